@@ -1,0 +1,88 @@
+import type { Clock } from '../base/clock.js'
+import type { Messages } from './messages.js'
+
+/** One caller's place in the inbox. Open it before the command that may make it wait, or a wake-up could pass it by. */
+export class Waiter {
+  private unread: string | undefined
+  private wakeSleeper: (() => void) | undefined
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly beforeSleep: () => void,
+    /** Gives up the place. */
+    readonly close: () => void,
+  ) {}
+
+  /**
+   * Resolves with the next message, at once if one is unread; with `''` when messages may have been lost; and with
+   * `undefined` after `timeoutMs` or when one of the signals aborts. It never rejects.
+   */
+  async next(timeoutMs: number, ...signals: (AbortSignal | undefined)[]): Promise<string | undefined> {
+    this.beforeSleep()
+    if (this.unread === undefined && !signals.some((signal) => signal?.aborted)) {
+      await new Promise<void>((resolve) => {
+        const wake = () => {
+          timer.cancel()
+          for (const signal of signals) signal?.removeEventListener('abort', wake)
+          this.wakeSleeper = undefined
+          resolve()
+        }
+        const timer = this.clock.setTimer(timeoutMs, wake)
+        for (const signal of signals) signal?.addEventListener('abort', wake)
+        this.wakeSleeper = wake
+      })
+    }
+    const message = this.unread
+    this.unread = undefined
+    return message
+  }
+
+  wake(message = ''): void {
+    // A real message is worth more than the hint that one may have been lost.
+    this.unread = message || (this.unread ?? '')
+    this.wakeSleeper?.()
+  }
+}
+
+/**
+ * Wake-ups for the callers of one instance, on a channel of its own. A script wakes the waiter `<instance>.<n>` by
+ * publishing `<instance>.<n> <message>` to `channelPrefix + <instance>`.
+ */
+export class Inbox {
+  private readonly waiters = new Map<string, Waiter>()
+  private readonly channel: string
+  private hasSubscribed = false
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly messages: Messages,
+    readonly channelPrefix: string,
+    instanceId: string,
+  ) {
+    this.channel = channelPrefix + instanceId
+  }
+
+  /** `id` comes from `client.nextId()`. Costs no command: the subscription is made when a waiter first sleeps. */
+  open(id: string): Waiter {
+    const waiter = new Waiter(this.clock, this.listen, () => this.waiters.delete(id))
+    this.waiters.set(id, waiter)
+    return waiter
+  }
+
+  /** Has every waiter look again. */
+  wakeAll(): void {
+    for (const waiter of this.waiters.values()) waiter.wake()
+  }
+
+  private readonly listen = (): void => {
+    if (this.hasSubscribed) return void this.messages.isListening(this.channel)
+    this.hasSubscribed = true
+    this.messages.subscribe(this.channel, {
+      message: (text) => {
+        const [id = ''] = text.split(' ', 1)
+        this.waiters.get(id)?.wake(text.slice(id.length + 1))
+      },
+      subscribed: () => this.wakeAll(),
+    })
+  }
+}

@@ -1,0 +1,91 @@
+import { setMaxListeners } from 'node:events'
+import { requireOptions } from '../base/arguments.js'
+import type { Clock } from '../base/clock.js'
+import { parseDuration, type Duration } from '../base/duration.js'
+import { callChain } from './call-chain.js'
+import { closed } from './failures.js'
+
+export interface CloseOptions {
+  /** How long running work may take before it is aborted. Default: `'10s'`. */
+  timeout?: Duration
+}
+
+/** Something that `close` waits for. */
+export interface Activity {
+  /** The timeout of `close` has passed. Stop timers and tell the user's code; the connections end next. */
+  abort?(): void
+}
+
+/** The graceful end of an instance: refuse new calls, end waiters, let running work finish, then disconnect. */
+export class Lifecycle {
+  private readonly activities = new Set<Activity>()
+  private readonly closeBegun = new AbortController()
+  private ending: Promise<void> | undefined
+  private hasEnded = false
+  private onIdle: (() => void) | undefined
+  private onEnded: (() => void) | undefined
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly disconnect: () => void,
+  ) {
+    setMaxListeners(0, this.closeBegun.signal)
+  }
+
+  /** Aborts, with `CLOSED`, when `close` is called. */
+  get closing(): AbortSignal {
+    return this.closeBegun.signal
+  }
+
+  /** Throws `CLOSED` for a new call. Calls made by work that is still running are part of that work. */
+  admit(): void {
+    if (this.ending !== undefined && !this.isInsideRunningWork()) throw closed()
+  }
+
+  isInsideRunningWork(): boolean {
+    return !this.hasEnded && callChain().some((frame) => frame.runner === this)
+  }
+
+  begin(activity: Activity): void {
+    this.activities.add(activity)
+  }
+
+  end(activity: Activity): void {
+    this.activities.delete(activity)
+    if (this.activities.size === 0) this.onIdle?.()
+  }
+
+  /** Makes `close` wait for the promise. */
+  async track<T>(promise: Promise<T>): Promise<T> {
+    const activity = {}
+    this.begin(activity)
+    try {
+      return await promise
+    } finally {
+      this.end(activity)
+    }
+  }
+
+  async close(options: CloseOptions = {}): Promise<void> {
+    requireOptions('the options of close', options, ['timeout'])
+    const timeoutMs = parseDuration('timeout', options.timeout ?? '10s', { zero: true, infinite: true })
+    this.ending ??= new Promise((resolve) => (this.onEnded = resolve))
+    this.closeBegun.abort(closed())
+    if (timeoutMs === 0) return this.finish()
+
+    const timer = this.clock.setTimer(timeoutMs, () => this.finish())
+    // A call moves from one activity to the next within a tick, so idleness counts only if it lasts that long.
+    this.onIdle = () => process.nextTick(() => this.activities.size === 0 && this.finish())
+    this.onIdle()
+    await this.ending
+    timer.cancel()
+  }
+
+  private finish(): void {
+    if (this.hasEnded) return
+    this.hasEnded = true
+    for (const activity of this.activities) activity.abort?.()
+    this.disconnect()
+    this.onEnded?.()
+  }
+}

@@ -1,0 +1,164 @@
+import type { Cluster } from 'ioredis'
+import { sleep } from '../../base/clock.js'
+import type { HoldfastError } from '../../base/errors.js'
+import { slotOfText } from '../../base/key-slot.js'
+import type { Dial } from '../connection/connection.js'
+import { closed, isErrorReply, unavailable } from '../failures.js'
+import { backoffMs } from '../retry.js'
+import type { Request } from '../script.js'
+import type { Settings } from '../settings.js'
+import { ClusterDirectory } from './cluster-directory.js'
+import { ClusterWitnesses } from './cluster-witnesses.js'
+import { Health } from './health.js'
+import { Primary, type Confirm } from './primary.js'
+import type { Topology } from './topology.js'
+
+const REDIRECTION = /^(MOVED|ASK) \d+ (\S*)/
+/** Hops that are followed without a pause. More mean that the nodes do not agree yet. */
+const PROMPT_HOPS = 3
+const SHORTEST_REFRESH_INTERVAL_MS = 100
+
+type Attempt = (primary: Primary, asking: boolean) => Promise<unknown>
+
+/** Routes by slot. Each primary has its own connections and breaker, so a dead shard affects only its keys. */
+export class ClusterTopology implements Topology {
+  readonly isSharded = true
+  private readonly directory: ClusterDirectory
+  private readonly nodes = new Map<string, Primary>()
+  private readonly health: Health
+  private refreshing: Promise<void> | undefined
+  private refreshedAt = -Infinity
+  /** Why no node is known, once the first attempt to find them has failed. */
+  private failure: HoldfastError | undefined
+  private readonly closing = new AbortController()
+
+  constructor(
+    private readonly settings: Settings,
+    given: Cluster,
+  ) {
+    this.directory = new ClusterDirectory(settings, given)
+    this.health = new Health(settings, 'cluster')
+    void this.refresh()
+  }
+
+  readonly dialAny: Dial = (overrides) => this.directory.dial(this.directory.randomPrimary())(overrides)
+
+  query(request: Request): Promise<unknown> {
+    if (this.failure) {
+      void this.refresh()
+      return Promise.reject(this.failure)
+    }
+    return this.route(request, (primary, asking) => primary.query(request, asking))
+  }
+
+  write(request: Request, confirm: Confirm): Promise<unknown> {
+    return this.route(request, (primary, asking) => primary.write(request, confirm, asking))
+  }
+
+  primaryOf(key: string): Primary | undefined {
+    return this.nodes.get(this.directory.nodesOf(slotOfText(key))?.[0] ?? '')
+  }
+
+  async primaries(): Promise<Primary[]> {
+    if (this.nodes.size === 0) await this.refresh()
+    if (this.failure) throw this.failure
+    return [...this.nodes.values()]
+  }
+
+  close(): void {
+    this.failure = closed()
+    this.closing.abort(this.failure)
+    this.directory.close()
+    for (const primary of this.nodes.values()) primary.close()
+    this.nodes.clear()
+  }
+
+  // A redirected request did not run, so it is safe to send again.
+  private async route(request: Request, attempt: Attempt): Promise<unknown> {
+    const { clock, random, timeoutMs } = this.settings
+    const slot = slotOfText(request.keys[0] ?? '')
+    if (this.nodes.size === 0) await this.primaries()
+    const deadline = clock.monotonic() + timeoutMs
+    let node = this.ownerOf(slot)
+    let asking = false
+    for (let hops = 1; ; hops++) {
+      const primary = this.connectTo(node)
+      try {
+        return await attempt(primary, asking)
+      } catch (error) {
+        const reply = isErrorReply(error) ? error.message : ''
+        const [, kind, target] = REDIRECTION.exec(reply) ?? []
+        if (kind === undefined && !reply.startsWith('TRYAGAIN')) throw primary.explain(error)
+        if (clock.monotonic() >= deadline) throw unavailable(`slot ${slot} is still moving`)
+        if (kind === 'MOVED') void this.refresh()
+        if (kind === undefined || hops > PROMPT_HOPS) {
+          await sleep(clock, backoffMs(random, 1), this.closing.signal)
+        }
+        node = target === undefined ? this.ownerOf(slot) : this.redirected(node, target)
+        asking = kind === 'ASK'
+      }
+    }
+  }
+
+  private ownerOf(slot: number): string {
+    const owner = this.directory.nodesOf(slot)?.[0]
+    if (owner !== undefined) return owner
+    void this.refresh()
+    throw unavailable(`no node serves slot ${slot}`)
+  }
+
+  // A target with no host means the host that gave the redirection.
+  private redirected(from: string, target: string): string {
+    const host = target.startsWith(':') ? from.slice(0, from.lastIndexOf(':')) : ''
+    return this.directory.nameOf(host + target)
+  }
+
+  private connectTo(name: string): Primary {
+    this.closing.signal.throwIfAborted()
+    let primary = this.nodes.get(name)
+    if (primary === undefined) {
+      primary = new Primary(this.settings, {
+        name,
+        dial: this.directory.dial(name),
+        witnesses: new ClusterWitnesses(this.settings, this.directory, name),
+        onDoubt: () => void this.refresh(),
+      })
+      this.nodes.set(name, primary)
+    }
+    return primary
+  }
+
+  private refresh(): Promise<void> {
+    return (this.refreshing ??= this.readDirectory().finally(() => (this.refreshing = undefined)))
+  }
+
+  private async readDirectory(): Promise<void> {
+    const { clock } = this.settings
+    try {
+      const pauseMs = this.refreshedAt + SHORTEST_REFRESH_INTERVAL_MS - clock.monotonic()
+      if (pauseMs > 0) await sleep(clock, pauseMs, this.closing.signal)
+      await this.directory.refresh()
+      this.followDirectory()
+      this.failure = undefined
+      this.health.served()
+    } catch (error) {
+      // Where nodes are known, each reports its own outage.
+      if (this.nodes.size > 0 || this.closing.signal.aborted) return
+      this.failure = error as HoldfastError
+      this.health.failed(this.failure)
+    } finally {
+      this.refreshedAt = clock.monotonic()
+    }
+  }
+
+  private followDirectory(): void {
+    const current = this.directory.primaries
+    for (const name of current) this.connectTo(name)
+    for (const [name, primary] of this.nodes) {
+      // A healthy node that has no slots may be taking its first, or still answering for its last.
+      if (current.includes(name) || primary.isWell) continue
+      this.nodes.delete(name)
+      primary.retire()
+    }
+  }
+}

@@ -1,0 +1,10 @@
+export { connect, type ConnectOptions, type Holdfast } from './connect.js'
+
+export type { Clock, Timer } from './base/clock.js'
+export type { Duration } from './base/duration.js'
+export { HoldfastError, type ErrorCode } from './base/errors.js'
+export type { Random } from './base/random.js'
+
+export type { EventName, HoldfastEvents, Stats } from './client/events.js'
+export type { CloseOptions } from './client/lifecycle.js'
+export type { Target } from './client/target.js'
