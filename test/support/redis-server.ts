@@ -5,6 +5,9 @@ import { freePort, startProcess } from './processes.js'
 
 const PORT_ATTEMPTS = 5
 
+/** A replica's first sync starts at once, where Redis would wait five seconds for more replicas to come. */
+export const REPLICATION_DIRECTIVES = { 'repl-diskless-sync-delay': 0, 'repl-diskless-load': 'swapdb' }
+
 /**
  * Starts redis-server on loopback, in a folder of its own and with persistence off, unless `directives` say otherwise.
  * `kill()` ends the process, `start()` brings it back on the same port and folder, `stop()` also removes the folder.

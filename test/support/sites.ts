@@ -1,0 +1,51 @@
+import { createConnection } from 'node:net'
+import { createRequire } from 'node:module'
+import { inject } from 'vitest'
+import { routedOptions } from '../../src/testing/connector.js'
+import { REAL_SERVERS } from './real-servers.js'
+
+const require = createRequire(import.meta.url)
+const ioredisOf = (backend) => require(backend.ioredis === 5 ? 'ioredis5' : 'ioredis')
+
+const dialTcp = ({ host, port }) => createConnection({ host, port, noDelay: true })
+
+function sentinelOptions({ SentinelConnector }, route) {
+  class Connector extends SentinelConnector {
+    async connect(emit) {
+      this.stream = route(await super.connect(emit))
+      this.firstError = this.stream.errored ?? undefined
+      return this.stream.on('error', () => {})
+    }
+  }
+  return { Connector }
+}
+
+/** A client of the back end's topology, whose connections to data nodes all take `route`. */
+function createClient(backend, { dial = dialTcp, seeds, ...address }, route, given) {
+  const ioredis = ioredisOf(backend)
+  const options = { keyPrefix: backend.keyPrefix ?? '', ...given }
+  const routed = routedOptions(dial, route)
+  if (seeds) return new ioredis.Cluster(seeds, { redisOptions: { Connector: routed.Connector }, ...options })
+  if (address.sentinels) Object.assign(routed, sentinelOptions(ioredis, route))
+  return new ioredis.Redis({ ...address, ...routed, ...options })
+}
+
+const sharedAddresses = new Map()
+
+async function fetchSharedAddress(site) {
+  const response = await fetch(`${inject('sharedServers')}/${site}`)
+  if (!response.ok) throw new Error(await response.text())
+  return response.json()
+}
+
+async function startServers({ site }, { exclusive, config = {} }) {
+  if (exclusive) return REAL_SERVERS[site](config)
+  if (!sharedAddresses.has(site)) sharedAddresses.set(site, fetchSharedAddress(site))
+  return { address: await sharedAddresses.get(site), stop() {} }
+}
+
+/** The servers of one test. `restart` is there only where they are its own, and `clock` only on the engine. */
+export async function openSite(backend, options) {
+  const { address, ...servers } = await startServers(backend, options)
+  return { ...servers, client: (route, given) => createClient(backend, address, route, given) }
+}

@@ -1,0 +1,154 @@
+import { randomBytes } from 'node:crypto'
+import { Command } from 'ioredis'
+import { sleep, systemClock } from '../../src/base/clock.js'
+import { parseDuration } from '../../src/base/duration.js'
+import { seededRandom } from '../../src/base/random.js'
+import * as holdfast from '../../src/index.js'
+import { FaultScope } from '../../src/testing/fault-scope.js'
+import { Network } from '../../src/testing/network.js'
+import { Participants } from '../../src/testing/participants.js'
+import { openSite } from './sites.js'
+
+const POLL_MS = 10
+const toMs = (duration) => parseDuration('duration', duration, { zero: true })
+
+async function until(condition, { within = '10s' } = {}) {
+  const deadline = performance.now() + toMs(within)
+  for (;;) {
+    const value = await condition()
+    if (value) return value
+    if (performance.now() > deadline) throw new Error(`Still false after ${within}: ${condition}`)
+    await sleep(systemClock, POLL_MS)
+  }
+}
+
+/** What a test can do to servers past all faults: look at them, restart them, flush their scripts. */
+function inspect(site, { keyPrefix = '' }, prefix, defer) {
+  const unseen = new Network()
+  const redis = site.client(unseen.route('raw')).on('error', () => {})
+  defer(() => {
+    redis.disconnect()
+    unseen.faults.cut()
+  })
+
+  async function primaries() {
+    if (!redis.isCluster) return [redis]
+    await redis.ping()
+    return redis.nodes('master')
+  }
+  const onPrimaries = async (...command) =>
+    Promise.all((await primaries()).map((node) => node.call(...command)))
+  function requireOwnServers() {
+    if (!site.restart) throw new Error('Other tests share this server: mark the test { exclusive: true }')
+  }
+
+  return {
+    redis,
+    primaries,
+    async keys() {
+      const keys = await onPrimaries('KEYS', `${keyPrefix}${prefix}*`)
+      return keys.flatMap((found) => found.map((key) => key.slice(keyPrefix.length))).sort()
+    },
+    async restart(options) {
+      requireOwnServers()
+      await site.restart(options)
+    },
+    async flushScripts() {
+      requireOwnServers()
+      await onPrimaries('SCRIPT', 'FLUSH')
+    },
+  }
+}
+
+function requirePrefixedOnce(commands, keyPrefix) {
+  for (const { name, args } of commands) {
+    // ioredis takes a sharded channel for a key too, and prefixes it likewise.
+    for (const key of new Command(name.toLowerCase(), [...args]).getKeys()) {
+      if (!key.startsWith(keyPrefix) || key.startsWith(keyPrefix + keyPrefix)) {
+        throw new Error(`${name} got the key "${key}", which must start with "${keyPrefix}" once`)
+      }
+    }
+  }
+}
+
+/** All that a contract test gets. What it opens is handed to `defer`, which runs last in, first out. */
+export async function createWorld(backend, { seed, exclusive, config, fakeClock, defer }) {
+  // The same on every run where the servers are the test's own, so that a seed fixes every byte sent.
+  const prefix = backend.real ? `t${randomBytes(4).toString('hex')}:` : 'test:'
+  const network = new Network()
+  const participants = new Participants(network, seed)
+  const sites = []
+
+  async function open(name, options) {
+    const site = await openSite(backend, { ...options, random: seededRandom(`${seed}/${name}`) })
+    sites.push(site)
+    return site
+  }
+  defer(() => Promise.all(sites.map((site) => site.stop())))
+  const site = await open('engine', { exclusive, config })
+  defer(() => backend.keyPrefix && requirePrefixedOnce(network.commands(), backend.keyPrefix))
+  defer(() => participants.close())
+
+  const connectNow = (options) =>
+    participants.addApp(({ clock, random, route }) =>
+      holdfast.connect(site.client(route(), { lazyConnect: true }), { prefix, clock, random, ...options }),
+    )
+
+  const siteOf = new Map()
+  async function startNode(_, index) {
+    const own = await open(`node-${siteOf.size + index}`, { exclusive: true })
+    const faults = new FaultScope()
+    const client = (options) => participants.addClient((route) => own.client(route, options), [faults])
+    const node = { ...inspect(own, backend, prefix, defer), faults, client, clock: own.clock }
+    siteOf.set(node, own)
+    return node
+  }
+
+  function connectRedlock(nodes, options) {
+    const scopes = new Map(nodes.map((node) => [node, new FaultScope()]))
+    const app = participants.addApp(({ clock, random, route }) => {
+      const clientOf = (node) =>
+        siteOf.get(node).client(route(node.faults, scopes.get(node)), { lazyConnect: true })
+      return holdfast.connectRedlock(nodes.map(clientOf), { prefix, clock, random, ...options })
+    })
+    return Object.assign(app, { faultsTo: (node) => scopes.get(node) })
+  }
+
+  return {
+    ...inspect(site, backend, prefix, defer),
+    backend: backend.name,
+    topology: backend.topology,
+    virtual: fakeClock !== undefined,
+    seed,
+    random: seededRandom(`${seed}/test`),
+    prefix,
+    defer,
+    /** The server's clock, on the engine only. */
+    serverClock: site.clock,
+
+    connectNow,
+    async connect(options) {
+      const app = connectNow(options)
+      await app.ready()
+      return app
+    },
+    client: (options) => participants.addClient((route) => site.client(route, options)),
+    nodes: (count) => Promise.all(Array.from({ length: count }, startNode)),
+    connectRedlock,
+
+    faults: network.faults,
+    commands: (match) => network.commands(match),
+    clearCommands() {
+      if (backend.keyPrefix) requirePrefixedOnce(network.commands(), backend.keyPrefix)
+      network.clearCommands()
+    },
+
+    now: () => performance.now(),
+    sleep: (duration) => sleep(systemClock, toMs(duration)),
+    until,
+    skip(duration) {
+      if (!fakeClock) throw new Error('Real time cannot be skipped: mark the test { virtual: true }')
+      fakeClock.jump(toMs(duration))
+    },
+  }
+}
