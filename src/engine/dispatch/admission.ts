@@ -1,0 +1,122 @@
+import type { Engine } from '../engine.js'
+import { outOfMemory, wrongArity } from '../errors.js'
+import { ReplyError } from '../resp/reply.js'
+import type { Session } from '../session/session.js'
+import { enableDebugCommand } from '../settings/general.js'
+import { type Command, Flag } from './command.js'
+
+export interface AdmissionRequest {
+  /** The client, also when its script makes the call. */
+  readonly session: Session
+  readonly command: Command
+  readonly argv: readonly string[]
+  /** A mask of `Flag`. For EXEC it stands for the whole transaction. */
+  readonly flags: number
+  readonly origin: 'client' | 'script'
+}
+
+export type AdmissionCheck = (request: AdmissionRequest) => ReplyError | undefined
+
+/** A transaction has these only if each of its commands has. */
+const PERMISSIONS = Flag.loading | Flag.stale
+const ALLOWED_WHILE_SUBSCRIBED = /^([ps]?(un)?subscribe|ping|quit|reset)$/
+const ENDS_TRANSACTION = /^(exec|discard|quit|reset)$/
+
+/** Decides whether a command may run, in the order in which Redis does. */
+export class Admission {
+  private readonly checks = { routing: [] as AdmissionCheck[], state: [] as AdmissionCheck[] }
+
+  constructor(private readonly engine: Engine) {}
+
+  /** `routing` checks, such as MOVED, come before the check of memory; `state` checks, such as READONLY, after it. */
+  add(stage: 'routing' | 'state', check: AdmissionCheck): void {
+    this.checks[stage].push(check)
+  }
+
+  /** The flags by which a call with the right number of arguments is judged. */
+  flagsOf(session: Session, command: Command, argv: readonly string[]): number {
+    const flags = command.flagsFor?.(this.engine, argv) ?? command.flags
+    if (session.transaction === undefined || command.name !== 'exec') return flags
+    return session.transaction.queued.reduce((all, queued) => {
+      const each = queued.command.flagsFor?.(this.engine, queued.argv) ?? queued.command.flags
+      return (all | (each & ~PERMISSIONS)) & (each | ~PERMISSIONS)
+    }, flags)
+  }
+
+  check(session: Session, command: Command, argv: readonly string[]): ReplyError | undefined {
+    if (!command.acceptsArity(argv.length)) return wrongArity(command.name)
+    const flags = this.flagsOf(session, command, argv)
+    const request: AdmissionRequest = { session, command, argv, flags, origin: 'client' }
+    return (
+      this.checkAccess(request) ??
+      firstRefusal(this.checks.routing, request) ??
+      this.checkMemory(request) ??
+      firstRefusal(this.checks.state, request) ??
+      this.checkMode(request)
+    )
+  }
+
+  checkScriptCall(session: Session, command: Command, argv: readonly string[]): ReplyError | undefined {
+    if (session.isReplaying) return undefined
+    const request: AdmissionRequest = { session, command, argv, flags: command.flags, origin: 'script' }
+    return firstRefusal(this.checks.state, request) ?? firstRefusal(this.checks.routing, request)
+  }
+
+  private checkAccess({ session, command }: AdmissionRequest): ReplyError | undefined {
+    if (command.flags & Flag.protected && !this.allowsDebug(session)) {
+      return new ReplyError(
+        'ERR DEBUG command not allowed. If the enable-debug-command option is set to "local", you can run it from a local connection, otherwise you need to set this option in the configuration file, and then restart the server.',
+      )
+    }
+    if (!session.isAuthenticated && !(command.flags & Flag.no_auth)) {
+      return new ReplyError('NOAUTH Authentication required.')
+    }
+    if (command.flags & Flag.no_multi && session.transaction !== undefined) {
+      return new ReplyError('ERR Command not allowed inside a transaction')
+    }
+    return undefined
+  }
+
+  private allowsDebug(session: Session): boolean {
+    const allowed = this.engine.settings.get(enableDebugCommand)
+    return allowed === 'yes' || (allowed === 'local' && session.transport.isLocal)
+  }
+
+  private checkMemory({ session, command, flags }: AdmissionRequest): ReplyError | undefined {
+    // Reads add nothing, so the commonest commands are spared the sum over all databases.
+    if (flags & Flag.readonly && session.transaction === undefined && !this.engine.memory.isLimited)
+      return undefined
+    if (this.engine.memory.makeRoom()) return undefined
+    // A queued command takes memory, whatever it does.
+    const isQueued = session.transaction !== undefined && !ENDS_TRANSACTION.test(command.name)
+    return flags & Flag.denyoom || isQueued ? outOfMemory() : undefined
+  }
+
+  private checkMode({ session, command, flags }: AdmissionRequest): ReplyError | undefined {
+    if (
+      session.isSubscriber &&
+      session.context.protocol === 2 &&
+      !ALLOWED_WHILE_SUBSCRIBED.test(command.name)
+    ) {
+      return new ReplyError(
+        `ERR Can't execute '${command.name}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context`,
+      )
+    }
+    if (this.engine.keyspace.isLoading && !(flags & Flag.loading)) {
+      return new ReplyError('LOADING Redis is loading the dataset in memory')
+    }
+    const isFed = session.role === 'replica' || session.isMonitor
+    if (isFed && flags & (Flag.write | Flag.readonly | Flag.may_replicate)) {
+      return new ReplyError("ERR Replica can't interact with the keyspace")
+    }
+    return undefined
+  }
+}
+
+function firstRefusal(checks: readonly AdmissionCheck[], request: AdmissionRequest): ReplyError | undefined {
+  for (const check of checks) {
+    const refusal = check(request)
+    if (refusal !== undefined) return refusal
+  }
+  return undefined
+}

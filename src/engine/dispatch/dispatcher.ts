@@ -1,0 +1,112 @@
+import type { Engine } from '../engine.js'
+import { wrongArity } from '../errors.js'
+import { type Reply, ReplyError, status } from '../resp/reply.js'
+import type { Session } from '../session/session.js'
+import { Arguments } from './arguments.js'
+import { type Command, Flag } from './command.js'
+import type { Context } from './context.js'
+
+const QUEUED = status('QUEUED')
+const NEVER_QUEUED = new Set(['exec', 'discard', 'multi', 'watch', 'quit', 'reset'])
+/** How a browser's request begins, or goes on, when a web page aims it at this port. */
+const HTTP = /^(post|host:)$/i
+
+/** Takes a request from admission through execution to its effects. */
+export class Dispatcher {
+  constructor(private readonly engine: Engine) {}
+
+  /** Serves a client's request. Gives `false` if CLIENT PAUSE holds it back, to be offered again later. */
+  serve(session: Session, argv: readonly string[]): boolean {
+    const { engine } = this
+    const command = engine.commands.find(argv)
+    if (command === undefined && HTTP.test(argv[0]!)) {
+      session.drop('it sent HTTP, which may be a web page attacking this port')
+      return true
+    }
+    session.lastCommand = command
+    engine.freezeTime()
+    const refusal = command ? engine.admission.check(session, command, argv) : engine.commands.unknown(argv)
+    if (refusal === undefined && engine.pause.holds(session, command!, argv)) return false
+
+    const reply = refusal ? this.refuse(session, command, refusal) : this.queueOrCall(session, command!, argv)
+    // Effects come first, so that a log can hold the reply back until they are on disk.
+    engine.effects.flush(session)
+    session.answer(reply)
+    if (session.asking && session.transaction === undefined && command?.name !== 'asking')
+      session.asking = false
+    engine.blocking.serveReadyKeys()
+    return true
+  }
+
+  /** Runs a command that was admitted long ago or elsewhere: one from the log or the primary. */
+  replay(session: Session, argv: readonly string[]): Reply {
+    const { blocking, commands, effects, keyspace } = this.engine
+    const command = (session.lastCommand = commands.find(argv))
+    if (command === undefined) return commands.unknown(argv)
+    if (!command.acceptsArity(argv.length)) return wrongArity(command.name)
+    keyspace.isReplaying = true
+    const reply = this.queueOrCall(session, command, argv)
+    keyspace.isReplaying = false
+    effects.flush(session)
+    blocking.serveReadyKeys()
+    return reply
+  }
+
+  /** Executes an admitted command, alone or as part of a transaction or a script. */
+  call(context: Context, command: Command, argv: readonly string[]): Reply {
+    const { clock, keyspace, monitors, slowlog, stats } = this.engine
+    const { changes } = keyspace
+    const startedAt = clock.monotonic()
+    // A script is shown before the commands it calls.
+    const isShownFirst = monitors.isActive && command.group === 'scripting'
+    if (isShownFirst) monitors.show(context, command, argv)
+
+    let reply: Reply
+    context.hasPropagated = false
+    try {
+      reply = command.run(context, new Arguments(argv, command.firstArgument))
+    } catch (error) {
+      reply = this.asErrorReply(error)
+    }
+    if (command.flags & Flag.write && keyspace.changes !== changes && !context.hasPropagated)
+      context.propagate(argv)
+
+    if (context.session.role === 'loader') return reply
+    const milliseconds = clock.monotonic() - startedAt
+    stats.countCall(command, milliseconds, reply)
+    if (!context.isScript) slowlog.consider(context.session, command, argv, milliseconds)
+    if (monitors.isActive && !isShownFirst) monitors.show(context, command, argv)
+    return reply
+  }
+
+  /** Anything but a `ReplyError` is a fault of ours or a limit of V8's. It fails the command, not the host program. */
+  asErrorReply(error: unknown): ReplyError {
+    if (error instanceof ReplyError) return error
+    this.engine.log(
+      'warning',
+      `A command failed unexpectedly: ${error instanceof Error ? error.stack : String(error)}`,
+    )
+    return new ReplyError(`ERR internal error: ${error instanceof Error ? error.message : String(error)}`)
+  }
+
+  private queueOrCall(session: Session, command: Command, argv: readonly string[]): Reply {
+    const { transaction } = session
+    if (transaction === undefined || NEVER_QUEUED.has(command.name))
+      return this.call(session.context, command, argv)
+    transaction.add(command, argv)
+    return QUEUED
+  }
+
+  private refuse(session: Session, command: Command | undefined, refusal: ReplyError): ReplyError {
+    if (command !== undefined) command.rejectedCalls++
+    if (session.transaction !== undefined) session.transaction.isDoomed = true
+    if (command?.name === 'exec') {
+      session.endTransaction()
+      refusal = new ReplyError(
+        `EXECABORT Transaction discarded because of: ${refusal.message.replace(/^ERR /, '')}`,
+      )
+    }
+    this.engine.stats.countError(refusal)
+    return refusal
+  }
+}

@@ -1,0 +1,36 @@
+import type { Protocol, Reply } from '../resp/reply.js'
+import type { Command } from './command.js'
+import { Context } from './context.js'
+
+/** How one run of a script calls commands. Its SELECT and its protocol do not reach the client. */
+export class ScriptCaller {
+  private readonly context: Context
+
+  constructor({ engine, session, db, effectTargets }: Context) {
+    this.context = new Context(engine, session, db, true)
+    this.context.effectTargets = effectTargets
+  }
+
+  get protocol(): Protocol {
+    return this.context.protocol
+  }
+
+  set protocol(protocol: Protocol) {
+    this.context.protocol = protocol
+  }
+
+  /** A mask of `Target`, for `redis.set_repl`. */
+  set effectTargets(targets: number) {
+    if (this.context.session.role !== 'loader') this.context.effectTargets = targets
+  }
+
+  /** An error is returned, not thrown. The number of arguments must suit the command. */
+  call(command: Command, argv: readonly string[]): Reply {
+    const { engine, session } = this.context
+    const refusal = engine.admission.checkScriptCall(session, command, argv)
+    if (refusal === undefined) return engine.dispatcher.call(this.context, command, argv)
+    command.rejectedCalls++
+    engine.stats.countError(refusal)
+    return refusal
+  }
+}

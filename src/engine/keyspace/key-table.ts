@@ -1,0 +1,116 @@
+import { Dict, DICT_ROW_BYTES, FIRST_EXTRA_COLUMN } from '../structures/dict.js'
+import { DeadlineHeap } from './deadline-heap.js'
+import { bytesOf, stringBytes, type Value } from './value.js'
+
+const HEAP_POSITION = FIRST_EXTRA_COLUMN
+const USAGE = FIRST_EXTRA_COLUMN + 1
+const SAVED_EPOCH = FIRST_EXTRA_COLUMN + 2
+const EXTRA_COLUMNS = 3
+const PERSISTENT = -1
+
+const ROW_BYTES = DICT_ROW_BYTES + 4 * EXTRA_COLUMNS
+const DEADLINE_BYTES = 16
+
+/** A snapshot in progress, as one table sees it. */
+export interface TableReader {
+  readonly epoch: number
+  visit(key: string, value: Value, expiresAt: number | undefined): void
+}
+
+export function entryBytes(key: string, value: Value): number {
+  return ROW_BYTES + stringBytes(key) + bytesOf(value)
+}
+
+/** The entries of one database. What it knows of a key lies in integer columns, so a key costs no object. */
+export class KeyTable extends Dict<Value> {
+  readonly deadlines: DeadlineHeap = new DeadlineHeap(this)
+  /** The estimated memory of all entries. */
+  bytes = 0
+  private epoch = 0
+  private readers: TableReader[] = []
+
+  constructor() {
+    super(EXTRA_COLUMNS)
+  }
+
+  override append(key: string, value: Value, hash?: number): number {
+    const row = super.append(key, value, hash)
+    this.setCell(row, HEAP_POSITION, PERSISTENT)
+    this.setCell(row, SAVED_EPOCH, this.epoch)
+    this.bytes += entryBytes(key, value)
+    return row
+  }
+
+  override setValueAt(row: number, value: Value): void {
+    this.save(row)
+    this.bytes += bytesOf(value) - bytesOf(this.valueAt(row))
+    super.setValueAt(row, value)
+  }
+
+  override removeAt(row: number): void {
+    this.setDeadlineAt(row, undefined)
+    this.bytes -= entryBytes(this.keyAt(row), this.valueAt(row))
+    super.removeAt(row)
+    const position = row < this.size ? this.cell(row, HEAP_POSITION) : PERSISTENT
+    if (position !== PERSISTENT) this.deadlines.renumber(position, row)
+  }
+
+  deadlineAt(row: number): number | undefined {
+    const position = this.cell(row, HEAP_POSITION)
+    return position === PERSISTENT ? undefined : this.deadlines.deadlineAt(position)
+  }
+
+  /** A key lives through the millisecond of its deadline. */
+  isExpiredAt(row: number, now: number): boolean {
+    const position = this.cell(row, HEAP_POSITION)
+    return position !== PERSISTENT && this.deadlines.deadlineAt(position) < now
+  }
+
+  setDeadlineAt(row: number, deadline: number | undefined): void {
+    this.save(row)
+    const position = this.cell(row, HEAP_POSITION)
+    if (position === PERSISTENT) {
+      if (deadline === undefined) return
+      this.deadlines.add(row, deadline)
+      this.bytes += DEADLINE_BYTES
+    } else if (deadline === undefined) {
+      this.deadlines.remove(position)
+      this.setCell(row, HEAP_POSITION, PERSISTENT)
+      this.bytes -= DEADLINE_BYTES
+    } else {
+      this.deadlines.change(position, deadline)
+    }
+  }
+
+  placed(row: number, position: number): void {
+    this.setCell(row, HEAP_POSITION, position)
+  }
+
+  usageAt(row: number): number {
+    return this.cell(row, USAGE)
+  }
+
+  setUsageAt(row: number, usage: number): void {
+    this.setCell(row, USAGE, usage)
+  }
+
+  openReader(visit: TableReader['visit']): TableReader {
+    const reader = { epoch: ++this.epoch, visit }
+    this.readers = [...this.readers, reader]
+    return reader
+  }
+
+  closeReader(reader: TableReader): void {
+    this.readers = this.readers.filter((other) => other !== reader)
+  }
+
+  /** Shows the entry to each snapshot that began since it was last shown or added. Comes before any change to it. */
+  save(row: number): void {
+    if (this.readers.length === 0) return
+    const savedEpoch = this.cell(row, SAVED_EPOCH)
+    this.setCell(row, SAVED_EPOCH, this.epoch)
+    for (const reader of this.readers) {
+      if (reader.epoch > savedEpoch) reader.visit(this.keyAt(row), this.valueAt(row), this.deadlineAt(row))
+    }
+  }
+}

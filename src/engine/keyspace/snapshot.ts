@@ -1,0 +1,67 @@
+import type { KeyTable, TableReader } from './key-table.js'
+import type { Value } from './value.js'
+
+/** Must be done with a structure when it returns, unless it calls `guard`: the structure may change right after. */
+export type SnapshotVisitor = (db: number, key: string, value: Value, expiresAt: number | undefined) => void
+
+/**
+ * Shows each entry once, as it was when the snapshot began, while writes go on. Node cannot fork, so the tables are
+ * walked in slices, and a write to an entry not yet walked shows it first. FLUSHALL and SWAPDB leave tables whole.
+ */
+export class Snapshot {
+  /** The size of each database when the snapshot began. */
+  readonly sizes: readonly { keys: number; volatileKeys: number }[]
+  private readonly walks: { table: KeyTable; reader: TableReader; rowsLeft: number }[]
+  private readonly guards = new Map<Value, () => void>()
+  private lastVisited: Value = ''
+
+  constructor(
+    tables: readonly KeyTable[],
+    visit: SnapshotVisitor,
+    private readonly guarding: Set<Snapshot>,
+  ) {
+    this.sizes = tables.map((table) => ({ keys: table.size, volatileKeys: table.deadlines.size }))
+    this.walks = tables.map((table, db) => ({
+      table,
+      rowsLeft: table.size,
+      reader: table.openReader((key, value, expiresAt) => {
+        this.lastVisited = value
+        visit(db, key, value, expiresAt)
+      }),
+    }))
+  }
+
+  /** Walks up to `maxEntries` rows, and gives whether the snapshot is complete. */
+  step(maxEntries: number): boolean {
+    for (let walk = this.walks[0]; walk !== undefined; walk = this.walks[0]) {
+      // From the last row down, as entries only ever move down.
+      while ((walk.rowsLeft = Math.min(walk.rowsLeft, walk.table.size)) > 0) {
+        if (maxEntries-- <= 0) return false
+        walk.table.save(--walk.rowsLeft)
+      }
+      walk.table.closeReader(walk.reader)
+      this.walks.shift()
+    }
+    return true
+  }
+
+  /**
+   * Lets the visitor go on reading the structure it was last given: `finish` is called before that next changes.
+   * A snapshot that has used this must be ended with `cancel`, also when it is complete.
+   */
+  guard(finish: () => void): void {
+    this.guards.set(this.lastVisited, finish)
+    this.guarding.add(this)
+  }
+
+  beforeChange(value: Value): void {
+    const finish = this.guards.get(value)
+    this.guards.delete(value)
+    finish?.()
+  }
+
+  cancel(): void {
+    for (const { table, reader } of this.walks.splice(0)) table.closeReader(reader)
+    this.guarding.delete(this)
+  }
+}

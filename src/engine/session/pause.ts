@@ -1,0 +1,48 @@
+import type { Timer } from '../../base/clock.js'
+import { type Command, Flag } from '../dispatch/command.js'
+import type { Engine } from '../engine.js'
+import type { Session } from './session.js'
+
+/** CLIENT PAUSE. While it lasts the data stands still: nothing expires or is evicted either. */
+export class Pause {
+  readonly postponed = new Set<Session>()
+  private scope: 'write' | 'all' | undefined
+  private endsAt = 0
+  private timer: Timer | undefined
+
+  constructor(private readonly engine: Engine) {}
+
+  /** A pause on top of another keeps the wider scope and the later end. */
+  begin(scope: 'write' | 'all', durationMs: number): void {
+    const { clock, keyspace } = this.engine
+    if (this.scope !== 'all') this.scope = scope
+    this.endsAt = Math.max(this.endsAt, clock.monotonic() + durationMs)
+    keyspace.holdDiscarding('pause', true)
+    this.stop()
+    this.timer = clock.setTimer(this.endsAt - clock.monotonic(), () =>
+      this.engine.atomically(() => this.end()),
+    )
+  }
+
+  end(): void {
+    this.stop()
+    this.scope = undefined
+    this.endsAt = 0
+    this.engine.keyspace.holdDiscarding('pause', false)
+    for (const session of this.postponed) this.engine.scheduler.wake(session)
+    this.postponed.clear()
+  }
+
+  stop(): void {
+    this.timer?.cancel()
+  }
+
+  /** Whether the command must wait. If so, the session is woken when the pause ends. */
+  holds(session: Session, command: Command, argv: readonly string[]): boolean {
+    if (this.scope === undefined || session.role === 'replica') return false
+    const writes = this.engine.admission.flagsOf(session, command, argv) & (Flag.write | Flag.may_replicate)
+    if (this.scope === 'write' && !writes) return false
+    this.postponed.add(session)
+    return true
+  }
+}

@@ -1,0 +1,73 @@
+import { compileGlob } from '../glob.js'
+import { push } from '../resp/reply.js'
+import { SetMap } from '../structures/set-map.js'
+import type { Session } from './session.js'
+
+export type SubscriptionKind = 'channel' | 'pattern' | 'shard'
+
+/** Subscriptions of one kind, from both sides. */
+class Subscriptions {
+  readonly byName = new SetMap<string, Session>()
+  readonly bySession = new SetMap<Session, string>()
+
+  countOf(session: Session): number {
+    return this.bySession.get(session)?.size ?? 0
+  }
+}
+
+export class PubSub {
+  readonly channel = new Subscriptions()
+  readonly pattern = new Subscriptions()
+  readonly shard = new Subscriptions()
+  /** Told of what clients publish, for a cluster to pass on. */
+  onPublish: ((channel: string, message: string, isSharded: boolean) => void) | undefined
+  private readonly matchers = new Map<string, (channel: string) => boolean>()
+
+  subscribe(session: Session, kind: SubscriptionKind, name: string): void {
+    this[kind].byName.add(name, session)
+    this[kind].bySession.add(session, name)
+    if (kind === 'pattern' && !this.matchers.has(name)) this.matchers.set(name, compileGlob(name))
+    session.isSubscriber = true
+  }
+
+  unsubscribe(session: Session, kind: SubscriptionKind, name: string): void {
+    this[kind].byName.remove(name, session)
+    this[kind].bySession.remove(session, name)
+    if (kind === 'pattern' && !this.pattern.byName.has(name)) this.matchers.delete(name)
+    session.isSubscriber = this.countOf(session, 'channel') + this.countOf(session, 'shard') > 0
+  }
+
+  unsubscribeAll(session: Session): void {
+    for (const kind of ['channel', 'pattern', 'shard'] as const) {
+      for (const name of this[kind].bySession.get(session) ?? []) this.unsubscribe(session, kind, name)
+    }
+  }
+
+  /** The count that a confirmation carries: channels and patterns go together, shard channels apart. */
+  countOf(session: Session, kind: SubscriptionKind): number {
+    if (kind === 'shard') return this.shard.countOf(session)
+    return this.channel.countOf(session) + this.pattern.countOf(session)
+  }
+
+  /** Gives the number of deliveries. */
+  publish(channel: string, message: string): number {
+    let deliveries = deliver(this.channel.byName.get(channel), ['message', channel, message])
+    for (const [pattern, matches] of this.matchers) {
+      if (!matches(channel)) continue
+      deliveries += deliver(this.pattern.byName.get(pattern), ['pmessage', pattern, channel, message])
+    }
+    return deliveries
+  }
+
+  publishShard(channel: string, message: string): number {
+    return deliver(this.shard.byName.get(channel), ['smessage', channel, message])
+  }
+}
+
+function deliver(sessions: ReadonlySet<Session> | undefined, items: string[]): number {
+  if (sessions === undefined) return 0
+  const { size } = sessions
+  const message = push(items)
+  for (const session of sessions) session.send(message)
+  return size
+}
