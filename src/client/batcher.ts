@@ -1,7 +1,8 @@
 import { slotOfText } from '../base/key-slot.js'
 import { BATCH_SIZE } from './connection/connection.js'
+import type { Activity, Lifecycle } from './lifecycle.js'
 
-interface Batch<Item, Result> {
+interface Batch<Item, Result> extends Activity {
   readonly items: Item[]
   readonly resolvers: ((result: Result) => void)[]
   readonly rejecters: ((error: unknown) => void)[]
@@ -14,6 +15,7 @@ export class Batcher<Item, Result> {
 
   /** `send` gives one result for each item, in order. */
   constructor(
+    private readonly lifecycle: Lifecycle,
     private readonly isSharded: boolean,
     private readonly send: (items: Item[]) => Promise<readonly Result[]>,
   ) {}
@@ -31,7 +33,8 @@ export class Batcher<Item, Result> {
   }
 
   private begin(slot: number): Batch<Item, Result> {
-    const batch = { items: [], resolvers: [], rejecters: [] }
+    const batch: Batch<Item, Result> = { items: [], resolvers: [], rejecters: [] }
+    this.lifecycle.begin(batch)
     this.open.set(slot, batch)
     if (!this.isFlushScheduled) process.nextTick(this.flush)
     this.isFlushScheduled = true
@@ -43,11 +46,17 @@ export class Batcher<Item, Result> {
     for (const [slot, batch] of this.open) this.dispatch(slot, batch)
   }
 
-  private dispatch(slot: number, { items, resolvers, rejecters }: Batch<Item, Result>): void {
+  private dispatch(slot: number, batch: Batch<Item, Result>): void {
     this.open.delete(slot)
-    this.send(items).then(
-      (results) => resolvers.forEach((resolve, index) => resolve(results[index]!)),
-      (error: unknown) => rejecters.forEach((reject) => reject(error)),
+    this.send(batch.items).then(
+      (results) => {
+        batch.resolvers.forEach((resolve, index) => resolve(results[index]!))
+        this.lifecycle.end(batch)
+      },
+      (error: unknown) => {
+        for (const reject of batch.rejecters) reject(error)
+        this.lifecycle.end(batch)
+      },
     )
   }
 }

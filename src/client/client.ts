@@ -80,7 +80,7 @@ export class Client {
   }
 
   batcher<Item, Result>(send: (items: Item[]) => Promise<readonly Result[]>): Batcher<Item, Result> {
-    return new Batcher(this.topology.isSharded, send)
+    return new Batcher(this.lifecycle, this.topology.isSharded, send)
   }
 
   /** Whether a write to the key may have to wait for a replica. */
