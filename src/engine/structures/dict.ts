@@ -15,6 +15,8 @@ const NONE = -1
 
 /** What an entry costs beyond its key and value: two references and three integers. */
 export const DICT_ROW_BYTES = 28
+/** What a table costs before that. */
+export const DICT_BYTES = 600
 
 /**
  * A hash table of strings, for where a `Map` will not do: that ends at 2^24 entries, stalls while it rehashes,

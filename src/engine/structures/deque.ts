@@ -1,0 +1,79 @@
+const BLOCK_BITS = 8
+const BLOCK_SIZE = 1 << BLOCK_BITS
+const BLOCK_MASK = BLOCK_SIZE - 1
+
+/** What a deque costs beyond its items' slots: on average, a block's worth is spare. */
+export const DEQUE_BYTES = 256 + 8 * BLOCK_SIZE
+
+/**
+ * A sequence with constant-time ends and indexing, under the names that an array has for them.
+ * It is kept in blocks, so that growing never copies the items and no one array meets V8's size limit.
+ */
+export class Deque<T> {
+  length = 0
+  private readonly blocks: (T | undefined)[][] = []
+  /** Where the first item lies in the first block. */
+  private offset = 0
+
+  constructor(items: Iterable<T> = []) {
+    for (const item of items) this.push(item)
+  }
+
+  /** `index` must be from 0 to `length - 1`, here and in `set`. */
+  at(index: number): T | undefined {
+    const position = this.offset + index
+    return this.blocks[position >>> BLOCK_BITS]![position & BLOCK_MASK]
+  }
+
+  set(index: number, item: T | undefined): void {
+    const position = this.offset + index
+    this.blocks[position >>> BLOCK_BITS]![position & BLOCK_MASK] = item
+  }
+
+  push(item: T): void {
+    if (this.offset + this.length === this.blocks.length * BLOCK_SIZE)
+      this.blocks.push(new Array<T>(BLOCK_SIZE))
+    this.set(this.length++, item)
+  }
+
+  unshift(item: T): void {
+    if (this.offset === 0) {
+      this.blocks.unshift(new Array<T>(BLOCK_SIZE))
+      this.offset = BLOCK_SIZE
+    }
+    this.offset--
+    this.length++
+    this.set(0, item)
+  }
+
+  pop(): T | undefined {
+    if (this.length === 0) return undefined
+    const item = this.take(--this.length)
+    // One empty block stays, here and in `shift`, so that a push and a pop at a boundary do not allocate.
+    if (this.offset + this.length < (this.blocks.length - 1.5) * BLOCK_SIZE) this.blocks.pop()
+    return item
+  }
+
+  shift(): T | undefined {
+    if (this.length === 0) return undefined
+    const item = this.take(0)
+    this.length--
+    if (++this.offset > 1.5 * BLOCK_SIZE) {
+      this.blocks.shift()
+      this.offset -= BLOCK_SIZE
+    }
+    return item
+  }
+
+  slice(start: number, end: number): T[] {
+    const items = []
+    for (let index = start; index < end; index++) items.push(this.at(index)!)
+    return items
+  }
+
+  private take(index: number): T | undefined {
+    const item = this.at(index)
+    this.set(index, undefined)
+    return item
+  }
+}

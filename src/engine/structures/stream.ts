@@ -1,0 +1,158 @@
+import type { Structure } from '../keyspace/value.js'
+import { stringBytes } from '../keyspace/value.js'
+import type { Settings } from '../settings/settings.js'
+import { ARRAY_BYTES, SLOT_BYTES } from './small-arrays.js'
+import type { StreamEntry } from './stream/block.js'
+import { Block } from './stream/block.js'
+import { ConsumerGroup } from './stream/consumer-group.js'
+import type { StreamId } from './stream/id.js'
+import { MAX_ID } from './stream/id.js'
+import { countBelow, IdMap } from './stream/id-map.js'
+
+const EMPTY_STREAM_BYTES = 800
+/** The entry, its id, its slot in the block, and the array of its fields. */
+const ENTRY_BYTES = 40 + 32 + SLOT_BYTES + ARRAY_BYTES
+
+const entryBytes = ({ fields }: StreamEntry) =>
+  fields.reduce((sum, text) => sum + SLOT_BYTES + stringBytes(text), ENTRY_BYTES)
+
+export interface Trim {
+  /** The most entries to keep, or the lowest id to keep. */
+  readonly keep: { readonly length: number } | { readonly from: StreamId }
+  /** Whether to drop only whole blocks. */
+  readonly approximate: boolean
+  /** The most entries that whole blocks may take with them. */
+  readonly limit: number
+}
+
+export class StreamValue implements Structure {
+  size = 0
+  bytes = EMPTY_STREAM_BYTES
+  /** The highest id ever given, even if its entry is gone. */
+  lastId: StreamId = 0n
+  /** The highest id that `delete` has removed. Trimming does not count. */
+  maxDeletedId: StreamId = 0n
+  entriesAdded = 0
+  readonly groups = new Map<string, ConsumerGroup>()
+  private readonly blocks = new IdMap<Block>()
+
+  get type(): 'stream' {
+    return 'stream'
+  }
+
+  get encoding(): string {
+    return 'stream'
+  }
+
+  /** A stream without entries still has its ids and its groups. */
+  get isEmpty(): boolean {
+    return false
+  }
+
+  get blockCount(): number {
+    return this.blocks.size
+  }
+
+  get first(): StreamEntry | undefined {
+    const [entry] = this.ascending()
+    return entry
+  }
+
+  get last(): StreamEntry | undefined {
+    const [entry] = this.descending()
+    return entry
+  }
+
+  get firstId(): StreamId {
+    return (this.blocks.first?.entries[0] ?? this.first)?.id ?? 0n
+  }
+
+  get(id: StreamId): StreamEntry | undefined {
+    const entries = this.blocks.atOrBefore(id)?.entries ?? []
+    const entry = entries[countBelow(entries, id)]
+    return entry?.id === id ? entry : undefined
+  }
+
+  /** `id` must be above that of every entry. */
+  append(id: StreamId, fields: readonly string[], settings: Settings): void {
+    const entry = { id, fields }
+    // Only a block that trimming has emptied can lie ahead, after XSETID has moved `lastId` back.
+    if (this.blocks.last && this.blocks.last.id >= id) this.blocks.delete(this.blocks.last.id)
+    let block = this.blocks.last
+    if (!block?.hasRoomFor(entry, settings)) {
+      block = new Block(entry)
+      this.blocks.add(block)
+    }
+    this.bytes += entryBytes(block.append(entry))
+    this.size++
+    this.entriesAdded++
+    this.lastId = id
+  }
+
+  delete(id: StreamId): boolean {
+    if (this.get(id) === undefined) return false
+    const block = this.blocks.atOrBefore(id)!
+    this.forget(block.entries.splice(countBelow(block.entries, id), 1))
+    if (block.entries.length === 0) this.blocks.delete(block.id)
+    if (id > this.maxDeletedId) this.maxDeletedId = id
+    return true
+  }
+
+  /** Removes the oldest entries, and gives how many. */
+  trim({ keep, approximate, limit }: Trim): number {
+    const before = this.size
+    for (let block; (block = this.blocks.first);) {
+      const { entries } = block
+      if (before - this.size + entries.length > limit) break
+      const excess = 'length' in keep ? this.size - keep.length : countBelow(entries, keep.from)
+      const goesWhole = 'length' in keep ? excess > 0 && excess >= entries.length : block.lastId < keep.from
+      if (!goesWhole) {
+        if (!approximate) this.forget(entries.splice(0, excess))
+        break
+      }
+      this.blocks.delete(block.id)
+      this.forget(entries)
+    }
+    return before - this.size
+  }
+
+  /** The stream's entries must not change meanwhile, here and in `descending`. */
+  *ascending(from: StreamId = 0n): Generator<StreamEntry> {
+    for (const { entries } of this.blocks.ascending(this.blocks.atOrBefore(from)?.id)) {
+      for (let index = countBelow(entries, from); index < entries.length; index++) yield entries[index]!
+    }
+  }
+
+  *descending(from: StreamId = MAX_ID): Generator<StreamEntry> {
+    for (const { entries } of this.blocks.descending(from)) {
+      for (let index = countBelow(entries, from + 1n) - 1; index >= 0; index--) yield entries[index]!
+    }
+  }
+
+  /** The name must be new. */
+  addGroup(name: string, lastId: StreamId, entriesRead: number | undefined): ConsumerGroup {
+    const group = new ConsumerGroup(name, lastId, entriesRead, (bytes) => (this.bytes += bytes))
+    this.groups.set(name, group)
+    return group
+  }
+
+  deleteGroup(name: string): boolean {
+    this.groups.get(name)?.dispose()
+    return this.groups.delete(name)
+  }
+
+  clone(): StreamValue {
+    const copy = new StreamValue()
+    for (const block of this.blocks.ascending()) copy.blocks.add(block.clone())
+    for (const group of this.groups.values()) {
+      group.copyInto(copy.addGroup(group.name, group.lastId, group.entriesRead))
+    }
+    const { size, bytes, lastId, maxDeletedId, entriesAdded } = this
+    return Object.assign(copy, { size, bytes, lastId, maxDeletedId, entriesAdded })
+  }
+
+  private forget(entries: StreamEntry[]): void {
+    this.size -= entries.length
+    for (const entry of entries) this.bytes -= entryBytes(entry)
+  }
+}
