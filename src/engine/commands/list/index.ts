@@ -1,0 +1,3 @@
+export * from './ends.js'
+export * from './items.js'
+export * from './move.js'

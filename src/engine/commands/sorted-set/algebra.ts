@@ -1,0 +1,100 @@
+import type { Arguments } from '../../dispatch/arguments.js'
+import { defineCommand } from '../../dispatch/command.js'
+import { countedKeys, firstKey } from '../../dispatch/keys.js'
+import { syntaxError, wrongType } from '../../errors.js'
+import type { Database } from '../../keyspace/database.js'
+import { ReplyError } from '../../resp/reply.js'
+import { SetValue } from '../../structures/set.js'
+import { SortedSetValue } from '../../structures/sorted-set.js'
+import { precedes } from '../../structures/sorted-set/ranking.js'
+import { overwrites, reads } from '../collections/key-roles.js'
+import { readOneOf } from '../collections/popping.js'
+import type { Aggregate, Entry } from './combine.js'
+import { AGGREGATES, difference, intersection, Operand, union } from './combine.js'
+import { listEntries } from './listing.js'
+
+type Operation = (operands: Operand[], aggregate: Aggregate) => Iterable<Entry>
+type Option = 'WEIGHTS' | 'AGGREGATE' | 'WITHSCORES' | 'LIMIT'
+
+const SCORING: Option[] = ['WEIGHTS', 'AGGREGATE']
+
+function readOperands(db: Database, args: Arguments, name: string): Operand[] {
+  const count = args.integer()
+  if (count < 1) throw new ReplyError(`ERR at least 1 input key is needed for '${name}' command`)
+  return args.take(count).map((key) => {
+    const value = db.lookup(key) ?? new SetValue()
+    if (value instanceof SortedSetValue || value instanceof SetValue) return new Operand(value)
+    throw wrongType()
+  })
+}
+
+function readRequest(db: Database, args: Arguments, name: string, allowed: Option[]) {
+  const operands = readOperands(db, args, name)
+  const request = { operands, aggregate: AGGREGATES.SUM, withScores: false, limit: 0 }
+  while (!args.done) {
+    switch (readOneOf(args, ...allowed)) {
+      case 'WEIGHTS':
+        if (args.remaining < operands.length) throw syntaxError()
+        for (const operand of operands) operand.weight = args.double('ERR weight value is not a float')
+        break
+      case 'AGGREGATE':
+        request.aggregate = AGGREGATES[readOneOf(args, 'SUM', 'MIN', 'MAX')]
+        break
+      case 'WITHSCORES':
+        request.withScores = true
+        break
+      case 'LIMIT':
+        request.limit = args.count("ERR LIMIT can't be negative")
+    }
+  }
+  return request
+}
+
+const defineQuery = (name: string, operation: Operation, options: Option[]) =>
+  defineCommand({
+    name,
+    arity: -3,
+    flags: ['readonly'],
+    keys: countedKeys(1),
+    run({ db }, args) {
+      const { operands, aggregate, withScores } = readRequest(db, args, name, [...options, 'WITHSCORES'])
+      const entries = [...operation(operands, aggregate)].sort((a, b) => (precedes(...a, ...b) ? -1 : 1))
+      return listEntries(withScores, (visit) => entries.forEach(([member, score]) => visit(member, score)))
+    },
+  })
+
+const defineStore = (name: string, operation: Operation, options: Option[]) =>
+  defineCommand({
+    name,
+    arity: -4,
+    flags: ['write', 'denyoom'],
+    keys: [overwrites(firstKey), reads(countedKeys(2))],
+    run({ db, settings }, args) {
+      const destination = args.key()
+      const { operands, aggregate } = readRequest(db, args, name, options)
+      const result = SortedSetValue.of([...operation(operands, aggregate)], settings)
+      db.set(destination, result, name)
+      return result.size
+    },
+  })
+
+export const zunion = defineQuery('zunion', union, SCORING)
+export const zinter = defineQuery('zinter', intersection, SCORING)
+export const zdiff = defineQuery('zdiff', difference, [])
+export const zunionstore = defineStore('zunionstore', union, SCORING)
+export const zinterstore = defineStore('zinterstore', intersection, SCORING)
+export const zdiffstore = defineStore('zdiffstore', difference, [])
+
+export const zintercard = defineCommand({
+  name: 'zintercard',
+  arity: -3,
+  flags: ['readonly'],
+  keys: countedKeys(1),
+  run({ db }, args) {
+    const { operands, aggregate, limit } = readRequest(db, args, 'zintercard', ['LIMIT'])
+    const entries = intersection(operands, aggregate)[Symbol.iterator]()
+    let count = 0
+    while (count < (limit || Infinity) && !entries.next().done) count++
+    return count
+  },
+})

@@ -1,0 +1,5 @@
+export * from './add.js'
+export * from './algebra.js'
+export * from './members.js'
+export * from './pop.js'
+export * from './ranges.js'

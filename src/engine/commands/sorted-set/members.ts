@@ -1,0 +1,103 @@
+import { randomBelow } from '../../../base/random.js'
+import { defineCommand } from '../../dispatch/command.js'
+import { firstKey } from '../../dispatch/keys.js'
+import { formatDouble } from '../../numbers/doubles.js'
+import { double } from '../../resp/reply.js'
+import { SortedSetValue } from '../../structures/sorted-set.js'
+import { measures, removes } from '../collections/key-roles.js'
+import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
+import { scanCollection } from '../collections/scanning.js'
+import { listEntries } from './listing.js'
+
+const scoreReply = (score: number | undefined) => (score === undefined ? null : double(score))
+
+/** ZSCAN shows a score as Redis stores it, and a listpack has whole ones up to 2^62 as integers. */
+function storedScore(score: number, zset: SortedSetValue): string {
+  const isInteger = zset.encoding === 'listpack' && Number.isInteger(score) && Math.abs(score) <= 2 ** 62
+  return isInteger ? String(BigInt(score)) : formatDouble(score)
+}
+
+const defineRank = (name: string, descending: boolean) =>
+  defineCommand({
+    name,
+    arity: 3,
+    flags: ['readonly', 'fast'],
+    keys: firstKey,
+    run({ db }, args) {
+      const zset = db.read(args.key(), SortedSetValue)
+      const rank = zset?.rankOf(args.string())
+      if (zset === undefined || rank === undefined) return null
+      return descending ? zset.size - 1 - rank : rank
+    },
+  })
+
+export const zrank = defineRank('zrank', false)
+export const zrevrank = defineRank('zrevrank', true)
+
+export const zcard = defineCommand({
+  name: 'zcard',
+  arity: 2,
+  flags: ['readonly', 'fast'],
+  keys: measures(firstKey),
+  run: ({ db }, args) => db.read(args.key(), SortedSetValue)?.size ?? 0,
+})
+
+export const zscore = defineCommand({
+  name: 'zscore',
+  arity: 3,
+  flags: ['readonly', 'fast'],
+  keys: firstKey,
+  run: ({ db }, args) => scoreReply(db.read(args.key(), SortedSetValue)?.scoreOf(args.string())),
+})
+
+export const zmscore = defineCommand({
+  name: 'zmscore',
+  arity: -3,
+  flags: ['readonly', 'fast'],
+  keys: firstKey,
+  run({ db }, args) {
+    const zset = db.read(args.key(), SortedSetValue)
+    return args.rest().map((member) => scoreReply(zset?.scoreOf(member)))
+  },
+})
+
+export const zrem = defineCommand({
+  name: 'zrem',
+  arity: -3,
+  flags: ['write', 'fast'],
+  keys: removes(firstKey),
+  run: ({ db }, args) =>
+    db.update(args.key(), SortedSetValue, (zset, changed) => {
+      let removed = 0
+      while (!args.done) if (zset.delete(args.string())) removed++
+      if (removed > 0) changed('zrem')
+      return removed
+    }) ?? 0,
+})
+
+export const zrandmember = defineCommand({
+  name: 'zrandmember',
+  arity: -2,
+  flags: ['readonly'],
+  keys: firstKey,
+  tips: ['nondeterministic_output'],
+  run({ db, random }, args) {
+    const key = args.key()
+    const sample = args.done ? undefined : readSampleSize(args, 'WITHSCORES')
+    const zset = db.read(key, SortedSetValue)
+    if (zset === undefined) return sample ? [] : null
+    if (sample === undefined) return zset.sample(randomBelow(random, zset.size), (member) => member)
+    return listEntries(sample.paired, (visit) => {
+      for (const index of sampleIndexes(random, zset.size, sample.count)) zset.sample(index, visit)
+    })
+  },
+})
+
+export const zscan = defineCommand({
+  name: 'zscan',
+  arity: -3,
+  flags: ['readonly'],
+  keys: firstKey,
+  tips: ['nondeterministic_output'],
+  run: ({ db }, args) => scanCollection(db, args, SortedSetValue, storedScore),
+})

@@ -1,0 +1,99 @@
+import { defineCommand } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
+import { countedKeys, firstKey, keyRange } from '../../dispatch/keys.js'
+import { syntaxError } from '../../errors.js'
+import type { Database } from '../../keyspace/database.js'
+import type { Reply } from '../../resp/reply.js'
+import { double, NULL_ARRAY, pairs } from '../../resp/reply.js'
+import { SortedSetValue } from '../../structures/sorted-set.js'
+import { pops } from '../collections/key-roles.js'
+import { popFirst, popFirstOrBlock, readBlockingMultiPop, readMultiPop } from '../collections/popping.js'
+
+type End = 'MIN' | 'MAX'
+
+const EVENT = { MIN: 'zpopmin', MAX: 'zpopmax' }
+
+/** Gives `[member, score]` for each entry taken, or `undefined` if the key is absent. */
+function pop(db: Database, key: string, end: End, most: number): Reply[][] | undefined {
+  return db.update(key, SortedSetValue, (zset, changed) => {
+    const entries: Reply[][] = []
+    const count = Math.min(most, zset.size)
+    const descending = end === 'MAX'
+    zset.take(descending ? zset.size - 1 : 0, count, descending, (member, score) =>
+      entries.push([member, double(score)]),
+    )
+    if (count > 0) changed(EVENT[end])
+    return entries
+  })
+}
+
+function popManyNamingKey({ db, propagateAs }: Context, { end, count }: { end: End; count: number }) {
+  return (key: string) => {
+    const entries = pop(db, key, end, count)
+    if (entries === undefined) return undefined
+    propagateAs(`ZPOP${end}`, key, String(entries.length))
+    return [key, entries]
+  }
+}
+
+const definePop = (name: string, end: End) =>
+  defineCommand({
+    name,
+    arity: -2,
+    flags: ['write', 'fast'],
+    keys: pops(firstKey),
+    run({ db }, args) {
+      const key = args.key()
+      if (args.done) return pop(db, key, end, 1)?.[0] ?? []
+      if (args.remaining > 1) throw syntaxError()
+      return pairs(pop(db, key, end, args.count())?.flat() ?? [])
+    },
+  })
+
+const defineBlockingPop = (name: string, end: End) =>
+  defineCommand({
+    name,
+    arity: -3,
+    flags: ['write', 'noscript', 'blocking', 'fast'],
+    keys: pops(keyRange(1, -2)),
+    run(context, args) {
+      const keys = args.take(args.remaining - 1)
+      return popFirstOrBlock(
+        context,
+        { keys, type: SortedSetValue, timeoutMs: args.timeoutSeconds() },
+        (key) => {
+          const entry = pop(context.db, key, end, 1)?.[0]
+          if (entry === undefined) return undefined
+          context.propagateAs(`ZPOP${end}`, key)
+          return [key, ...entry]
+        },
+      )
+    },
+  })
+
+export const zpopmin = definePop('zpopmin', 'MIN')
+export const zpopmax = definePop('zpopmax', 'MAX')
+export const bzpopmin = defineBlockingPop('bzpopmin', 'MIN')
+export const bzpopmax = defineBlockingPop('bzpopmax', 'MAX')
+
+export const zmpop = defineCommand({
+  name: 'zmpop',
+  arity: -4,
+  flags: ['write'],
+  keys: pops(countedKeys(1)),
+  run(context, args) {
+    const request = readMultiPop(args, 'MIN', 'MAX')
+    return popFirst(request.keys, popManyNamingKey(context, request)) ?? NULL_ARRAY
+  },
+})
+
+export const bzmpop = defineCommand({
+  name: 'bzmpop',
+  arity: -5,
+  flags: ['write', 'blocking'],
+  keys: pops(countedKeys(2)),
+  run(context, args) {
+    const request = readBlockingMultiPop(args, 'MIN', 'MAX')
+    return popFirstOrBlock(context, { ...request, type: SortedSetValue }, popManyNamingKey(context, request))
+  },
+})

@@ -1,0 +1,7 @@
+export * from './append.js'
+export * from './claim.js'
+export * from './entries.js'
+export * from './groups.js'
+export * from './info.js'
+export * from './pending.js'
+export * from './read.js'

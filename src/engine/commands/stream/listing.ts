@@ -1,0 +1,15 @@
+import type { Reply } from '../../resp/reply.js'
+import type { StreamEntry } from '../../structures/stream/block.js'
+import { formatId } from '../../structures/stream/id.js'
+
+export const entryReply = ({ id, fields }: StreamEntry): Reply => [formatId(id), fields]
+
+/** The first `count` items, or fewer if they run out or one fails `isWanted`. */
+export function takeFirst<T>(items: Iterable<T>, count: number, isWanted?: (item: T) => boolean): T[] {
+  const taken: T[] = []
+  for (const item of items) {
+    if (taken.length >= count || isWanted?.(item) === false) break
+    taken.push(item)
+  }
+  return taken
+}
