@@ -1,0 +1,67 @@
+import { getHeapStatistics } from 'node:v8'
+
+// A script runs on the host's only thread and in the host's heap, so it has to stop itself. Compiled loops,
+// calls and library functions burn fuel, and the limits are looked at whenever the tank is empty.
+
+/** Ends the script. `pcall` does not catch it. */
+export class ScriptStopped extends Error {}
+
+const TANK = 256
+const BYTES_PER_STEP = 64
+const LARGE_ALLOCATION_BYTES = 1 << 20
+const SECONDS_BETWEEN_HEAP_CHECKS = 0.001
+const USABLE_HEAP_SHARE = 0.85
+// Counted in V8's limit, though nothing can stay there.
+const YOUNG_GENERATION_BYTES = 48 << 20
+export const MAX_STRING_BYTES = 2 ** 29 - 24
+
+export const budget = { fuel: TANK, limitMs: 0, deadline: Infinity, nextHeapCheck: Infinity }
+
+// Not the engine's clock: under fake timers that stands still, while a loop hangs the host all the same.
+const realSeconds = () => process.uptime()
+
+/** Runs until `endBudget`. A limit of 0 is none. */
+export function startBudget(limitMs: number): void {
+  const now = realSeconds()
+  budget.fuel = TANK
+  budget.limitMs = limitMs
+  budget.deadline = limitMs > 0 ? now + limitMs / 1000 : Infinity
+  budget.nextHeapCheck = now + SECONDS_BETWEEN_HEAP_CHECKS
+}
+
+export function endBudget(): void {
+  budget.deadline = budget.nextHeapCheck = Infinity
+}
+
+export function refuel(): void {
+  budget.fuel = TANK
+  const now = realSeconds()
+  if (now > budget.deadline) {
+    throw new ScriptStopped(`Script killed after running for more than lua-time-limit (${budget.limitMs} ms)`)
+  }
+  if (now > budget.nextHeapCheck) {
+    budget.nextHeapCheck = now + SECONDS_BETWEEN_HEAP_CHECKS
+    requireRoom(0)
+  }
+}
+
+export function spend(steps: number): void {
+  if ((budget.fuel -= steps) < 0) refuel()
+}
+
+/** To be called before making a string or an array whose size the script chose. */
+export function reserve(bytes: number): void {
+  if (bytes >= LARGE_ALLOCATION_BYTES) requireRoom(bytes)
+  spend((bytes / BYTES_PER_STEP) | 0)
+}
+
+export function outOfMemory(): never {
+  throw new ScriptStopped('Script killed: not enough memory')
+}
+
+function requireRoom(bytes: number): void {
+  const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics()
+  const usable = Math.max(limit - YOUNG_GENERATION_BYTES, limit / 4) * USABLE_HEAP_SHARE
+  if (bytes > MAX_STRING_BYTES || used + bytes > usable) outOfMemory()
+}
+
