@@ -51,8 +51,7 @@ export interface TableField {
 }
 
 export type Name =
-  | { kind: 'local' | 'upvalue'; variable: Variable }
-  | { kind: 'global'; name: string; line: number }
+  { kind: 'local' | 'upvalue'; variable: Variable } | { kind: 'global'; name: string; line: number }
 
 export type Expression =
   | Name
@@ -75,7 +74,13 @@ export type Statement =
   | { kind: 'do'; body: Statement[] }
   | { kind: 'if'; branches: { condition: Expression; body: Statement[] }[]; otherwise: Statement[] }
   | { kind: 'while' | 'repeat'; condition: Expression; body: Statement[]; line: number }
-  | { kind: 'numeric for' | 'generic for'; variables: Variable[]; values: Expression[]; body: Statement[]; line: number }
+  | {
+      kind: 'numeric for' | 'generic for'
+      variables: Variable[]
+      values: Expression[]
+      body: Statement[]
+      line: number
+    }
   | { kind: 'return'; values: Expression[] }
   | { kind: 'break' }
 

@@ -47,7 +47,11 @@ export function compile(source: string, globals: LuaTable, loadedAs?: string): L
   const name = loadedAs ?? SCRIPT_NAME
   const { main, globalsUsed } = parse(source, labelOf(name, LABEL_LENGTH.inSyntaxErrors))
   const isSuspendable = loadedAs !== undefined || WAYS_TO_COROUTINES.some((global) => globalsUsed.has(global))
-  const out = new Output({ source: name, label: labelOf(name, LABEL_LENGTH.atRunTime) }, globals, isSuspendable)
+  const out = new Output(
+    { source: name, label: labelOf(name, LABEL_LENGTH.atRunTime) },
+    globals,
+    isSuspendable,
+  )
   out.emit(`"use strict";const {${Object.keys(RUNTIME).join(',')}}=runtime;`)
   out.withOwnTemporaries(() => out.emit(`return ${new StatementWriter(out).closure(main).code};`))
   reserve(out.lines.length * BYTES_TO_COMPILE_A_LINE)

@@ -1,4 +1,14 @@
-import type { BinaryStep, CallSuffix, Expression, FunctionNode, IndexSuffix, Statement, Suffixed, TableField, Variable } from './ast.js'
+import type {
+  BinaryStep,
+  CallSuffix,
+  Expression,
+  FunctionNode,
+  IndexSuffix,
+  Statement,
+  Suffixed,
+  TableField,
+  Variable,
+} from './ast.js'
 import type { Lexer } from './lexer.js'
 import type { Scopes } from './scopes.js'
 
@@ -26,7 +36,7 @@ export class ExpressionParser {
     this.scopes.descend()
     const first = UNARY_OPERATORS.has(lexer.token.type) ? this.unary() : this.simple()
     const steps: BinaryStep[] = []
-    for (let priority; (priority = PRIORITIES.get(lexer.token.type) ?? 0) > limit; ) {
+    for (let priority; (priority = PRIORITIES.get(lexer.token.type) ?? 0) > limit;) {
       const operator = lexer.advance().type
       if (steps.length === 0) this.evaluatedHere(first)
       const right = this.expression(RIGHT_ASSOCIATIVE.has(operator) ? priority - 1 : priority)
@@ -40,7 +50,7 @@ export class ExpressionParser {
     const scope = this.scopes.current
     const { temporaries } = scope
     const expressions: Expression[] = []
-    for (let hasMore = true; hasMore; ) {
+    for (let hasMore = true; hasMore;) {
       const expression = this.expression()
       hasMore = this.lexer.accept(',')
       expressions.push(this.evaluatedHere(expression))
@@ -107,7 +117,8 @@ export class ExpressionParser {
   private simple(): Expression {
     const { lexer } = this
     if (lexer.token.value !== undefined) return { kind: 'constant', value: lexer.advance().value }
-    if (KEYWORD_VALUES.has(lexer.token.type)) return { kind: 'constant', value: KEYWORD_VALUES.get(lexer.advance().type) }
+    if (KEYWORD_VALUES.has(lexer.token.type))
+      return { kind: 'constant', value: KEYWORD_VALUES.get(lexer.advance().type) }
     if (lexer.at('{')) return this.table()
     if (lexer.accept('function')) return this.functionBody(lexer.line)
     if (!lexer.at('...')) return this.suffixed()

@@ -1,7 +1,16 @@
 import type { Origin } from '../runtime/stack.js'
 import { LuaTable } from '../runtime/table.js'
 import { untilZeroByte } from '../runtime/values.js'
-import { type BinaryStep, type CallSuffix, endsInCall, type Expression, type FunctionNode, type IndexSuffix, type Suffixed, type TableField } from './ast.js'
+import {
+  type BinaryStep,
+  type CallSuffix,
+  endsInCall,
+  type Expression,
+  type FunctionNode,
+  type IndexSuffix,
+  type Suffixed,
+  type TableField,
+} from './ast.js'
 import { binaryCode, unaryCode } from './operator-writer.js'
 import { codeOf, literal, nameOf, NIL, type Operand, type Operands, type Output, truthOf } from './output.js'
 
@@ -57,9 +66,15 @@ export class ExpressionWriter {
       case 'table':
         return this.table(expression.fields)
       case 'unary':
-        return out.store(mark, ...unaryCode(out, expression.operator, this.value(expression.operand), expression.line))
+        return out.store(
+          mark,
+          ...unaryCode(out, expression.operator, this.value(expression.operand), expression.line),
+        )
       case 'binary':
-        return expression.steps.reduce((left, step) => this.binary(mark, left, step), this.value(expression.first))
+        return expression.steps.reduce(
+          (left, step) => this.binary(mark, left, step),
+          this.value(expression.first),
+        )
       case 'suffixed':
         return this.suffixed(expression, 'one')
     }
@@ -81,7 +96,8 @@ export class ExpressionWriter {
   /** Exactly `count` values of a list: nils are added, and what is too much is computed and dropped. */
   adjusted(expressions: readonly Expression[], count: number): Operand[] {
     const { out } = this
-    if (expressions.length >= count) return expressions.map((each) => out.snapshot(this.value(each))).slice(0, count)
+    if (expressions.length >= count)
+      return expressions.map((each) => out.snapshot(this.value(each))).slice(0, count)
     const { fixed, rest } = this.values(expressions)
     const spread = rest && out.store(out.temporaries, `all(${rest})`).code
     for (let at = 0; fixed.length < count; at++) fixed.push(spread ? { code: `${spread}[${at}]` } : NIL)
@@ -109,7 +125,10 @@ export class ExpressionWriter {
     if (typeof known === 'function' || (known instanceof LuaTable && known.isReadOnly)) {
       return { code: out.constant(known), type: typeof known, known, origin }
     }
-    return { ...out.store(mark, `index(${target.code},${key.code},${out.site(line, target.origin)})`), origin }
+    return {
+      ...out.store(mark, `index(${target.code},${key.code},${out.site(line, target.origin)})`),
+      origin,
+    }
   }
 
   private call(mark: number, target: Operand, { method, args, line }: CallSuffix, wanted: Wanted): Operand {
@@ -136,7 +155,9 @@ export class ExpressionWriter {
       outcome = rest === undefined ? call() : `isMany(${rest})?${call(`...${rest}`)}:${call(rest)}`
     }
     const result = out.store(mark, outcome)
-    out.emit(`if(typeof ${result.code}==="object")${result.code}=${wanted === 'one' ? 'first' : 'settle'}(${result.code});`)
+    out.emit(
+      `if(typeof ${result.code}==="object")${result.code}=${wanted === 'one' ? 'first' : 'settle'}(${result.code});`,
+    )
     return result
   }
 
@@ -163,7 +184,11 @@ export class ExpressionWriter {
     const single = multiple ? fields.slice(0, -1) : fields
     const itemCount = single.filter(({ key }) => !key).length
     if (itemCount === fields.length && itemCount === roundSize(itemCount) && itemCount <= ITEMS_PER_BATCH) {
-      return out.store(mark, `new LuaTable(${arrayCode(this.values(fields.map(({ value }) => value)))})`, 'object')
+      return out.store(
+        mark,
+        `new LuaTable(${arrayCode(this.values(fields.map(({ value }) => value)))})`,
+        'object',
+      )
     }
 
     const sizes = `nils(${roundSize(itemCount)}),${roundSize(single.length - itemCount)}`

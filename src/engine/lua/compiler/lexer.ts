@@ -13,7 +13,9 @@ export interface Token {
 }
 
 const KEYWORDS = new Set(
-  'and break do else elseif end false for function if in local nil not or repeat return then true until while'.split(' '),
+  'and break do else elseif end false for function if in local nil not or repeat return then true until while'.split(
+    ' ',
+  ),
 )
 const ESCAPES = new Map(Object.entries({ a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' }))
 const END: Token = { type: '<eof>', text: '<eof>' }
@@ -109,7 +111,11 @@ export class Lexer {
     if (name !== undefined) return { type: KEYWORDS.has(name) ? name : '<name>', text: name }
     const numeral = this.take(NUMBER)
     if (numeral !== undefined) {
-      return { type: '<number>', text: numeral, value: parseNumber(numeral) ?? this.fail('malformed number', numeral) }
+      return {
+        type: '<number>',
+        text: numeral,
+        value: parseNumber(numeral) ?? this.fail('malformed number', numeral),
+      }
     }
     const symbol = this.take(SYMBOL) ?? character
     const code = symbol.charCodeAt(0)
@@ -153,7 +159,7 @@ export class Lexer {
   private readQuoted(quote: string): Token {
     let value = ''
     this.offset++
-    for (let character; (character = this.source[this.offset]) !== quote; ) {
+    for (let character; (character = this.source[this.offset]) !== quote;) {
       if (character === undefined) this.fail('unfinished string', END.text)
       if (character === '\\') value += this.readEscape(quote + value)
       else value += this.take(QUOTED_TEXT) ?? this.fail('unfinished string', quote + value)
@@ -167,7 +173,9 @@ export class Lexer {
     if (this.takeNewline()) return '\n'
     const digits = this.take(BYTE_ESCAPE)
     if (digits !== undefined) {
-      return Number(digits) > 255 ? this.fail('escape sequence too large', soFar) : String.fromCharCode(Number(digits))
+      return Number(digits) > 255
+        ? this.fail('escape sequence too large', soFar)
+        : String.fromCharCode(Number(digits))
     }
     const character = this.source.charAt(this.offset++)
     return ESCAPES.get(character) ?? character

@@ -16,7 +16,9 @@ const ARITHMETIC: Record<string, [ArithmeticEvent, (a: string, b: string) => str
 const PRIMITIVE_TYPES = new Set<string | undefined>(['undefined', 'boolean', 'number', 'string'])
 
 function forNumbers(operands: Operand[], fast: string, slow: () => string): Code {
-  const checks = operands.filter(({ type }) => type !== 'number').map(({ code }) => `typeof ${code}==="number"`)
+  const checks = operands
+    .filter(({ type }) => type !== 'number')
+    .map(({ code }) => `typeof ${code}==="number"`)
   return checks.length === 0 ? [fast, 'number'] : [`${checks.join('&&')}?${fast}:${slow()}`]
 }
 

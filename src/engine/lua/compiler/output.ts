@@ -83,7 +83,9 @@ export class Output {
 
   /** The value as it is now, whatever is assigned before it is used. */
   snapshot(operand: Operand): Operand {
-    return operand.isMutable ? { ...this.store(this.temporaries, operand.code), origin: operand.origin } : operand
+    return operand.isMutable
+      ? { ...this.store(this.temporaries, operand.code), origin: operand.origin }
+      : operand
   }
 
   /** Gives the code that `write` emits a set of temporaries of its own. */

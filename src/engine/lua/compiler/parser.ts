@@ -1,4 +1,12 @@
-import { endsInCall, type Expression, type FunctionNode, type IndexSuffix, type Statement, type Target, type Variable } from './ast.js'
+import {
+  endsInCall,
+  type Expression,
+  type FunctionNode,
+  type IndexSuffix,
+  type Statement,
+  type Target,
+  type Variable,
+} from './ast.js'
 import { ExpressionParser } from './expression-parser.js'
 import { Lexer } from './lexer.js'
 import { Scopes } from './scopes.js'
@@ -8,7 +16,10 @@ const BLOCK_ENDS = new Set(['else', 'elseif', 'end', 'until', '<eof>'])
 const HIDDEN_LOOP_LOCALS = 3
 
 /** Throws a `LuaSyntaxError` with Lua 5.1's message, which starts with `label`. */
-export function parse(source: string, label: string): { main: FunctionNode; globalsUsed: ReadonlySet<string> } {
+export function parse(
+  source: string,
+  label: string,
+): { main: FunctionNode; globalsUsed: ReadonlySet<string> } {
   const lexer = new Lexer(source, label)
   const scopes = new Scopes(lexer)
   scopes.current.isVararg = true
@@ -50,7 +61,12 @@ class StatementParser {
     const { line } = lexer
     if (lexer.accept('local')) return lexer.accept('function') ? this.localFunction() : this.local()
     if (lexer.accept('if')) return this.closed(this.conditional(), 'if', line)
-    if (lexer.accept('for')) return this.closed(this.scopes.block(() => this.forLoop()), 'for', line)
+    if (lexer.accept('for'))
+      return this.closed(
+        this.scopes.block(() => this.forLoop()),
+        'for',
+        line,
+      )
     if (lexer.accept('while')) return this.closed(this.whileLoop(line), 'while', line)
     if (lexer.accept('do')) return this.closed({ kind: 'do', body: this.block() }, 'do', line)
     if (lexer.accept('repeat')) return this.scopes.block(() => this.repeatLoop(line))
@@ -59,7 +75,8 @@ class StatementParser {
       const isBare = BLOCK_ENDS.has(lexer.token.type) || lexer.at(';')
       return { kind: 'return', values: isBare ? [] : this.expressions.list() }
     }
-    if (lexer.accept('break')) return this.scopes.current.loops > 0 ? { kind: 'break' } : lexer.fail('no loop to break')
+    if (lexer.accept('break'))
+      return this.scopes.current.loops > 0 ? { kind: 'break' } : lexer.fail('no loop to break')
     return this.callOrAssignment()
   }
 
@@ -96,7 +113,12 @@ class StatementParser {
     const isMethod = this.lexer.accept(':')
     if (isMethod) suffixes.push(this.expressions.fieldName())
     const target = this.target(suffixes.length === 0 ? base : { kind: 'suffixed', base, suffixes })
-    return { kind: 'assignment', targets: [target], values: [this.expressions.functionBody(line, isMethod)], line }
+    return {
+      kind: 'assignment',
+      targets: [target],
+      values: [this.expressions.functionBody(line, isMethod)],
+      line,
+    }
   }
 
   private conditional(): Statement {
@@ -139,7 +161,10 @@ class StatementParser {
     const values = isNumeric ? this.loopBounds() : this.expressions.list()
     lexer.expect('do')
     if (isNumeric) line = lexer.previousLine
-    scopes.activate(...Array.from({ length: HIDDEN_LOOP_LOCALS }, () => scopes.declare('(for state)')), ...variables)
+    scopes.activate(
+      ...Array.from({ length: HIDDEN_LOOP_LOCALS }, () => scopes.declare('(for state)')),
+      ...variables,
+    )
     return { kind: isNumeric ? 'numeric for' : 'generic for', variables, values, body: this.loopBody(), line }
   }
 
@@ -147,7 +172,11 @@ class StatementParser {
     const start = this.expressions.expression()
     this.lexer.expect(',')
     const limit = this.expressions.expression()
-    return [start, limit, this.lexer.accept(',') ? this.expressions.expression() : { kind: 'constant', value: 1 }]
+    return [
+      start,
+      limit,
+      this.lexer.accept(',') ? this.expressions.expression() : { kind: 'constant', value: 1 },
+    ]
   }
 
   private callOrAssignment(): Statement {
@@ -171,6 +200,8 @@ class StatementParser {
       return expression
     }
     const last = expression.kind === 'suffixed' ? expression.suffixes.pop() : undefined
-    return last?.kind === 'index' ? { kind: 'field', table: expression, key: last.key } : this.lexer.fail('syntax error')
+    return last?.kind === 'index'
+      ? { kind: 'field', table: expression, key: last.key }
+      : this.lexer.fail('syntax error')
   }
 }

@@ -1,8 +1,16 @@
-import { endsInCall, type Expression, type FunctionNode, type Statement, type Target, type Variable } from './ast.js'
+import {
+  endsInCall,
+  type Expression,
+  type FunctionNode,
+  type Statement,
+  type Target,
+  type Variable,
+} from './ast.js'
 import { arrayCode, ExpressionWriter } from './expression-writer.js'
 import { codeOf, literal, nameOf, NIL, type Operand, type Output, truthOf } from './output.js'
 
-type StatementOf<Kind> = Statement & { kind: Kind }
+type StatementOf<Kind> = Extract<Statement, { kind: Kind }>
+type ForLoop = StatementOf<'numeric for' | 'generic for'>
 
 const LOOP_BOUNDS = ['initial value', 'limit', 'step']
 
@@ -21,7 +29,8 @@ export class StatementWriter {
     out.emit(`${closure.code}=${out.isSuspendable ? 'suspendable(function*' : '(function'}(${list}){`)
     out.withOwnTemporaries(() => {
       out.emit('const depth=enter();')
-      if (legacyArg) this.declare(legacyArg.variable, legacyArg.isFilled ? { code: 'legacyArg(varargs)' } : NIL)
+      if (legacyArg)
+        this.declare(legacyArg.variable, legacyArg.isFilled ? { code: 'legacyArg(varargs)' } : NIL)
       this.block(body)
       if (body.at(-1)?.kind !== 'return') this.returning([])
     })
@@ -97,9 +106,12 @@ export class StatementWriter {
   private prepareStore(target: Target, line: number, isOneOfSeveral: boolean): (value: Operand) => string {
     const { out, expressions } = this
     if ('variable' in target) return ({ code }) => `${nameOf(target.variable)}=${code};`
-    const hold = (part: Expression) => (isOneOfSeveral ? out.snapshot(expressions.value(part)) : expressions.value(part))
+    const hold = (part: Expression) =>
+      isOneOfSeveral ? out.snapshot(expressions.value(part)) : expressions.value(part)
     const [table, key] =
-      target.kind === 'global' ? [expressions.globals(), literal(target.name)] : [hold(target.table), hold(target.key)]
+      target.kind === 'global'
+        ? [expressions.globals(), literal(target.name)]
+        : [hold(target.table), hold(target.key)]
     return (value) => `assign(${codeOf([table, key, value])},${out.site(line, table.origin)});`
   }
 
@@ -121,7 +133,7 @@ export class StatementWriter {
     this.out.emit(`for(${head}){if(--budget.fuel<0){stack.sites[depth]=${this.out.site(line)};refuel();}`)
   }
 
-  private numericFor({ variables, values, body, line }: StatementOf<'numeric for'>): void {
+  private numericFor({ variables, values, body, line }: ForLoop): void {
     const { out } = this
     const operands = this.expressions.adjusted(values, LOOP_BOUNDS.length)
     const [counter, limit, step] = operands.map(({ code, type }, at) => {
@@ -137,7 +149,7 @@ export class StatementWriter {
     out.emit('}')
   }
 
-  private genericFor({ variables, values, body, line }: StatementOf<'generic for'>): void {
+  private genericFor({ variables, values, body, line }: ForLoop): void {
     const { out } = this
     const mark = out.temporaries
     const site = out.site(line, { kind: 'iterator', name: '(for generator)' }, undefined, 'call')
@@ -157,7 +169,8 @@ export class StatementWriter {
     }
     const operands = this.expressions.values(values)
     const isSingle = operands.fixed.length === 1 && operands.rest === undefined
-    const results = values.length === 0 ? 'NO_RESULTS' : isSingle ? codeOf(operands.fixed) : arrayCode(operands)
+    const results =
+      values.length === 0 ? 'NO_RESULTS' : isSingle ? codeOf(operands.fixed) : arrayCode(operands)
     this.out.emit(`stack.depth=depth-1;return ${results};`)
   }
 }

@@ -1,5 +1,14 @@
 import { getHeapStatistics } from 'node:v8'
-import { anyAt, type Arguments, badArgument, int32At, MAX_VALUES, optionAt, stringAt, tableAt } from '../runtime/arguments.js'
+import {
+  anyAt,
+  type Arguments,
+  badArgument,
+  int32At,
+  MAX_VALUES,
+  optionAt,
+  stringAt,
+  tableAt,
+} from '../runtime/arguments.js'
 import { spend } from '../runtime/budget.js'
 import { all, callFrom, first, metamethod, metatableOf, protectedCall } from '../runtime/calls.js'
 import { identityOf } from '../runtime/hash-part.js'
@@ -7,7 +16,16 @@ import { next, nextItem } from '../runtime/iteration.js'
 import { index, rawAssign, requireWritable } from '../runtime/operators.js'
 import { fail, LuaError, NATIVE, position } from '../runtime/stack.js'
 import { LuaTable } from '../runtime/table.js'
-import { asNumber, asString, isTruthy, JSON_NULL, type Results, typeName, untilZeroByte, type Value } from '../runtime/values.js'
+import {
+  asNumber,
+  asString,
+  isTruthy,
+  JSON_NULL,
+  type Results,
+  typeName,
+  untilZeroByte,
+  type Value,
+} from '../runtime/values.js'
 
 const UINT64_MAX = 2n ** 64n - 1n
 const COLLECTOR_OPTIONS = ['stop', 'restart', 'collect', 'count', 'step', 'setpause', 'setstepmul']
@@ -115,7 +133,8 @@ export const baseFunctions: Record<string, Value> = {
   type: (...args) => typeName(anyAt(args, 0)),
   tostring: (...args) => tostring(anyAt(args, 0)),
   gcinfo: () => Math.floor(kilobytesInUse()),
-  assert: (...args) => (isTruthy(anyAt(args, 0)) ? args : fail(untilZeroByte(stringAt(args, 1, 'assertion failed!')))),
+  assert: (...args) =>
+    isTruthy(anyAt(args, 0)) ? args : fail(untilZeroByte(stringAt(args, 1, 'assertion failed!'))),
   getmetatable: (...args) => metamethod(anyAt(args, 0), '__metatable') ?? metatableOf(args[0]),
   rawequal: (...args) => anyAt(args, 0) === anyAt(args, 1),
   rawget: (...args) => tableAt(args, 0).get(anyAt(args, 1)),

@@ -4,7 +4,8 @@ const scratch = Buffer.alloc(8)
 
 export type ByteOrder = 'big' | 'little'
 
-const fromBigEndian = (bytes: string, order: ByteOrder) => (order === 'big' ? bytes : [...bytes].reverse().join(''))
+const fromBigEndian = (bytes: string, order: ByteOrder) =>
+  order === 'big' ? bytes : [...bytes].reverse().join('')
 
 /** The low `size` bytes of a 64-bit integer, with zeros above the eighth. */
 export function packInteger(value: bigint, size: number, order: ByteOrder = 'big'): string {

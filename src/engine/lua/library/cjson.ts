@@ -11,7 +11,15 @@ type Option = (args: Arguments, at: number) => Value
 
 /** Each instance has settings of its own, which last from one script to the next. */
 export function cjsonLibrary(): Record<string, Value> {
-  const encoding = { maxDepth: 1000, precision: 14, sparseRatio: 2, sparseSafe: 10, convertsSparse: false, invalidNumbers: false as boolean | 'null', keepsBuffer: true }
+  const encoding = {
+    maxDepth: 1000,
+    precision: 14,
+    sparseRatio: 2,
+    sparseSafe: 10,
+    convertsSparse: false,
+    invalidNumbers: false as boolean | 'null',
+    keepsBuffer: true,
+  }
   const decoding = { maxDepth: 1000, invalidNumbers: true }
   return {
     _NAME: 'cjson',
@@ -26,7 +34,11 @@ export function cjsonLibrary(): Record<string, Value> {
     encode_keep_buffer: configure(choice(encoding, 'keepsBuffer')),
     encode_invalid_numbers: configure(choice(encoding, 'invalidNumbers', 'null')),
     decode_invalid_numbers: configure(choice(decoding, 'invalidNumbers')),
-    encode_sparse_array: configure(choice(encoding, 'convertsSparse'), integer(encoding, 'sparseRatio', 0), integer(encoding, 'sparseSafe', 0)),
+    encode_sparse_array: configure(
+      choice(encoding, 'convertsSparse'),
+      integer(encoding, 'sparseRatio', 0),
+      integer(encoding, 'sparseSafe', 0),
+    ),
   }
 }
 
@@ -41,7 +53,12 @@ function configure(...options: Option[]): LuaFunction {
   }
 }
 
-function integer<Name extends string>(settings: Record<NoInfer<Name>, number>, name: Name, min: number, max = INT_MAX): Option {
+function integer<Name extends string>(
+  settings: Record<NoInfer<Name>, number>,
+  name: Name,
+  min: number,
+  max = INT_MAX,
+): Option {
   return (args, at) => {
     const value = int32At(args, at, settings[name])
     if (value < min || value > max) badArgument(0, `expected integer between ${min} and ${max}`)
@@ -49,7 +66,11 @@ function integer<Name extends string>(settings: Record<NoInfer<Name>, number>, n
   }
 }
 
-function choice<Name extends string>(settings: Record<NoInfer<Name>, boolean | string>, name: Name, ...others: string[]): Option {
+function choice<Name extends string>(
+  settings: Record<NoInfer<Name>, boolean | string>,
+  name: Name,
+  ...others: string[]
+): Option {
   return (args, at) => {
     const given = args[at]
     if (given === undefined) return settings[name]

@@ -38,7 +38,9 @@ function packHeader({ fixed, fixedLimit, sized, sizes }: Container, length: numb
 
 function packNumber(value: number): string {
   if (!Number.isInteger(value) || value >= 2 ** 63 || value < -(2 ** 63)) {
-    return Math.fround(value) === value ? byte(TAG.float) + packFloat(value, 4) : byte(TAG.double) + packFloat(value, 8)
+    return Math.fround(value) === value
+      ? byte(TAG.float) + packFloat(value, 4)
+      : byte(TAG.double) + packFloat(value, 8)
   }
   if (value >= -32 && value < 128) return byte(value & 255)
   return packSized(value, value < 0 ? TAG.signed : TAG.unsigned, INTEGER_SIZES)
@@ -57,10 +59,12 @@ function packTable(packed: TextBuilder, table: LuaTable, depth: number): void {
   let largestKey = 0
   for (const [key] of table.entries()) {
     count++
-    largestKey = typeof key === 'number' && Number.isInteger(key) && key > 0 ? Math.max(largestKey, key) : Infinity
+    largestKey =
+      typeof key === 'number' && Number.isInteger(key) && key > 0 ? Math.max(largestKey, key) : Infinity
   }
   packed.add(packHeader(largestKey === count ? ARRAY : MAP, count))
-  if (largestKey === count) for (let key = 1; key <= count; key++) packValue(packed, index(table, key, NATIVE), depth)
+  if (largestKey === count)
+    for (let key = 1; key <= count; key++) packValue(packed, index(table, key, NATIVE), depth)
   else for (const entry of table.entries()) for (const part of entry) packValue(packed, part, depth)
 }
 
@@ -86,7 +90,8 @@ class Unpacker {
       if (length === undefined) continue
       if (container === STRING) return this.take(length)
       const table = new LuaTable()
-      for (let at = 1; at <= length; at++) rawAssign(table, container === MAP ? this.value() : at, this.value(), NATIVE)
+      for (let at = 1; at <= length; at++)
+        rawAssign(table, container === MAP ? this.value() : at, this.value(), NATIVE)
       return table
     }
     return fail('Bad data format in input.')
@@ -107,7 +112,8 @@ class Unpacker {
 /** With a limit or an offset, the first result is the offset to go on from, or -1 at the end. */
 function unpack(args: Arguments, limit: number, offset: number): Results {
   const packed = stringAt(args, 0)
-  if (offset < 0 || limit < 0) fail(`Invalid request to unpack with offset of ${offset} and limit of ${packed.length}.`)
+  if (offset < 0 || limit < 0)
+    fail(`Invalid request to unpack with offset of ${offset} and limit of ${packed.length}.`)
   if (offset > packed.length) fail(`Start offset ${offset} greater than input length ${packed.length}.`)
   const takesAll = limit === 0 && offset === 0
   const unpacker = new Unpacker(packed, offset)

@@ -5,7 +5,9 @@ import { asString, type LuaFunction, type Value } from '../runtime/values.js'
 
 function create(...args: Arguments): Coroutine {
   const [body] = args
-  return typeof body === 'function' && body.steps ? new Coroutine(body) : badArgument(0, 'Lua function expected')
+  return typeof body === 'function' && body.steps
+    ? new Coroutine(body)
+    : badArgument(0, 'Lua function expected')
 }
 
 function coroutineAt(args: Arguments, at: number): Coroutine {

@@ -1,5 +1,12 @@
 import { type Arguments, badArgument, numberAt, stringAt } from '../runtime/arguments.js'
-import { formatFixed, formatGeneral, formatScientific, isNegative, toInt64, toUint64 } from '../runtime/numbers.js'
+import {
+  formatFixed,
+  formatGeneral,
+  formatScientific,
+  isNegative,
+  toInt64,
+  toUint64,
+} from '../runtime/numbers.js'
 import { fail } from '../runtime/stack.js'
 import { escapeTable, TextBuilder } from '../runtime/text-builder.js'
 import { untilZeroByte } from '../runtime/values.js'
@@ -25,7 +32,7 @@ export function format(...args: Arguments): string {
   const template = stringAt(args, 0)
   const result = new TextBuilder()
   let copied = 0
-  for (let percent, at = 0; (percent = template.indexOf('%', copied)) >= 0; ) {
+  for (let percent, at = 0; (percent = template.indexOf('%', copied)) >= 0;) {
     if (template[percent + 1] === '%') {
       result.add(template.slice(copied, percent + 1))
       copied = percent + 2
@@ -37,8 +44,14 @@ export function format(...args: Arguments): string {
     const [, flags = '', width = '', precision, conversion = ''] = DIRECTIVE.exec(template) ?? []
     copied = DIRECTIVE.lastIndex
     if (flags.length > MAX_FLAGS) fail('invalid format (repeated flags)')
-    if (Math.max(width.length, precision?.length ?? 0) > MAX_DIGITS) fail('invalid format (width or precision too long)')
-    const directive = { flags, width: Number(width), precision: precision === undefined ? undefined : Number(precision), conversion }
+    if (Math.max(width.length, precision?.length ?? 0) > MAX_DIGITS)
+      fail('invalid format (width or precision too long)')
+    const directive = {
+      flags,
+      width: Number(width),
+      precision: precision === undefined ? undefined : Number(precision),
+      conversion,
+    }
     if (conversion === 'q') addQuoted(result, stringAt(args, at))
     else result.add(convert(directive, args, at))
   }
@@ -56,7 +69,8 @@ function convert(directive: Directive, args: Arguments, at: number): string {
   const { conversion, precision } = directive
   if (/[diouxX]/.test(conversion)) return formatInteger(directive, numberAt(args, at))
   if (/[eEfgG]/.test(conversion)) return formatFloat(directive, numberAt(args, at))
-  if (conversion === 'c') return untilZeroByte(pad(directive, '', String.fromCharCode(numberAt(args, at) & 255)))
+  if (conversion === 'c')
+    return untilZeroByte(pad(directive, '', String.fromCharCode(numberAt(args, at) & 255)))
   if (conversion !== 's') fail(`invalid option '%${untilZeroByte(conversion)}' to 'format'`)
   const text = stringAt(args, at)
   if (precision === undefined && text.length >= LONG_STRING) return text
@@ -77,7 +91,8 @@ function signOf({ flags }: Directive, isBelowZero: boolean): string {
 function formatInteger(directive: Directive, value: number): string {
   const { conversion, flags, precision } = directive
   const isSigned = conversion === 'd' || conversion === 'i'
-  const integer = Number.isSafeInteger(value) && value >= 0 ? value : isSigned ? toInt64(value) : toUint64(value)
+  const integer =
+    Number.isSafeInteger(value) && value >= 0 ? value : isSigned ? toInt64(value) : toUint64(value)
   let digits = (integer < 0 ? -integer : integer).toString(RADIXES[conversion])
   let prefix = isSigned ? signOf(directive, integer < 0) : ''
   if (flags.includes('#') && RADIXES[conversion] === 16 && digits !== '0') prefix = '0x'

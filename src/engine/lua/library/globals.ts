@@ -20,12 +20,16 @@ function readOnly(members: Record<string, Value>, table = new LuaTable()): LuaTa
 
 function refuseUnknownGlobal(...args: Value[]): never {
   if (args.length !== 2) fail('Wrong number of arguments to luaProtectedTableError')
-  const name = asString(args[1]) ?? fail('Second argument to luaProtectedTableError must be a string or number')
+  const name =
+    asString(args[1]) ?? fail('Second argument to luaProtectedTableError must be a string or number')
   fail(`Script attempted to access nonexistent global variable '${untilZeroByte(name)}'`)
 }
 
 /** All that a script can reach. It is read-only throughout, so no script can leave anything for the next. */
-export function createGlobals(redis: Record<string, Value>): { globals: LuaTable; stringMetatable: LuaTable } {
+export function createGlobals(redis: Record<string, Value>): {
+  globals: LuaTable
+  stringMetatable: LuaTable
+} {
   const globals = new LuaTable()
   const string = readOnly(stringLibrary)
   const members = {

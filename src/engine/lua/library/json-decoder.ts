@@ -11,12 +11,29 @@ export interface JsonDecoding {
 }
 
 // Tokens go by the names that cjson's messages give them.
-const PUNCTUATION = new Map(Object.entries({ '{': 'T_OBJ_BEGIN', '}': 'T_OBJ_END', '[': 'T_ARR_BEGIN', ']': 'T_ARR_END', ':': 'T_COLON', ',': 'T_COMMA', '\0': 'T_END' }))
-const WORDS = [['true', 'T_BOOLEAN', true], ['false', 'T_BOOLEAN', false], ['null', 'T_NULL', JSON_NULL]] as const
+const PUNCTUATION = new Map(
+  Object.entries({
+    '{': 'T_OBJ_BEGIN',
+    '}': 'T_OBJ_END',
+    '[': 'T_ARR_BEGIN',
+    ']': 'T_ARR_END',
+    ':': 'T_COLON',
+    ',': 'T_COMMA',
+    '\0': 'T_END',
+  }),
+)
+const WORDS = [
+  ['true', 'T_BOOLEAN', true],
+  ['false', 'T_BOOLEAN', false],
+  ['null', 'T_NULL', JSON_NULL],
+] as const
 const SCALARS = new Set(['T_STRING', 'T_NUMBER', 'T_BOOLEAN', 'T_NULL'])
-const ESCAPES = new Map(Object.entries({ '"': '"', '\\': '\\', '/': '/', b: '\b', t: '\t', n: '\n', f: '\f', r: '\r' }))
+const ESCAPES = new Map(
+  Object.entries({ '"': '"', '\\': '\\', '/': '/', b: '\b', t: '\t', n: '\n', f: '\f', r: '\r' }),
+)
 const PLAIN_TEXT = /[^"\\\0]*/y
-const UNICODE_ESCAPE = /\\u([dD][89abAB][\da-fA-F]{2})\\u([dD][c-fC-F][\da-fA-F]{2})|\\u(?![dD][89a-fA-F])([\da-fA-F]{4})/y
+const UNICODE_ESCAPE =
+  /\\u([dD][89abAB][\da-fA-F]{2})\\u([dD][c-fC-F][\da-fA-F]{2})|\\u(?![dD][89a-fA-F])([\da-fA-F]{4})/y
 const INVALID_NUMBER = /^(?:\+|-?(?:0[x\d]|inf|nan))/i
 
 // Not `JSON.parse`: strings are bytes here, keys must go into tables in their order, and errors must read as cjson's.
@@ -45,13 +62,13 @@ class JsonDecoder {
 
   private value(): Value {
     if (SCALARS.has(this.token)) return this.scalar
-    if (this.token !== 'T_OBJ_BEGIN' && this.token !== 'T_ARR_BEGIN') this.expected('value')
+    const isObject = this.token === 'T_OBJ_BEGIN'
+    if (!isObject && this.token !== 'T_ARR_BEGIN') this.expected('value')
     if (++this.depth > this.settings.maxDepth) {
       fail(`Found too many nested data structures (${this.depth}) at character ${this.offset}`)
     }
     const table = new LuaTable()
-    const isObject = this.token === 'T_OBJ_BEGIN'
-    const closing = isObject ? 'T_OBJ_END' : 'T_ARR_END'
+    const closing: string = isObject ? 'T_OBJ_END' : 'T_ARR_END'
     for (let count = 1, hasMore = this.advance() !== closing; hasMore; count++) {
       table.set(isObject ? this.key() : count, this.value())
       hasMore = this.advance() === 'T_COMMA'
@@ -133,6 +150,7 @@ class JsonDecoder {
 }
 
 export function decodeJson(json: string, settings: JsonDecoding): Value {
-  if (json.length >= 2 && json.slice(0, 2).includes('\0')) fail('JSON parser does not support UTF-16 or UTF-32')
+  if (json.length >= 2 && json.slice(0, 2).includes('\0'))
+    fail('JSON parser does not support UTF-16 or UTF-32')
   return new JsonDecoder(json, settings).document()
 }

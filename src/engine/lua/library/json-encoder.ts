@@ -29,7 +29,8 @@ export function encodeJson(root: Value, settings: JsonEncoding): string {
   const json = new TextBuilder()
 
   function spellNumber(value: number): string {
-    if (Number.isFinite(value) || settings.invalidNumbers === true) return formatNumber(value, settings.precision)
+    if (Number.isFinite(value) || settings.invalidNumbers === true)
+      return formatNumber(value, settings.precision)
     return settings.invalidNumbers || refuse(value, 'must not be NaN or Inf')
   }
 
@@ -59,7 +60,8 @@ export function encodeJson(root: Value, settings: JsonEncoding): string {
     }
     let separator = '{'
     for (const [key, value] of table.entries()) {
-      if (typeof key !== 'number' && typeof key !== 'string') refuse(key, 'table key must be a number or string')
+      if (typeof key !== 'number' && typeof key !== 'string')
+        refuse(key, 'table key must be a number or string')
       json.add(separator)
       add(typeof key === 'number' ? spellNumber(key) : key, depth)
       json.add(':')

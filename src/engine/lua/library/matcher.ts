@@ -9,10 +9,24 @@ const POSITION = -2
 
 /** For each letter of a class such as `%a`, whether each byte belongs to it. */
 const CLASSES = new Map<string, boolean[]>()
-const CLASS_PATTERNS = { a: /[a-z]/i, c: /[^ -~\x80-\xff]/, d: /\d/, l: /[a-z]/, p: /[!-/:-@[-`{-~]/, s: /[ \t-\r]/, u: /[A-Z]/, w: /[a-z\d]/i, x: /[a-f\d]/i, z: /\0/ }
+const CLASS_PATTERNS = {
+  a: /[a-z]/i,
+  c: /[^ -~\x80-\xff]/,
+  d: /\d/,
+  l: /[a-z]/,
+  p: /[!-/:-@[-`{-~]/,
+  s: /[ \t-\r]/,
+  u: /[A-Z]/,
+  w: /[a-z\d]/i,
+  x: /[a-f\d]/i,
+  z: /\0/,
+}
 for (const [letter, pattern] of Object.entries(CLASS_PATTERNS)) {
   const members = Array.from({ length: 256 }, (_, byte) => pattern.test(String.fromCharCode(byte)))
-  CLASSES.set(letter, members).set(letter.toUpperCase(), members.map((isMember) => !isMember))
+  CLASSES.set(letter, members).set(
+    letter.toUpperCase(),
+    members.map((isMember) => !isMember),
+  )
 }
 
 function isInClass(byte: number, letter: string): boolean {
@@ -45,7 +59,8 @@ export class Matcher {
   /** A capture of the last match, which ran from `start` to `end`. Without any, number 0 is the whole match. */
   capture(number: number, start: number, end: number): string | number {
     const capture = this.captures[number]
-    if (capture === undefined) return number === 0 ? this.subject.slice(start, end) : fail('invalid capture index')
+    if (capture === undefined)
+      return number === 0 ? this.subject.slice(start, end) : fail('invalid capture index')
     if (capture.length === UNFINISHED) fail('unfinished capture')
     if (capture.length === POSITION) return capture.start + 1
     return this.subject.slice(capture.start, capture.start + capture.length)
@@ -75,7 +90,8 @@ export class Matcher {
       } else if (escaped === 'f') {
         if (pattern[item + 2] !== '[') fail("missing '[' after '%f' in pattern")
         const end = this.endOfItem(item + 2)
-        const isInSet = (offset: number) => this.isInSet(this.subject.charCodeAt(offset) || 0, item + 2, end - 1)
+        const isInSet = (offset: number) =>
+          this.isInSet(this.subject.charCodeAt(offset) || 0, item + 2, end - 1)
         if (isInSet(at - 1) || !isInSet(at)) return NO_MATCH
         item = end
       } else if (escaped >= '0' && escaped <= '9') {
@@ -103,7 +119,8 @@ export class Matcher {
 
   private endOfItem(item: number): number {
     const { pattern } = this
-    if (pattern[item] === '%') return item + 1 < pattern.length ? item + 2 : fail("malformed pattern (ends with '%')")
+    if (pattern[item] === '%')
+      return item + 1 < pattern.length ? item + 2 : fail("malformed pattern (ends with '%')")
     if (pattern[item] !== '[') return item + 1
     let end = pattern[item + 1] === '^' ? item + 2 : item + 1
     do {
@@ -192,7 +209,8 @@ export class Matcher {
   }
 
   private closeCapture(at: number, item: number): number {
-    const capture = this.captures.findLast(({ length }) => length === UNFINISHED) ?? fail('invalid pattern capture')
+    const capture =
+      this.captures.findLast(({ length }) => length === UNFINISHED) ?? fail('invalid pattern capture')
     capture.length = at - capture.start
     const matchEnd = this.match(at, item)
     if (matchEnd === NO_MATCH) capture.length = UNFINISHED

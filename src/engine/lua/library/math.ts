@@ -5,7 +5,22 @@ import { fail } from '../runtime/stack.js'
 import { type LuaFunction, NO_RESULTS, type Results, type Value } from '../runtime/values.js'
 
 const RADIANS_PER_DEGREE = Math.PI / 180
-const AS_IN_JAVASCRIPT = ['abs', 'acos', 'asin', 'atan', 'cos', 'cosh', 'exp', 'log', 'log10', 'sin', 'sinh', 'sqrt', 'tan', 'tanh'] as const
+const AS_IN_JAVASCRIPT = [
+  'abs',
+  'acos',
+  'asin',
+  'atan',
+  'cos',
+  'cosh',
+  'exp',
+  'log',
+  'log10',
+  'sin',
+  'sinh',
+  'sqrt',
+  'tan',
+  'tanh',
+] as const
 
 function ofTwo(compute: (a: number, b: number) => number): LuaFunction {
   return (...args) => compute(numberAt(args, 0), numberAt(args, 1))
@@ -63,7 +78,9 @@ function randomFunctions(): Record<string, Value> {
 export function mathLibrary(): Record<string, Value> {
   const fmod = ofTwo((a, b) => a % b)
   return {
-    ...Object.fromEntries(AS_IN_JAVASCRIPT.map((name) => [name, (...args: Arguments) => Math[name](numberAt(args, 0))])),
+    ...Object.fromEntries(
+      AS_IN_JAVASCRIPT.map((name) => [name, (...args: Arguments) => Math[name](numberAt(args, 0))]),
+    ),
     ...randomFunctions(),
     ...{ fmod, frexp, modf },
     mod: fmod,

@@ -5,7 +5,15 @@ import { index } from '../runtime/operators.js'
 import { fail, NATIVE } from '../runtime/stack.js'
 import { LuaTable } from '../runtime/table.js'
 import { TextBuilder } from '../runtime/text-builder.js'
-import { asString, isTruthy, type LuaFunction, NO_RESULTS, type Results, typeName, untilZeroByte } from '../runtime/values.js'
+import {
+  asString,
+  isTruthy,
+  type LuaFunction,
+  NO_RESULTS,
+  type Results,
+  typeName,
+  untilZeroByte,
+} from '../runtime/values.js'
 import { Matcher, NO_MATCH } from './matcher.js'
 
 const SPECIALS = /[\^$*+?.([%-]/
@@ -86,7 +94,7 @@ export function gsub(...args: Arguments): Results {
   const replace = replacerOf(args, subject, matcher, result)
   let count = 0
   let copied = 0
-  for (let start = 0; count < most && start <= subject.length; ) {
+  for (let start = 0; count < most && start <= subject.length;) {
     const end = matcher.matchAt(start)
     if (end !== NO_MATCH) {
       count++

@@ -1,4 +1,12 @@
-import { type Arguments, badArgument, functionAt, int32At, integerAt, MAX_VALUES, stringAt } from '../runtime/arguments.js'
+import {
+  type Arguments,
+  badArgument,
+  functionAt,
+  int32At,
+  integerAt,
+  MAX_VALUES,
+  stringAt,
+} from '../runtime/arguments.js'
 import { reserve } from '../runtime/budget.js'
 import { fail } from '../runtime/stack.js'
 import type { Results, Value } from '../runtime/values.js'

@@ -1,4 +1,11 @@
-import { type Arguments, badArgument, integerAt, MAX_VALUES, numberAt, stringAt } from '../runtime/arguments.js'
+import {
+  type Arguments,
+  badArgument,
+  integerAt,
+  MAX_VALUES,
+  numberAt,
+  stringAt,
+} from '../runtime/arguments.js'
 import { spend } from '../runtime/budget.js'
 import { toUint64 } from '../runtime/numbers.js'
 import { fail } from '../runtime/stack.js'
@@ -7,7 +14,22 @@ import { asNumber, type Results, untilZeroByte, type Value } from '../runtime/va
 import { type ByteOrder, packFloat, packInteger, unpackFloat, unpackInteger } from './binary.js'
 
 // The sizes and the default byte order are those of a 64-bit Linux.
-const SIZES: Record<string, number> = { b: 1, B: 1, h: 2, H: 2, i: 4, I: 4, l: 8, L: 8, T: 8, f: 4, d: 8, x: 1, c: 1, s: 0 }
+const SIZES: Record<string, number> = {
+  b: 1,
+  B: 1,
+  h: 2,
+  H: 2,
+  i: 4,
+  I: 4,
+  l: 8,
+  L: 8,
+  T: 8,
+  f: 4,
+  d: 8,
+  x: 1,
+  c: 1,
+  s: 0,
+}
 const MAX_INTEGER_SIZE = 32
 const NATURAL_ALIGNMENT = 8
 
@@ -30,10 +52,12 @@ function* fieldsOf(format: string): Generator<Field> {
     if (option === '<' || option === '>') order = option === '<' ? 'little' : 'big'
     else if (option === '!') {
       alignment = count ?? NATURAL_ALIGNMENT
-      if (alignment === 0 || (alignment & (alignment - 1)) !== 0) fail(`alignment ${alignment} is not a power of 2`)
+      if (alignment === 0 || (alignment & (alignment - 1)) !== 0)
+        fail(`alignment ${alignment} is not a power of 2`)
     } else {
       const size = count ?? SIZES[option] ?? badArgument(0, `invalid format option '${option}'`)
-      if (option !== 'c' && size > MAX_INTEGER_SIZE) fail(`integral size ${size} is larger than limit of ${MAX_INTEGER_SIZE}`)
+      if (option !== 'c' && size > MAX_INTEGER_SIZE)
+        fail(`integral size ${size} is larger than limit of ${MAX_INTEGER_SIZE}`)
       const mask = option === 'c' || size === 0 ? 0 : Math.min(size, alignment) - 1
       yield { option, size, order, padding: (offset) => (mask + 1 - (offset & mask)) & mask }
     }
@@ -77,7 +101,11 @@ function unpack(...args: Arguments): Results {
     if (values.length + args.length + 2 > MAX_VALUES) fail('stack overflow (too many results)')
     if (option === 'f' || option === 'd') values.push(unpackFloat(bytes, order))
     else if (option === 'c') {
-      values.push(size > 0 ? bytes : take(Math.trunc(asNumber(values.pop()) ?? fail("format 'c0' needs a previous size"))))
+      values.push(
+        size > 0
+          ? bytes
+          : take(Math.trunc(asNumber(values.pop()) ?? fail("format 'c0' needs a previous size"))),
+      )
     } else if (option === 's') {
       const end = packed.indexOf('\0', offset)
       values.push(end < 0 ? fail('unfinished string in data') : take(end + 1 - offset).slice(0, -1))

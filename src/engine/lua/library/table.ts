@@ -19,7 +19,9 @@ function concat(...args: Arguments): string {
   const result = new TextBuilder()
   for (let key = int32At(args, 2, 1), last = int32At(args, 3, table.length()); key <= last; key++) {
     const value = table.get(key)
-    result.add(asString(value) ?? fail(`invalid value (${typeName(value)}) at index ${key} in table for 'concat'`))
+    result.add(
+      asString(value) ?? fail(`invalid value (${typeName(value)}) at index ${key} in table for 'concat'`),
+    )
     if (key < last && separator !== '') result.add(separator)
   }
   return result.finish()
@@ -126,7 +128,8 @@ export const tableLibrary: Record<string, Value> = {
   setn: (...args) => tableAt(args, 0) && fail("'setn' is obsolete"),
   maxn(...args) {
     let largest = 0
-    for (const [key] of tableAt(args, 0).entries()) if (typeof key === 'number' && key > largest) largest = key
+    for (const [key] of tableAt(args, 0).entries())
+      if (typeof key === 'number' && key > largest) largest = key
     return largest
   },
 }

@@ -61,4 +61,3 @@ export function optionAt(args: Arguments, at: number, options: readonly string[]
   const option = stringAt(args, at, fallback)
   return options.includes(option) ? option : badArgument(at, `invalid option '${option}'`)
 }
-

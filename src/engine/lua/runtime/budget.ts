@@ -51,6 +51,7 @@ export function spend(steps: number): void {
 
 /** To be called before making a string or an array whose size the script chose. */
 export function reserve(bytes: number): void {
+  if (bytes > MAX_STRING_BYTES) outOfMemory()
   if (bytes >= LARGE_ALLOCATION_BYTES) requireRoom(bytes)
   spend((bytes / BYTES_PER_STEP) | 0)
 }
@@ -59,9 +60,8 @@ export function outOfMemory(): never {
   throw new ScriptStopped('Script killed: not enough memory')
 }
 
-function requireRoom(bytes: number): void {
+export function requireRoom(bytes: number): void {
   const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics()
   const usable = Math.max(limit - YOUNG_GENERATION_BYTES, limit / 4) * USABLE_HEAP_SHARE
-  if (bytes > MAX_STRING_BYTES || used + bytes > usable) outOfMemory()
+  if (used + bytes > usable) outOfMemory()
 }
-

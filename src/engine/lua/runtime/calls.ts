@@ -23,7 +23,8 @@ export function failOnType(site: Site, action: string, value: Value, origin: Ori
 export function callable(value: Value, site: Site): LuaFunction {
   if (typeof value === 'function') return value
   const handler = metamethod(value, '__call')
-  if (typeof handler !== 'function') failOnType(site, 'call', value, site.kind === 'operator' ? undefined : site.left)
+  if (typeof handler !== 'function')
+    failOnType(site, 'call', value, site.kind === 'operator' ? undefined : site.left)
   const bound: LuaFunction = (...args) => handler(value, ...args)
   const { steps } = handler
   if (steps) bound.steps = (...args) => steps(value, ...args)

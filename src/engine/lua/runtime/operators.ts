@@ -102,7 +102,14 @@ export function concatenate(left: Value, right: Value, site: Site): Value {
   return [a, b].join('')
 }
 
-function callBinaryHandler(event: string, left: Value, right: Value, site: Site, action: string, blameLeft: boolean) {
+function callBinaryHandler(
+  event: string,
+  left: Value,
+  right: Value,
+  site: Site,
+  action: string,
+  blameLeft: boolean,
+) {
   const handler = metamethod(left, event) ?? metamethod(right, event)
   if (handler !== undefined) return first(callFrom(site, handler, left, right))
   return blameLeft ? failOnType(site, action, left, site.left) : failOnType(site, action, right, site.right)

@@ -36,6 +36,9 @@ export const NATIVE: Site = {
 }
 
 const MAX_DEPTH = 20_000
+const ALWAYS_SHALLOW_DEPTH = 5
+/** As arguments these take 64 KiB of the stack. */
+const HEADROOM = new Array<number>(8192).fill(0)
 
 /**
  * The running thread. Scripts are synchronous, so one serves all engines.
@@ -61,6 +64,11 @@ export function enter(): number {
   if (stack.depth + 1 >= MAX_DEPTH) throw new LuaError(`${position(1)}stack overflow`)
   if (--budget.fuel < 0) refuel()
   return ++stack.depth
+}
+
+/** Overflows the JavaScript stack now if little of it is left, so that the next few calls are sure not to. */
+export function requireHeadroom(): void {
+  if (stack.depth + stack.reentries > ALWAYS_SHALLOW_DEPTH) Reflect.apply(currentSite, undefined, HEADROOM)
 }
 
 /** Where the running library function was called from. */

@@ -47,6 +47,11 @@ export class LuaTable {
     return new LuaTable(items)
   }
 
+  /** False if all keys are certain to be whole numbers. */
+  get hasFields(): boolean {
+    return this.hash !== NO_HASH_PART
+  }
+
   get(key: Value): Value {
     if (typeof key === 'number' && this.isInArray(key)) return this.array[key - 1]
     const slot = key === undefined ? -1 : this.hash.find(key)
@@ -115,7 +120,9 @@ export class LuaTable {
   }
 
   valueAt(position: number): Value {
-    return position < this.array.length ? this.array[position] : this.hash.values[position - this.array.length]
+    return position < this.array.length
+      ? this.array[position]
+      : this.hash.values[position - this.array.length]
   }
 
   *entries(): Generator<[key: Value, value: Value]> {

@@ -7,7 +7,8 @@ import { LuaTable } from './table.js'
 export const JSON_NULL = Symbol('cjson.null')
 
 /** `undefined` is nil. A string holds one byte in each character. */
-export type Value = undefined | boolean | number | string | LuaTable | LuaFunction | Coroutine | typeof JSON_NULL
+export type Value =
+  undefined | boolean | number | string | LuaTable | LuaFunction | Coroutine | typeof JSON_NULL
 
 /** One result is itself, so it costs nothing. Any other number of them is an array, which no one may change. */
 export type Results = Value | readonly Value[]

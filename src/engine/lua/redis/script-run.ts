@@ -1,0 +1,64 @@
+import { type Command, Flag } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
+import { ScriptCaller } from '../../dispatch/script-caller.js'
+import { outOfMemory } from '../../errors.js'
+import { type Reply, ReplyError } from '../../resp/reply.js'
+import type { ScriptFlags } from './shebang.js'
+
+/** One run of a script: what it may call, and what it has done so far. */
+export class ScriptRun {
+  readonly caller: ScriptCaller
+  private readonly isReadOnly: boolean
+  /** Once a script has written it must be able to finish, and a script with a shebang was judged as a whole. */
+  private mayGrow: boolean
+
+  constructor(
+    private readonly context: Context,
+    flags: ScriptFlags | undefined,
+    isReadOnlyCommand: boolean,
+  ) {
+    const { engine, session } = context
+    if (flags?.has('no-cluster') && engine.mode === 'cluster') {
+      throw new ReplyError("ERR Can not run script on cluster, 'no-cluster' flag is set.")
+    }
+    if (isReadOnlyCommand && flags?.has('no-writes') === false) {
+      throw new ReplyError('ERR Can not execute a script with write flag using *_ro command.')
+    }
+    this.caller = new ScriptCaller(context)
+    this.isReadOnly = isReadOnlyCommand || flags?.has('no-writes') === true
+    this.mayGrow = flags !== undefined || !engine.memory.wasFull || session.isReplaying
+  }
+
+  /** An error is returned, and has been counted. */
+  call(argv: readonly string[]): Reply {
+    const command = this.context.engine.commands.find(argv)
+    if (command === undefined)
+      return this.refuse(new ReplyError('ERR Unknown Redis command called from script'))
+    const refusal = this.check(command, argv)
+    if (refusal !== undefined) {
+      command.rejectedCalls++
+      return this.refuse(refusal)
+    }
+    if (command.flags & Flag.write) this.mayGrow = true
+    return this.caller.call(command, argv)
+  }
+
+  private check(command: Command, argv: readonly string[]): ReplyError | undefined {
+    const { flags } = command
+    if (!command.acceptsArity(argv.length)) {
+      return new ReplyError('ERR Wrong number of args calling Redis command from script')
+    }
+    if (flags & Flag.noscript && !this.context.engine.scripts.mayCallAnything) {
+      return new ReplyError('ERR This Redis command is not allowed from script')
+    }
+    if (this.isReadOnly && flags & (Flag.write | Flag.may_replicate)) {
+      return new ReplyError('ERR Write commands are not allowed from read-only scripts.')
+    }
+    return flags & Flag.denyoom && !this.mayGrow ? outOfMemory() : undefined
+  }
+
+  private refuse(error: ReplyError): ReplyError {
+    this.context.engine.stats.countError(error)
+    return error
+  }
+}

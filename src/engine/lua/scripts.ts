@@ -1,0 +1,94 @@
+import type { Context } from '../dispatch/context.js'
+import type { Engine } from '../engine.js'
+import { type Reply, ReplyError } from '../resp/reply.js'
+import { luaTimeLimit } from '../settings/general.js'
+import { LuaSyntaxError } from './compiler/lexer.js'
+import { Interpreter, ScriptFailure } from './interpreter.js'
+import { errorReplyOf } from './redis/error-tables.js'
+import { redisLibrary, sha1 } from './redis/library.js'
+import { ScriptRun } from './redis/script-run.js'
+import { readShebang, type ScriptFlags } from './redis/shebang.js'
+import { ReplyMaker } from './redis/to-reply.js'
+import { ScriptStopped } from './runtime/budget.js'
+import type { LuaFunction } from './runtime/values.js'
+
+export interface Script {
+  readonly sha: string
+  readonly flags: ScriptFlags | undefined
+  readonly main: LuaFunction
+}
+
+/** An engine's cache of compiled scripts, and the Lua state that they run in. */
+export class Scripts {
+  /** Set by DEBUG SET-DISABLE-DENY-SCRIPTS. */
+  mayCallAnything = false
+  private readonly bySha = new Map<string, Script>()
+  /** Spares EVAL the hashing. */
+  private readonly byBody = new Map<string, Script>()
+  private bodyBytes = 0
+  private interpreter: Interpreter | undefined
+  private running: ScriptRun | undefined
+
+  constructor(private readonly engine: Engine) {
+    engine.info.add('memory', () => ({
+      used_memory_scripts_eval: this.bodyBytes,
+      number_of_cached_scripts: this.bySha.size,
+      used_memory_scripts: this.bodyBytes,
+    }))
+  }
+
+  find(sha: string): Script | undefined {
+    return this.bySha.get(sha) ?? this.bySha.get(sha.toLowerCase())
+  }
+
+  load(body: string): Script {
+    let script = this.byBody.get(body)
+    if (script === undefined) {
+      script = this.compile(body)
+      this.byBody.set(body, script)
+      this.bySha.set(script.sha, script)
+      this.bodyBytes += body.length
+    }
+    return script
+  }
+
+  /** Also starts a new Lua state, which resets cjson's settings. */
+  flush(): void {
+    this.bySha.clear()
+    this.byBody.clear()
+    this.bodyBytes = 0
+    this.interpreter = undefined
+  }
+
+  run(context: Context, script: Script, keys: string[], args: string[], isReadOnly: boolean): Reply {
+    if (this.running) throw new ReplyError('ERR A script cannot run another script')
+    const run = (this.running = new ScriptRun(context, script.flags, isReadOnly))
+    try {
+      const limitMs = this.engine.settings.get(luaTimeLimit)
+      return this.lua().run(script.main, keys, args, limitMs, (result) =>
+        new ReplyMaker(run.caller.protocol).reply(result),
+      )
+    } catch (thrown) {
+      if (!(thrown instanceof ScriptFailure)) throw thrown
+      const { chunk, line } = thrown.site
+      return errorReplyOf(thrown.error, ` script: ${script.sha}, on ${chunk.source}:${line}.`)
+    } finally {
+      this.running = undefined
+    }
+  }
+
+  private lua(): Interpreter {
+    return (this.interpreter ??= new Interpreter(redisLibrary(this.engine, () => this.running!)))
+  }
+
+  private compile(body: string): Script {
+    const shebang = readShebang(body)
+    if (shebang instanceof ReplyError) throw shebang
+    try {
+      return { sha: sha1(body), flags: shebang.flags, main: this.lua().compile(shebang.source) }
+    } catch (thrown) {
+      if (!(thrown instanceof LuaSyntaxError || thrown instanceof ScriptStopped)) throw thrown
+      throw new ReplyError(`ERR Error compiling script (new function): ${thrown.message}`)
+    }
+  }
+}
