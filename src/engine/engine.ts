@@ -7,6 +7,7 @@ import { Dispatcher } from './dispatch/dispatcher.js'
 import { Effects } from './effects.js'
 import { Keyspace } from './keyspace/keyspace.js'
 import { Memory } from './keyspace/memory.js'
+import { Scripts } from './lua/scripts.js'
 import { Info } from './observe/info.js'
 import { addInfoSections } from './observe/info-sections.js'
 import { Monitors } from './observe/monitors.js'
@@ -55,6 +56,7 @@ export class Engine {
   readonly effects = new Effects()
   readonly keyspace: Keyspace
   readonly memory: Memory
+  readonly scripts: Scripts
 
   readonly sessions = new Map<number, Session>()
   readonly scheduler: Scheduler = new Scheduler(this)
@@ -83,6 +85,7 @@ export class Engine {
     this.limits = new SessionLimits(this)
     this.slowlog = new Slowlog(this)
     addInfoSections(this)
+    this.scripts = new Scripts(this)
   }
 
   /** Opens a client's session. Past `maxclients` it is told so and ended. */

@@ -5,6 +5,7 @@ import * as setCommands from './set/index.js'
 import * as sortCommands from './sort.js'
 import * as sortedSetCommands from './sorted-set/index.js'
 import * as streamCommands from './stream/index.js'
+import * as scripting from './scripting.js'
 
 /** Every command that needs no I/O. Each module exports its commands and nothing else. */
 export function createCommandTable(): CommandTable {
@@ -15,5 +16,6 @@ export function createCommandTable(): CommandTable {
   table.add('sorted-set', Object.values(sortedSetCommands))
   table.add('stream', Object.values(streamCommands))
   table.add('generic', Object.values(sortCommands))
+  table.add('scripting', Object.values(scripting))
   return table
 }
