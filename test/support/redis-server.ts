@@ -12,7 +12,12 @@ export const REPLICATION_DIRECTIVES = { 'repl-diskless-sync-delay': 0, 'repl-dis
  * Starts redis-server on loopback, in a folder of its own and with persistence off, unless `directives` say otherwise.
  * `kill()` ends the process, `start()` brings it back on the same port and folder, `stop()` also removes the folder.
  */
-export async function startRedis(directives = {}) {
+export function startRedis(directives = {}) {
+  return startServerProcess(['redis-server'], directives)
+}
+
+/** The same for any program that takes redis-server's flags. */
+export async function startServerProcess([program, ...args], directives) {
   const dir = directives.dir ?? (await mkdtemp(join(tmpdir(), 'holdfast-redis-')))
   let port
   let current
@@ -21,7 +26,7 @@ export async function startRedis(directives = {}) {
     const flags = Object.entries({ bind: '127.0.0.1', save: '', ...directives, port, dir }).flatMap(
       ([name, value]) => [`--${name}`, ...[value].flat().map(String)],
     )
-    current = await startProcess('redis-server', flags, { ready: /Ready to accept connections/ })
+    current = await startProcess(program, [...args, ...flags], { ready: /Ready to accept connections/ })
   }
 
   // Another test file may take the port between the look-up and the start.
@@ -38,6 +43,8 @@ export async function startRedis(directives = {}) {
     dir,
     url: `redis://127.0.0.1:${port}`,
     start,
+    output: () => current.output(),
+    exited: () => current.exited,
     kill: (signal?) => current.kill(signal),
     freeze: () => current.freeze(),
     thaw: () => current.thaw(),

@@ -1,0 +1,77 @@
+import {
+  closeSync,
+  fchmodSync,
+  fsyncSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
+import { dirname } from 'node:path'
+import { quote } from '../../engine/resp/split-arguments.js'
+import type { Setting } from '../../engine/settings/setting.js'
+import type { Settings } from '../../engine/settings/settings.js'
+import type { Service } from '../service.js'
+import { configure } from './apply.js'
+import type { Directive } from './directive.js'
+import { parseLine, readConfigFile, splitLines } from './file.js'
+
+export interface ConfigSource {
+  file: string
+  /** What applies before the file's own directives. */
+  defaults: readonly Directive[]
+  services: readonly Service[]
+}
+
+/** CONFIG REWRITE: makes the file give today's settings. Comments, and lines that still hold, stay as they are. */
+export function rewriteConfig({ file, defaults, services }: ConfigSource, settings: Settings): void {
+  const written = configure([...defaults, ...readConfigFile(file)], services).settings
+  const textIn = (source: Settings, setting: Setting) => setting.format(source.get(setting))
+  const changed = settings.all().filter((setting) => textIn(settings, setting) !== textIn(written, setting))
+  if (changed.length === 0) return
+
+  const kept = splitLines(readFileSync(file, 'latin1')).filter((line) => {
+    const setting = settings.find(parseLine(line, file)?.name ?? '')
+    return setting === undefined || !changed.includes(setting)
+  })
+  while (kept.at(-1) === '') kept.pop()
+  const added = changed.flatMap((setting) => linesFor(setting, textIn(settings, setting)))
+  replaceFile(file, [...kept, ...added, ''].join('\n'))
+}
+
+function linesFor({ name, multiArgument }: Setting, text: string): string[] {
+  const words = multiArgument ? text.split(' ') : [text]
+  const line = [name, ...words.map((word) => (/^[\w./:-]+$/.test(word) ? word : quote(word)))].join(' ')
+  // `save` lines add up, and an included file may have some.
+  return name === 'save' && text !== '' ? ['save ""', line] : [line]
+}
+
+/** Gives a file new latin1 contents, so that a crash leaves the old or the new. Its mode stays. */
+export function replaceFile(path: string, bytes: string): void {
+  const target = realpathSync(path)
+  const temporary = `${target}.${process.pid}.tmp`
+  try {
+    withSyncedFile(temporary, 'w', (descriptor) => {
+      fchmodSync(descriptor, statSync(target).mode)
+      writeFileSync(descriptor, bytes, 'latin1')
+    })
+    renameSync(temporary, target)
+  } finally {
+    rmSync(temporary, { force: true })
+  }
+  // Windows cannot sync a folder.
+  if (process.platform !== 'win32') withSyncedFile(dirname(target), 'r', () => {})
+}
+
+function withSyncedFile(path: string, flags: string, use: (descriptor: number) => void): void {
+  const descriptor = openSync(path, flags, 0o600)
+  try {
+    use(descriptor)
+    fsyncSync(descriptor)
+  } finally {
+    closeSync(descriptor)
+  }
+}

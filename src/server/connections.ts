@@ -1,0 +1,117 @@
+import { MessageChannel, type MessagePort } from 'node:worker_threads'
+import type { Engine } from '../engine/engine.js'
+import type { Session } from '../engine/session/session.js'
+import type { Transport } from '../engine/session/transport.js'
+import { formatAddress, type Link, type LinkEvents } from './network/network.js'
+
+/** Joins a link to a session of the engine. */
+class Connection implements Transport, LinkEvents {
+  readonly address: string
+  readonly localAddress: string
+  readonly session: Session
+
+  constructor(
+    engine: Engine,
+    readonly link: Link,
+    readonly isLocal: boolean,
+    private readonly onGone: (connection: Connection) => void,
+  ) {
+    this.address = formatAddress(link.remote)
+    this.localAddress = formatAddress(link.local)
+    this.session = engine.connect(this)
+    link.attach(this)
+  }
+
+  data(chunk: Buffer): void {
+    this.session.receive(chunk)
+  }
+
+  drain(): void {
+    this.session.drained()
+  }
+
+  close(): void {
+    this.onGone(this)
+    this.session.close()
+  }
+
+  write(bytes: string): void {
+    this.link.write(bytes)
+  }
+
+  bufferedBytes(): number {
+    return this.link.unsent
+  }
+
+  end(): void {
+    this.link.end()
+  }
+
+  destroy(): void {
+    this.link.destroy()
+  }
+
+  pause(): void {
+    this.link.pause()
+  }
+
+  resume(): void {
+    this.link.resume()
+  }
+}
+
+/** A socket keeps its process alive. This connection has none, so it does that itself while a call is pending. */
+class EmbeddedConnection extends Connection {
+  // A port rather than a timer, which fake timers would replace and `runAllTimers` never finish.
+  private anchor: MessagePort | undefined
+
+  override data(chunk: Buffer): void {
+    super.data(chunk)
+    this.followPendingCall()
+  }
+
+  override write(bytes: string): void {
+    super.write(bytes)
+    if (this.anchor) this.followPendingCall()
+  }
+
+  override close(): void {
+    super.close()
+    this.anchor?.close()
+  }
+
+  private followPendingCall(): void {
+    if (this.session.isWaiting) (this.anchor ??= new MessageChannel().port1).ref()
+    else this.anchor?.unref()
+  }
+}
+
+/** The clients of one server, however they came in. */
+export class Connections {
+  private readonly open = new Map<Session, Connection>()
+
+  constructor(private readonly engine: Engine) {}
+
+  add(link: Link, isLocal: boolean): void {
+    const connection = new Connection(this.engine, link, isLocal, this.forget)
+    this.open.set(connection.session, connection)
+  }
+
+  addEmbedded(link: Link): void {
+    const connection = new EmbeddedConnection(this.engine, link, true, this.forget)
+    this.open.set(connection.session, connection)
+  }
+
+  linkOf(session: Session): Link | undefined {
+    return this.open.get(session)?.link
+  }
+
+  closeAll(): void {
+    for (const connection of this.open.values()) {
+      connection.close()
+      connection.destroy()
+    }
+  }
+
+  private readonly forget = ({ session }: Connection) => void this.open.delete(session)
+}

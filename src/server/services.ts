@@ -1,0 +1,4 @@
+import type { Service } from './service.js'
+
+/** What a data server runs around its engine, in the order of starting. */
+export const dataServices: readonly Service[] = []
