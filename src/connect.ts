@@ -4,10 +4,14 @@ import { Events } from './client/events.js'
 import { instanceOf, type Instance } from './client/instance.js'
 import { CLIENT_OPTIONS, resolveSettings, type ClientOptions, type Settings } from './client/settings.js'
 import { originOf, type Target } from './client/target.js'
+import { createLimiter } from './patterns/limiter/limiter.js'
+import type { LimiterFactory } from './patterns/limiter/types.js'
 
 export type ConnectOptions = ClientOptions
 
-export type Holdfast = Instance
+export interface Holdfast extends Instance {
+  limiter: LimiterFactory
+}
 
 function openClient(target: Target, settings: Settings): Client {
   return new Client(originOf(target), settings)
@@ -26,5 +30,6 @@ export function connect(target: Target, options: ConnectOptions = {}): Holdfast 
       ready: () => client.ready(),
       close: (closeOptions) => client.lifecycle.close(closeOptions),
     }),
+    limiter: createLimiter(client),
   }
 }

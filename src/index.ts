@@ -8,3 +8,14 @@ export type { Random } from './base/random.js'
 export type { EventName, HoldfastEvents, Stats } from './client/events.js'
 export type { CloseOptions } from './client/lifecycle.js'
 export type { Target } from './client/target.js'
+
+export type { Decision, RuleStatus } from './patterns/limiter/decision.js'
+export type { Algorithm, Rule } from './patterns/limiter/rule.js'
+export type {
+  Limiter,
+  LimiterKey,
+  LimiterOptions,
+  RefundOptions,
+  TakeOptions,
+  WaitOptions,
+} from './patterns/limiter/types.js'

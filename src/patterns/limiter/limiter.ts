@@ -1,0 +1,123 @@
+import { hash } from 'node:crypto'
+import { optionalSignal, requireName, requireOneOf, requireOptions } from '../../base/arguments.js'
+import { parseDuration } from '../../base/duration.js'
+import type { Client } from '../../client/client.js'
+import type { Decision } from './decision.js'
+import { Ledger, OUTAGE_POLICIES, type Call, type OutagePolicy } from './ledger.js'
+import { Order, type Action } from './order.js'
+import { CENTURY_MS, requireCost, resolveRules, RULE_OPTIONS, type ResolvedRule, type Rule } from './rule.js'
+import type { Limiter, LimiterFactory, LimiterKey, LimiterOptions } from './types.js'
+import { WARN, type RefundOptions, type TakeOptions, type WaitOptions } from './types.js'
+import { Waiters } from './waiters.js'
+
+const LONGEST_PLAIN_KEY = 128
+const TAKE_OPTIONS = ['cost', 'rule']
+const WAIT_OPTIONS = [...TAKE_OPTIONS, 'signal', 'maxWait']
+const REFUND_OPTIONS = [...TAKE_OPTIONS, 'decision']
+const RESET = new Order('reset', [], 0)
+
+function optionsOf<Options extends TakeOptions>(
+  call: string,
+  given: number | Options,
+  known: string[],
+): Options {
+  if (typeof given !== 'object') return { cost: given } as Options
+  requireOptions(`the options of ${call}`, given, known)
+  return given
+}
+
+class NamedLimiter {
+  private readonly keyPrefix: string
+  private readonly plainTake: Order
+
+  constructor(
+    private readonly client: Client,
+    private readonly ledger: Ledger,
+    private readonly waiters: Waiters,
+    readonly name: string,
+    private readonly rules: readonly ResolvedRule[],
+    readonly whenUnavailable: OutagePolicy,
+  ) {
+    // Encoded, so that no colon in a name can reach the keys of another limiter.
+    this.keyPrefix = client.keys.of('limit', encodeURIComponent(name))
+    this.plainTake = new Order('take', rules, 1)
+  }
+
+  // Not async: that would add three turns of the microtask queue to every decision.
+  readonly take: Limiter['take'] = (key, cost = 1) => {
+    try {
+      const order = cost === 1 ? this.plainTake : this.orderOf('take', optionsOf('take', cost, TAKE_OPTIONS))
+      return this.ledger.submit(this.callOf(key, order)) as Promise<Decision>
+    } catch (error) {
+      return Promise.reject(error as Error)
+    }
+  }
+
+  readonly peek: Limiter['peek'] = async (key, cost = 1) => {
+    const order = this.orderOf('peek', optionsOf('peek', cost, TAKE_OPTIONS))
+    return (await this.ledger.submit(this.callOf(key, order)))!
+  }
+
+  readonly wait: Limiter['wait'] = async (key, cost = 1) => {
+    const options = optionsOf<WaitOptions>('wait', cost, WAIT_OPTIONS)
+    const signal = optionalSignal('signal', options.signal)
+    const maxWaitMs = parseDuration('maxWait', options.maxWait ?? Infinity, { zero: true, infinite: true })
+    const call = this.callOf(key, this.orderOf('reserve', options, Math.min(maxWaitMs, CENTURY_MS)))
+    signal?.throwIfAborted()
+    return this.waiters.wait(call, signal)
+  }
+
+  readonly refund: Limiter['refund'] = async (key, cost = 1) => {
+    const options = optionsOf<RefundOptions>('refund', cost, REFUND_OPTIONS)
+    const { decision } = options
+    const call = this.callOf(key, this.orderOf('refund', options))
+    if (decision?.allowed === false) return
+    if (!decision?.degraded) await this.ledger.submit(call)
+    const isLocal = decision ? decision.degraded : call.outage !== undefined
+    if (isLocal) this.ledger.fallback.apply(call.key, call.order)
+  }
+
+  readonly reset: Limiter['reset'] = async (key) => {
+    const call = this.callOf(key, RESET)
+    await this.ledger.submit(call)
+    this.ledger.fallback.forget(call.key)
+    if (call.outage) throw call.outage
+  }
+
+  private orderOf(action: Action, { cost = 1, rule }: TakeOptions, maxWaitMs?: number): Order {
+    const rules = rule === undefined ? this.rules : resolveRules(this.name, rule)
+    return new Order(action, rules, requireCost(cost, rules), maxWaitMs)
+  }
+
+  private callOf(key: LimiterKey, order: Order): Call {
+    const text = Number.isSafeInteger(key) ? String(key) : requireName('key', key)
+    this.client.lifecycle.admit()
+    const suffix = text.length > LONGEST_PLAIN_KEY ? `#${hash('sha256', text, 'base64url')}` : `:${text}`
+    return { limiter: this, key: this.keyPrefix + suffix, order }
+  }
+}
+
+/** A lone rule may carry the limiter's options too. */
+function separate(given: Parameters<LimiterFactory>[1]): [Rule | readonly Rule[], LimiterOptions] {
+  if (Array.isArray(given)) return [given, {}]
+  requireOptions('rule', given, [...RULE_OPTIONS, 'whenUnavailable'])
+  const { whenUnavailable, ...rule } = given as Rule & LimiterOptions
+  return [rule, { whenUnavailable }]
+}
+
+export function createLimiter(client: Client): LimiterFactory {
+  const ledger = new Ledger(client)
+  const waiters = new Waiters(client, ledger)
+  const warn = (code: string, message: string) => client.events.warn(code, message)
+
+  return (name, given, options = {}) => {
+    requireName('name', name)
+    requireOptions('the options of limiter', options, ['whenUnavailable'])
+    const [rules, inline] = separate(given)
+    const chosen = options.whenUnavailable ?? inline.whenUnavailable ?? 'local'
+    const policy = requireOneOf('whenUnavailable', chosen, OUTAGE_POLICIES)
+    const limiter = new NamedLimiter(client, ledger, waiters, name, resolveRules(name, rules), policy)
+    const { take, peek, wait, refund, reset } = limiter
+    return { name, take, peek, wait, refund, reset, [WARN]: warn }
+  }
+}

@@ -1,0 +1,78 @@
+import type { Duration } from '../../base/duration.js'
+import type { Decision } from './decision.js'
+import type { OutagePolicy } from './ledger.js'
+import type { Rule } from './rule.js'
+
+/** Whose allowance is meant: a user, an address, an API token. The number 7 and the string '7' are one key. */
+export type LimiterKey = string | number
+
+export interface LimiterOptions {
+  /**
+   * Who decides while Redis is unavailable: this process by the same rule, or a fixed answer.
+   * Default: `'local'`.
+   */
+  whenUnavailable?: OutagePolicy
+}
+
+export interface TakeOptions {
+  /** A whole number. Default: `1`. */
+  cost?: number | undefined
+  /** Stands in for the limiter's rules in this call. What the key has used carries over. */
+  rule?: Rule | readonly Rule[] | undefined
+}
+
+export interface WaitOptions extends TakeOptions {
+  /** Ends the wait with the signal's reason. */
+  signal?: AbortSignal | undefined
+  /** If the next slot is further off, the call rejects at once with `RATE_LIMITED`. Default: `Infinity`. */
+  maxWait?: Duration | undefined
+}
+
+export interface RefundOptions extends TakeOptions {
+  /** The decision to undo. With it, the refund goes where the charge went, also across an outage. */
+  decision?: Decision | undefined
+}
+
+/** Registered, so that a limiter made through `require` fits a middleware made through `import`. */
+export const WARN: unique symbol = Symbol.for('holdfast.warn')
+
+/** Each call works detached. */
+export interface Limiter {
+  readonly name: string
+  /**
+   * Charges the cost to every rule, or to none.
+   * @example const { allowed, retryAfterMs } = await api.take(user.id)
+   */
+  take: (key: LimiterKey, cost?: number | TakeOptions) => Promise<Decision>
+  /**
+   * Whether `take` would pass, without charging.
+   * @example const { remaining } = await api.peek(user.id)
+   */
+  peek: (key: LimiterKey, cost?: number | TakeOptions) => Promise<Decision>
+  /**
+   * Reserves the next slot, and resolves when it has come.
+   * @example await partner.wait('all', { maxWait: '30s' })
+   */
+  wait: (key: LimiterKey, cost?: number | WaitOptions) => Promise<Decision>
+  /**
+   * Gives a cost back, up to the full allowance. It is dropped if Redis holds the charge and is unavailable.
+   * @example await api.refund(user.id, estimate - actual)
+   */
+  refund: (key: LimiterKey, cost?: number | RefundOptions) => Promise<void>
+  /**
+   * Forgets what the key has used. Rejects with `UNAVAILABLE` in an outage.
+   * @example await logins.reset(email)
+   */
+  reset: (key: LimiterKey) => Promise<void>
+  /** Lets the middleware warn through the instance's events. */
+  readonly [WARN]: (code: string, message: string) => void
+}
+
+export interface LimiterFactory {
+  /**
+   * A rate limiter. Limiters of one name share their counts, in every process.
+   * @example const logins = limiter('login', { limit: 5, per: '1m' })
+   * @example const api = limiter('api', [{ limit: 10, per: '1s' }, { limit: 1000, per: '1h' }])
+   */
+  (name: string, rules: (Rule & LimiterOptions) | readonly Rule[], options?: LimiterOptions): Limiter
+}
