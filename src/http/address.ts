@@ -1,0 +1,43 @@
+import { isIPv4, isIPv6 } from 'node:net'
+import ipaddr from 'ipaddr.js'
+import { badArgument, requireOptions } from '../base/arguments.js'
+
+export interface AddressOptions {
+  /** How many leading bits of an IPv6 address name one client. Default: `56`, what a household is commonly given. */
+  ipv6Subnet?: number | undefined
+}
+
+// Some proxies, such as Azure's, forward the client's port with its address.
+const WITH_PORT = /^(?:\[(.+)\](?::\d+)?|([\d.]+):\d+)$/
+const MAPPED_PREFIX = '::ffff:'
+const NAT64 = ipaddr.IPv6.parseCIDR('64:ff9b::/96')
+
+export function requireSubnet(bits: unknown = 56): number {
+  if (typeof bits === 'number' && Number.isInteger(bits) && bits >= 1 && bits <= 128) return bits
+  throw badArgument('ipv6Subnet', 'a whole number from 1 to 128', bits)
+}
+
+/**
+ * One key for all spellings of a client's address: without its port, a mapped IPv4 address as IPv4,
+ * and an IPv6 address as its subnet.
+ * @example addressKey('[2001:db8:0:1ff::7]:443') // '2001:db8:0:100::/56'
+ */
+export function addressKey(address: string | undefined, options: AddressOptions = {}): string {
+  requireOptions('the options of addressKey', options, ['ipv6Subnet'])
+  const bits = requireSubnet(options.ipv6Subnet)
+  const text = typeof address === 'string' ? address.trim() : ''
+  const [, bracketed, dotted] = WITH_PORT.exec(text) ?? []
+  const host = (bracketed ?? dotted ?? text).split('%')[0]!
+
+  // A server that listens on both families sees every IPv4 client in this form, so it is spared the parser.
+  const unmapped = host.startsWith(MAPPED_PREFIX) ? host.slice(MAPPED_PREFIX.length) : host
+  if (isIPv4(unmapped)) return unmapped
+  if (!isIPv6(host))
+    throw badArgument("the client's address", 'an IP address (without one, give a key)', address)
+
+  const parsed = ipaddr.IPv6.parse(host)
+  // Behind a NAT64 translator the whole IPv4 internet would otherwise be one subnet.
+  const carriesIPv4 = parsed.isIPv4MappedAddress() || parsed.match(NAT64)
+  if (carriesIPv4) return parsed.toByteArray().slice(-4).join('.')
+  return `${ipaddr.IPv6.networkAddressFromCIDR(`${host}/${bits}`).toRFC5952String()}/${bits}`
+}

@@ -1,0 +1,62 @@
+import { requireOptions } from '../base/arguments.js'
+import { systemClock } from '../base/clock.js'
+import type { Decision, RuleStatus } from '../patterns/limiter/decision.js'
+
+export interface HeaderOptions {
+  /** Also give `X-RateLimit-Limit`, `-Remaining` and `-Reset` (a Unix time in seconds). Default: `false`. */
+  legacyHeaders?: boolean | undefined
+}
+
+const LONGEST_NAME = 64
+// A structured field's string is printable ASCII. Quotes and separators go too, for clients that merely split.
+const UNSAFE_IN_NAME = /[^ -~]|["\\,;%]/gu
+
+const seconds = (ms: number) => Math.ceil(ms / 1000)
+
+/** On a refusal the drafts want `Retry-After` to be no earlier than `t`. */
+const resetOf = ({ retryAfterMs, resetAfterMs }: RuleStatus) => retryAfterMs || resetAfterMs
+
+function distinctNames(rules: readonly RuleStatus[]): string[] {
+  const names: string[] = []
+  for (const rule of rules) {
+    const base = rule.name.replace(UNSAFE_IN_NAME, encodeURIComponent).slice(0, LONGEST_NAME)
+    let name = base
+    for (let repeat = 2; names.includes(name); repeat++) name = `${base}-${repeat}`
+    names.push(name)
+  }
+  return names
+}
+
+/**
+ * The headers for one decision, or for those of several stacked limiters: `RateLimit` and `RateLimit-Policy`
+ * in the form of IETF drafts 8 to 11, and `Retry-After` on a refusal.
+ * @example
+ * rateLimitHeaders(await logins.take(key))
+ * // { RateLimit: '"login";r=4;t=12', 'RateLimit-Policy': '"login";q=5;w=60' }
+ */
+export function rateLimitHeaders(
+  decisions: Decision | readonly Decision[],
+  options: HeaderOptions = {},
+): Record<string, string> {
+  requireOptions('the options of rateLimitHeaders', options, ['legacyHeaders'])
+  const rules = [decisions].flat().flatMap((decision) => decision.rules)
+  if (rules.length === 0) return {}
+  const names = distinctNames(rules)
+  const list = (parameters: (rule: RuleStatus) => string) =>
+    rules.map((rule, index) => `"${names[index]}";${parameters(rule)}`).join(', ')
+
+  const headers: Record<string, string> = {
+    RateLimit: list((rule) => `r=${rule.remaining};t=${seconds(resetOf(rule))}`),
+    'RateLimit-Policy': list((rule) => `q=${rule.limit};w=${seconds(rule.perMs)}`),
+  }
+  const tightest = rules.reduce((a, b) =>
+    (b.retryAfterMs - a.retryAfterMs || a.remaining - b.remaining) > 0 ? b : a,
+  )
+  if (tightest.retryAfterMs > 0) headers['Retry-After'] = String(seconds(tightest.retryAfterMs))
+  if (options.legacyHeaders) {
+    headers['X-RateLimit-Limit'] = String(tightest.limit)
+    headers['X-RateLimit-Remaining'] = String(tightest.remaining)
+    headers['X-RateLimit-Reset'] = String(seconds(systemClock.now() + resetOf(tightest)))
+  }
+  return headers
+}

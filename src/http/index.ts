@@ -1,0 +1,2 @@
+export { addressKey, type AddressOptions } from './address.js'
+export { rateLimitHeaders, type HeaderOptions } from './headers.js'
