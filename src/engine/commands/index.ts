@@ -1,21 +1,53 @@
+import type { CommandDefinition, CommandGroup } from '../dispatch/command.js'
 import { CommandTable } from '../dispatch/command-table.js'
+import * as connection from './connection/basics.js'
+import * as clientList from './connection/client-list.js'
+import * as client from './connection/client.js'
+import * as functions from './functions.js'
+import * as expiry from './generic/expiry.js'
+import * as keys from './generic/keys.js'
+import * as moves from './generic/moves.js'
+import * as object from './generic/object.js'
 import * as hashCommands from './hash/index.js'
 import * as listCommands from './list/index.js'
+import * as pubsub from './pubsub.js'
+import * as scripting from './scripting.js'
+import * as command from './server/command.js'
+import * as config from './server/config.js'
+import * as databases from './server/databases.js'
+import * as debug from './server/debug.js'
+import * as memory from './server/memory.js'
+import * as observation from './server/observation.js'
 import * as setCommands from './set/index.js'
 import * as sortCommands from './sort.js'
 import * as sortedSetCommands from './sorted-set/index.js'
 import * as streamCommands from './stream/index.js'
-import * as scripting from './scripting.js'
+import * as bitfield from './string/bitfield.js'
+import * as bitmap from './string/bitmap.js'
+import * as counters from './string/counters.js'
+import * as getAndSet from './string/get-set.js'
+import * as lcs from './string/lcs.js'
+import * as ranges from './string/ranges.js'
+import * as transactions from './transactions.js'
 
 /** Every command that needs no I/O. Each module exports its commands and nothing else. */
 export function createCommandTable(): CommandTable {
   const table = new CommandTable()
-  table.add('hash', Object.values(hashCommands))
-  table.add('list', Object.values(listCommands))
-  table.add('set', Object.values(setCommands))
-  table.add('sorted-set', Object.values(sortedSetCommands))
-  table.add('stream', Object.values(streamCommands))
-  table.add('generic', Object.values(sortCommands))
-  table.add('scripting', Object.values(scripting))
+  function add(group: CommandGroup, ...modules: Record<string, CommandDefinition>[]): void {
+    for (const commands of modules) table.add(group, Object.values(commands))
+  }
+  add('string', counters, getAndSet, lcs, ranges)
+  add('bitmap', bitfield, bitmap)
+  add('hash', hashCommands)
+  add('list', listCommands)
+  add('set', setCommands)
+  add('sorted-set', sortedSetCommands)
+  add('stream', streamCommands)
+  add('generic', expiry, keys, moves, object, sortCommands)
+  add('transactions', transactions)
+  add('pubsub', pubsub)
+  add('scripting', functions, scripting)
+  add('connection', connection, client, clientList)
+  add('server', command, config, databases, debug, memory, observation)
   return table
 }

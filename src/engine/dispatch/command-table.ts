@@ -1,6 +1,7 @@
 import { excerpt, wrongArity } from '../errors.js'
 import { ReplyError } from '../resp/reply.js'
 import { Command, type CommandDefinition, type CommandGroup } from './command.js'
+import { unsupported } from './unsupported.js'
 
 const LONGEST_QUOTE = 128
 
@@ -56,6 +57,8 @@ export class CommandTable {
 
   /** The error for a request that `find` has nothing for. */
   unknown([name = '', ...rest]: readonly string[]): ReplyError {
+    const missing = unsupported(name, rest[0])
+    if (missing !== undefined) return missing
     if (this.topLevel(name) !== undefined) {
       const subcommand = excerpt(rest[0]!, LONGEST_QUOTE)
       return new ReplyError(`ERR unknown subcommand '${subcommand}'. Try ${name.toUpperCase()} HELP.`)

@@ -160,6 +160,11 @@ export class Database {
     return true
   }
 
+  /** Announces a second event for a change that was already made, as SET with an expiry does. */
+  notify(key: string, event: string): void {
+    this.keyspace.notifications.send(this.index, key, event)
+  }
+
   /** Takes whichever of the two the eviction policy tracks. */
   setUsage(key: string, { idleMs, frequency }: { idleMs?: number; frequency?: number }): void {
     const { usage } = this.keyspace
@@ -251,7 +256,6 @@ export class Database {
     const value = expect(this.table.valueAt(row), Type)!
     this.use(row)
     this.table.save(row)
-    this.keyspace.beforeChange(value)
     return value
   }
 

@@ -7,7 +7,7 @@ import { KeyTable } from './key-table.js'
 import { Notifications } from './notifications.js'
 import { Snapshot, type SnapshotVisitor } from './snapshot.js'
 import { Usage } from './usage.js'
-import type { Structure, Value } from './value.js'
+import type { Value } from './value.js'
 
 /** Data that is being loaded beside the live data. Dropping it changes nothing. */
 export interface StagedData {
@@ -29,7 +29,6 @@ export class Keyspace {
   changes = 0
   /** Set while a command from the log or the primary runs. It must find the keys it found there, so none expires. */
   isReplaying = false
-  private readonly guardingSnapshots = new Set<Snapshot>()
   private readonly holdsOnDiscarding = new Set<'replica' | 'loading' | 'pause'>()
 
   constructor(private readonly engine: Engine) {
@@ -96,12 +95,7 @@ export class Keyspace {
 
   snapshot(visit: SnapshotVisitor): Snapshot {
     const tables = this.databases.map((db) => db.table)
-    return new Snapshot(tables, visit, this.guardingSnapshots)
-  }
-
-  beforeChange(value: Structure): void {
-    if (this.guardingSnapshots.size === 0) return
-    for (const snapshot of this.guardingSnapshots) snapshot.beforeChange(value)
+    return new Snapshot(tables, visit)
   }
 
   stage(): StagedData {

@@ -1,7 +1,7 @@
 import type { KeyTable, TableReader } from './key-table.js'
 import type { Value } from './value.js'
 
-/** Must be done with a structure when it returns, unless it calls `guard`: the structure may change right after. */
+/** Must be done with a structure when it returns: the structure may change right after. */
 export type SnapshotVisitor = (db: number, key: string, value: Value, expiresAt: number | undefined) => void
 
 /**
@@ -12,22 +12,13 @@ export class Snapshot {
   /** The size of each database when the snapshot began. */
   readonly sizes: readonly { keys: number; volatileKeys: number }[]
   private readonly walks: { table: KeyTable; reader: TableReader; rowsLeft: number }[]
-  private readonly guards = new Map<Value, () => void>()
-  private lastVisited: Value = ''
 
-  constructor(
-    tables: readonly KeyTable[],
-    visit: SnapshotVisitor,
-    private readonly guarding: Set<Snapshot>,
-  ) {
+  constructor(tables: readonly KeyTable[], visit: SnapshotVisitor) {
     this.sizes = tables.map((table) => ({ keys: table.size, volatileKeys: table.deadlines.size }))
     this.walks = tables.map((table, db) => ({
       table,
       rowsLeft: table.size,
-      reader: table.openReader((key, value, expiresAt) => {
-        this.lastVisited = value
-        visit(db, key, value, expiresAt)
-      }),
+      reader: table.openReader((key, value, expiresAt) => visit(db, key, value, expiresAt)),
     }))
   }
 
@@ -45,23 +36,7 @@ export class Snapshot {
     return true
   }
 
-  /**
-   * Lets the visitor go on reading the structure it was last given: `finish` is called before that next changes.
-   * A snapshot that has used this must be ended with `cancel`, also when it is complete.
-   */
-  guard(finish: () => void): void {
-    this.guards.set(this.lastVisited, finish)
-    this.guarding.add(this)
-  }
-
-  beforeChange(value: Value): void {
-    const finish = this.guards.get(value)
-    this.guards.delete(value)
-    finish?.()
-  }
-
   cancel(): void {
     for (const { table, reader } of this.walks.splice(0)) table.closeReader(reader)
-    this.guarding.delete(this)
   }
 }

@@ -1,3 +1,5 @@
+import { parseInteger } from '../numbers/integers.js'
+
 export type TypeName = 'string' | 'list' | 'set' | 'zset' | 'hash' | 'stream'
 
 /** A value that changes in place. */
@@ -28,4 +30,13 @@ export function bytesOf(value: Value): number {
 
 export function typeOf(value: Value): TypeName {
   return typeof value === 'string' ? 'string' : value.type
+}
+
+const LONGEST_EMBEDDED_STRING = 44
+
+/** The form that Redis would store the value in. */
+export function encodingOf(value: Value): string {
+  if (typeof value !== 'string') return value.encoding
+  if (parseInteger(value) !== undefined) return 'int'
+  return value.length <= LONGEST_EMBEDDED_STRING ? 'embstr' : 'raw'
 }

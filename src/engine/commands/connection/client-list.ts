@@ -1,0 +1,139 @@
+import type { Arguments } from '../../dispatch/arguments.js'
+import { defineCommand } from '../../dispatch/command.js'
+import { excerpt, syntaxError } from '../../errors.js'
+import { INT64_MAX } from '../../numbers/integers.js'
+import { OK, ReplyError, verbatim } from '../../resp/reply.js'
+import type { Session } from '../../session/session.js'
+import { parseClientClass } from '../../settings/output-limits.js'
+import { ONLY_USER } from './identity.js'
+
+type Filter = (session: Session) => boolean
+
+function flagsOf(session: Session): string {
+  const letters = {
+    O: session.isMonitor,
+    S: session.role === 'replica',
+    M: session.role === 'primary',
+    P: session.isSubscriber,
+    x: session.transaction !== undefined,
+    b: session.isWaiting || session.isPostponed,
+    d: session.watch.isTouched,
+    r: session.readOnly,
+    e: session.noEvict,
+  }
+  return Object.entries(letters).reduce((all, [letter, isSet]) => (isSet ? all + letter : all), '') || 'N'
+}
+
+/** Redis's fields in Redis's order, for programs that read them. Those of buffers that do not exist here are 0. */
+function describe(session: Session): string {
+  const { context, output, pendingInputBytes, transaction, transport } = session
+  const { now, pubsub } = context.engine
+  const secondsSince = (time: number) => Math.max(0, Math.floor((now - time) / 1000))
+  const queuedBytes = transaction?.bytes ?? 0
+  output.refresh()
+  const fields = {
+    id: session.id,
+    addr: transport.address,
+    laddr: transport.localAddress,
+    fd: session.id,
+    name: session.name,
+    age: secondsSince(session.createdAt),
+    idle: secondsSince(session.activeAt),
+    flags: flagsOf(session),
+    db: context.db.index,
+    sub: pubsub.channel.countOf(session),
+    psub: pubsub.pattern.countOf(session),
+    ssub: pubsub.shard.countOf(session),
+    multi: transaction?.queued.length ?? -1,
+    qbuf: pendingInputBytes,
+    'qbuf-free': 0,
+    'argv-mem': 0,
+    'multi-mem': queuedBytes,
+    rbs: 0,
+    rbp: 0,
+    obl: 0,
+    oll: 0,
+    omem: output.backlog,
+    'tot-mem': pendingInputBytes + queuedBytes + output.backlog,
+    events: output.backlog > 0 ? 'rw' : 'r',
+    cmd: session.lastCommand?.name ?? 'NULL',
+    user: ONLY_USER,
+    redir: -1,
+    resp: context.protocol,
+  }
+  const words = Object.entries(fields).map(([name, value]) => `${name}=${value}`)
+  return `${words.join(' ')}\n`
+}
+
+function ofType(name: string): Filter {
+  const wanted = parseClientClass(name)
+  if (wanted === undefined) throw new ReplyError(`ERR Unknown client type '${excerpt(name)}'`)
+  return (session) => (session.role === 'primary' ? 'master' : session.clientClass) === wanted
+}
+
+export const info = defineCommand({
+  name: 'client|info',
+  arity: 2,
+  flags: ['noscript', 'loading', 'stale'],
+  tips: ['nondeterministic_output'],
+  run: ({ session }) => verbatim(describe(session)),
+})
+
+export const list = defineCommand({
+  name: 'client|list',
+  arity: -2,
+  flags: ['admin', 'noscript', 'loading', 'stale'],
+  tips: ['nondeterministic_output'],
+  run({ engine: { sessions } }, args) {
+    let listed = [...sessions.values()]
+    if (args.remaining === 2 && args.accept('TYPE')) {
+      listed = listed.filter(ofType(args.string()))
+    } else if (args.remaining > 1 && args.accept('ID')) {
+      listed = Array.from({ length: args.remaining }).flatMap(
+        () => sessions.get(args.integer('ERR Invalid client ID')) ?? [],
+      )
+    }
+    args.end()
+    return verbatim(listed.map(describe).join(''))
+  },
+})
+
+function readFilter(kind: string, args: Arguments, self: Session): Filter {
+  if (kind === 'ID') {
+    const id = args.integerIn(1, INT64_MAX, 'ERR client-id should be greater than 0')
+    return (session) => session.id === id
+  }
+  const value = args.string()
+  if (kind === 'TYPE') return ofType(value)
+  if (kind === 'ADDR') return (session) => session.transport.address === value
+  if (kind === 'LADDR') return (session) => session.transport.localAddress === value
+  if (kind === 'SKIPME' && /^(yes|no)$/i.test(value))
+    return (session) => session !== self || /no/i.test(value)
+  if (kind !== 'USER') throw syntaxError()
+  if (value !== ONLY_USER) throw new ReplyError(`ERR No such user '${excerpt(value)}'`)
+  return () => true
+}
+
+export const kill = defineCommand({
+  name: 'client|kill',
+  arity: -3,
+  flags: ['admin', 'noscript', 'loading', 'stale'],
+  run({ engine, session: self }, args) {
+    const isOldForm = args.remaining === 1
+    const filters = new Map<string, Filter>(isOldForm ? [] : [['SKIPME', (session) => session !== self]])
+    while (!args.done) {
+      const kind = isOldForm ? 'ADDR' : args.keyword()
+      filters.set(kind, readFilter(kind, args, self))
+    }
+    const victims = [...filters.values()].reduce(
+      (left, keeps) => left.filter(keeps),
+      [...engine.sessions.values()],
+    )
+    for (const victim of victims) {
+      if (victim === self) victim.end()
+      else victim.close()
+    }
+    if (isOldForm && victims.length === 0) throw new ReplyError('ERR No such client')
+    return isOldForm ? OK : victims.length
+  },
+})

@@ -1,0 +1,88 @@
+import { type CommandDefinition, defineCommand } from '../../dispatch/command.js'
+import { firstKey, flagged, keyAt } from '../../dispatch/keys.js'
+import { noSuchKey, syntaxError } from '../../errors.js'
+import type { Database } from '../../keyspace/database.js'
+import { OK, ReplyError } from '../../resp/reply.js'
+import { databaseAt, readIndex, refuseInCluster } from '../database-index.js'
+
+const sameObject = () => new ReplyError('ERR source and destination objects are the same')
+
+/** Moves an existing key with its expiry. */
+function transfer(from: Database, source: string, to: Database, destination: string, verb: string): void {
+  const value = from.findValue(source)!
+  const deadline = from.expiresAt(source)
+  from.delete(source, `${verb}_from`)
+  to.set(destination, value, `${verb}_to`, deadline)
+}
+
+function renaming(overwrites: boolean): CommandDefinition['run'] {
+  return ({ db }, args) => {
+    const source = args.key()
+    const destination = args.key()
+    if (!db.has(source)) throw noSuchKey()
+    if (!overwrites && db.has(destination)) return 0
+    if (source !== destination) transfer(db, source, db, destination, 'rename')
+    return overwrites ? OK : 1
+  }
+}
+
+export const rename = defineCommand({
+  name: 'rename',
+  arity: 3,
+  flags: ['write'],
+  keys: [flagged(firstKey, 'RW', 'access', 'delete'), flagged(keyAt(2), 'OW', 'update')],
+  run: renaming(true),
+})
+
+export const renamenx = defineCommand({
+  name: 'renamenx',
+  arity: 3,
+  flags: ['write', 'fast'],
+  keys: [flagged(firstKey, 'RW', 'access', 'delete'), flagged(keyAt(2), 'OW', 'insert')],
+  run: renaming(false),
+})
+
+export const move = defineCommand({
+  name: 'move',
+  arity: 3,
+  flags: ['write', 'fast'],
+  keys: firstKey,
+  run({ db, engine }, args) {
+    refuseInCluster(engine, 'MOVE')
+    const key = args.key()
+    const target = databaseAt(engine, readIndex(args))
+    if (target === db) throw sameObject()
+    if (!db.has(key) || target.has(key)) return 0
+    transfer(db, key, target, key, 'move')
+    return 1
+  },
+})
+
+export const copy = defineCommand({
+  name: 'copy',
+  arity: -3,
+  flags: ['write', 'denyoom'],
+  keys: [flagged(firstKey, 'RO', 'access'), flagged(keyAt(2), 'OW', 'update')],
+  run({ db, engine }, args) {
+    const source = args.key()
+    const destination = args.key()
+    let target = db
+    let replaces = false
+    while (!args.done) {
+      if (args.accept('REPLACE')) replaces = true
+      else if (args.accept('DB')) target = databaseAt(engine, readIndex(args))
+      else throw syntaxError()
+    }
+    if (target.index !== 0) refuseInCluster(engine, 'Copying to another database')
+    if (target === db && source === destination) throw sameObject()
+    const value = db.lookup(source)
+    if (value === undefined || (!replaces && target.has(destination))) return 0
+    target.set(
+      destination,
+      typeof value === 'string' ? value : value.clone(),
+      'copy_to',
+      db.expiresAt(source),
+    )
+    return 1
+  },
+})

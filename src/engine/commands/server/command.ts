@@ -1,0 +1,133 @@
+import type { Arguments } from '../../dispatch/arguments.js'
+import { type Command, defineCommand, defineHelp, Flag } from '../../dispatch/command.js'
+import { keyPositions } from '../../dispatch/keys.js'
+import { syntaxError } from '../../errors.js'
+import { compileGlob } from '../../glob.js'
+import { map, type Reply, ReplyError, set, status } from '../../resp/reply.js'
+import { categoriesOf, describeCommand, keyFlagsOf } from './command-info.js'
+
+const common = { flags: ['loading', 'stale'], categories: ['connection'] } as const
+const unordered = { ...common, tips: ['nondeterministic_output_order'] }
+
+export const command = defineCommand({
+  ...unordered,
+  name: 'command',
+  arity: -1,
+  run: ({ engine }) => engine.commands.all().map(describeCommand),
+})
+
+export const count = defineCommand({
+  ...common,
+  name: 'command|count',
+  arity: 2,
+  run: ({ engine }) => engine.commands.all().length,
+})
+
+export const info = defineCommand({
+  ...unordered,
+  name: 'command|info',
+  arity: -2,
+  run({ engine: { commands } }, args) {
+    const asked = args.done ? commands.all() : args.rest().map((name) => commands.named(name))
+    return asked.map((each) => (each === undefined ? null : describeCommand(each)))
+  },
+})
+
+function documentAll(commands: Iterable<Command>): Reply {
+  return map(
+    [...commands].flatMap(({ name, group, subcommands }) => {
+      const nested = subcommands === undefined ? [] : ['subcommands', documentAll(subcommands.values())]
+      return [name, map(['group', group, ...nested])]
+    }),
+  )
+}
+
+export const docs = defineCommand({
+  ...unordered,
+  name: 'command|docs',
+  arity: -2,
+  run: ({ engine: { commands } }, args) =>
+    documentAll(args.done ? commands.all() : args.rest().flatMap((name) => commands.named(name) ?? [])),
+})
+
+function readListFilter(args: Arguments): (command: Command) => boolean {
+  if (args.done) return () => true
+  if (args.remaining !== 3 || !args.accept('FILTERBY')) throw syntaxError()
+  const kind = args.keyword()
+  const value = args.string()
+  if (kind === 'MODULE') return () => false
+  if (kind === 'ACLCAT') return (each) => categoriesOf(each).includes(value.toLowerCase())
+  if (kind !== 'PATTERN') throw syntaxError()
+  const matches = compileGlob(value, true)
+  return ({ name }) => matches(name)
+}
+
+export const list = defineCommand({
+  ...unordered,
+  name: 'command|list',
+  arity: -2,
+  run({ engine }, args) {
+    const listed = engine.commands.allWithSubcommands().filter(readListFilter(args))
+    return listed.map(({ name }) => name)
+  },
+})
+
+function defineGetkeys(name: string, describe: (target: Command, argv: string[], position: number) => Reply) {
+  return defineCommand({
+    ...common,
+    name,
+    arity: -4,
+    run({ engine }, args) {
+      const argv = args.rest()
+      const target = engine.commands.find(argv)
+      if (target === undefined) throw new ReplyError('ERR Invalid command specified')
+      if (target.keySpecs.every(({ flags }) => flags?.includes('not_key'))) {
+        throw new ReplyError('ERR The command has no key arguments')
+      }
+      if (!target.acceptsArity(argv.length)) {
+        throw new ReplyError('ERR Invalid number of arguments specified for command')
+      }
+      const positions = target.keyPositions(argv)
+      if (positions.length === 0 && !(target.flags & Flag.no_mandatory_keys)) {
+        throw new ReplyError('ERR Invalid arguments specified for command')
+      }
+      return positions.map((position) => describe(target, argv, position))
+    },
+  })
+}
+
+/** What SET and BITFIELD do to their key depends on their options. */
+function variableFlags({ name }: Command, argv: string[]): string[] {
+  const has = (option: RegExp) => argv.slice(name === 'set' ? 3 : 2).some((word) => option.test(word))
+  if (name === 'set') return has(/^get$/i) ? ['RW', 'access', 'update'] : ['OW', 'update']
+  return has(/^(set|incrby)$/i) ? ['RW', 'access', 'update'] : ['RO', 'access']
+}
+
+export const getkeys = defineGetkeys('command|getkeys', (_, argv, position) => argv[position]!)
+
+export const getkeysandflags = defineGetkeys('command|getkeysandflags', (target, argv, position) => {
+  const { keySpecs } = target
+  const spec =
+    keySpecs.slice(0, -1).find((each) => keyPositions(each, argv).includes(position)) ?? keySpecs.at(-1)
+  const flags = keyFlagsOf(target, spec).filter((flag) => flag !== 'incomplete')
+  return [
+    argv[position]!,
+    set((flags.includes('variable_flags') ? variableFlags(target, argv) : flags).map(status)),
+  ]
+})
+
+export const help = defineCommand({
+  ...defineHelp('command', [
+    '(no subcommand) | INFO [<command-name> ...]',
+    '    The arity, flags and keys of each command.',
+    'COUNT',
+    '    The number of commands.',
+    'DOCS [<command-name> ...]',
+    '    The group and the subcommands of each command.',
+    'GETKEYS <full-command> | GETKEYSANDFLAGS <full-command>',
+    '    The keys among the arguments, alone or with what is done to each.',
+    'LIST [FILTERBY (MODULE <name>|ACLCAT <category>|PATTERN <pattern>)]',
+    '    The names of the commands.',
+  ]),
+  ...common,
+})

@@ -1,0 +1,73 @@
+import { defineCommand, type FlagName } from '../dispatch/command.js'
+import { allKeys, flagged } from '../dispatch/keys.js'
+import { NULL_ARRAY, OK, ReplyError } from '../resp/reply.js'
+import { Transaction } from '../session/transaction.js'
+
+const flags: FlagName[] = ['noscript', 'loading', 'stale', 'fast', 'allow_busy']
+
+export const multi = defineCommand({
+  name: 'multi',
+  arity: 1,
+  flags,
+  run({ session }) {
+    if (session.transaction !== undefined) throw new ReplyError('ERR MULTI calls can not be nested')
+    session.transaction = new Transaction()
+    return OK
+  },
+})
+
+export const exec = defineCommand({
+  name: 'exec',
+  arity: 1,
+  flags: ['noscript', 'loading', 'stale', 'skip_slowlog'],
+  run(context) {
+    const { engine, session, canBlock } = context
+    const { transaction } = session
+    if (transaction === undefined) throw new ReplyError('ERR EXEC without MULTI')
+    const { isBroken } = session.watch
+    session.endTransaction()
+    if (transaction.isDoomed)
+      throw new ReplyError('EXECABORT Transaction discarded because of previous errors.')
+    if (isBroken) return NULL_ARRAY
+
+    context.canBlock = false
+    const replies = transaction.queued.map(({ command, argv }) =>
+      engine.dispatcher.call(context, command, argv),
+    )
+    context.canBlock = canBlock
+    return replies
+  },
+})
+
+export const discard = defineCommand({
+  name: 'discard',
+  arity: 1,
+  flags,
+  run({ session }) {
+    if (session.transaction === undefined) throw new ReplyError('ERR DISCARD without MULTI')
+    session.endTransaction()
+    return OK
+  },
+})
+
+export const watch = defineCommand({
+  name: 'watch',
+  arity: -2,
+  flags,
+  keys: flagged(allKeys, 'RO'),
+  run({ db, session }, args) {
+    if (session.transaction !== undefined) throw new ReplyError('ERR WATCH inside MULTI is not allowed')
+    for (const key of args.rest()) session.watch.add(db, key)
+    return OK
+  },
+})
+
+export const unwatch = defineCommand({
+  name: 'unwatch',
+  arity: 1,
+  flags,
+  run({ session }) {
+    session.watch.clear()
+    return OK
+  },
+})
