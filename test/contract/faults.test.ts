@@ -161,7 +161,7 @@ for (const protocol of [2, 3]) {
 
 contract(
   'a restart keeps the data only when asked to',
-  { exclusive: true, skip: ['cluster'] },
+  { exclusive: true, only: ['redis', 'sentinel'] },
   async (world) => {
     const key = `${world.prefix}n`
     await world.redis.set(key, 'v', 'EX', 100)

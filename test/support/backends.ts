@@ -5,6 +5,9 @@ import { has } from './programs.js'
  * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it.
  */
 const BACKENDS = [
+  { name: 'engine', site: 'engine', topology: 'single', virtual: true },
+  { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:' },
+  { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5 },
   { name: 'redis', site: 'redis', topology: 'single', real: true },
   { name: 'sentinel', site: 'sentinel', topology: 'sentinel', real: true },
   { name: 'cluster', site: 'cluster', topology: 'cluster', real: true },
@@ -28,12 +31,7 @@ const BACKENDS = [
 ]
 
 export function requireKnown(names) {
-  const known = new Set([
-    'engine',
-    'prefix',
-    'ioredis5',
-    ...BACKENDS.flatMap(({ name, topology }) => [name, topology]),
-  ])
+  const known = new Set(BACKENDS.flatMap(({ name, topology }) => [name, topology]))
   const unknown = names.find((name) => !known.has(name))
   if (unknown !== undefined) throw new Error(`No back end "${unknown}". There are: ${[...known].join(', ')}`)
   return names

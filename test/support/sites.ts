@@ -2,6 +2,7 @@ import { createConnection } from 'node:net'
 import { createRequire } from 'node:module'
 import { inject } from 'vitest'
 import { routedOptions } from '../../src/testing/connector.js'
+import { EngineNode } from '../../src/testing/engine-node.js'
 import { REAL_SERVERS } from './real-servers.js'
 
 const require = createRequire(import.meta.url)
@@ -38,7 +39,12 @@ async function fetchSharedAddress(site) {
   return response.json()
 }
 
-async function startServers({ site }, { exclusive, config = {} }) {
+async function startServers({ site }, { exclusive, config = {}, random }) {
+  if (site === 'engine') {
+    const node = await EngineNode.start(config, random)
+    const restart = (options) => node.restart(options)
+    return { address: { dial: node.dial }, clock: node.clock, restart, stop: () => node.close() }
+  }
   if (exclusive) return REAL_SERVERS[site](config)
   if (!sharedAddresses.has(site)) sharedAddresses.set(site, fetchSharedAddress(site))
   return { address: await sharedAddresses.get(site), stop() {} }

@@ -1,24 +1,14 @@
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
-import { fileURLToPath } from 'node:url'
-import { freePort, startProcess } from './processes.js'
+import { startHoldfast } from './holdfast-server.js'
 import { has } from './programs.js'
 import { startRedis } from './redis-server.js'
 
-const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url))
 const WORKER_MAIN = new URL('./worker-main.js', import.meta.url)
-
-/** Starts the built `holdfast server` on loopback, with persistence off. */
-export async function startBundledServer(...flags) {
-  const port = await freePort()
-  const args = [CLI, 'server', '--bind', '127.0.0.1', '--port', String(port), '--save', '', ...flags]
-  const server = await startProcess(process.execPath, args, { ready: /Ready to accept connections/i })
-  return { ...server, host: '127.0.0.1', port, url: `redis://127.0.0.1:${port}`, stop: () => server.kill() }
-}
 
 /** For `describe.each`: the servers that several processes can share. */
 export const SERVERS = [
-  { name: 'engine', start: () => startBundledServer() },
+  { name: 'engine', start: () => startHoldfast() },
   ...(has('redis-server') ? [{ name: 'redis', start: () => startRedis() }] : []),
 ]
 

@@ -1,0 +1,7 @@
+export type { CommandMatch, LoggedCommand } from './commands.js'
+export type { Directives, RestartOptions } from './engine-node.js'
+export type { ConnectionFaults, Direction, Faults, Held } from './faults.js'
+export { createTestKit, type TestApp, type TestClient, type TestKit, type TestKitOptions } from './kit.js'
+export type { ProcessControls, TrafficControls } from './participants.js'
+export { type FaultProxy, startProxy } from './proxy.js'
+export type { TestClock } from './test-clock.js'

@@ -1,0 +1,94 @@
+import { Redis, type RedisOptions } from 'ioredis'
+import { badArgument, requireOptions } from '../base/arguments.js'
+import type { Duration } from '../base/duration.js'
+import { seededRandom, systemRandom } from '../base/random.js'
+import { connect, type ConnectOptions, type Holdfast } from '../index.js'
+import type { CommandMatch, LoggedCommand } from './commands.js'
+import { routedOptions } from './connector.js'
+import { type Directives, EngineNode, type RestartOptions } from './engine-node.js'
+import type { Faults } from './faults.js'
+import { Network, type Route } from './network.js'
+import { Participants, type ProcessControls, type TrafficControls } from './participants.js'
+
+export interface TestKitOptions {
+  /** Fixes all randomness in the engine and the library. Default: `HOLDFAST_SEED` if set, or a new one. */
+  seed?: number | string
+  /** Redis's directives for the engine, such as `{ maxmemory: '1mb' }`. Default: none. */
+  config?: Directives
+}
+
+type ClientOptions = Omit<RedisOptions, 'Connector' | 'replyMapping'>
+
+export type TestApp = Holdfast & ProcessControls
+export type TestClient = Redis & TrafficControls
+
+/** A fresh engine, with its time and its faults under the test's control. */
+export interface TestKit extends AsyncDisposable {
+  /** Print it when a test fails, and replay the test with `HOLDFAST_SEED`. */
+  readonly seed: number | string
+  /** Faults for every connection to the engine. */
+  readonly faults: Faults
+  /** A new app instance, as another process would get it from `connect`. */
+  connect(options?: Omit<ConnectOptions, 'clock' | 'random'>): TestApp
+  /** A real ioredis client. */
+  client(options?: ClientOptions): TestClient
+  /** The commands that the engine received, oldest first. */
+  commands(match?: CommandMatch): LoggedCommand[]
+  clearCommands(): void
+  /** Moves the engine's clock alone: keys expire, buckets refill and blocking commands time out. */
+  advance(duration: Duration): void
+  /** Replaces the engine: connections close, and scripts and CONFIG changes are forgotten. */
+  restart(options?: RestartOptions): Promise<void>
+  flushScripts(): Promise<void>
+  /** Ends the engine and every instance and client, whatever faults stand. Leaves no handle or timer. */
+  close(): Promise<void>
+}
+
+const SEED_DIGITS = 8
+
+/**
+ * Starts an engine for one test, with no port.
+ *
+ * @example
+ * const kit = await createTestKit()
+ * const app = kit.connect()
+ * await app.cacheAside('product:1', load, { ttl: '10m' })
+ * kit.advance('10m')
+ * await kit.close()
+ */
+export async function createTestKit(options: TestKitOptions = {}): Promise<TestKit> {
+  requireOptions('options', options, ['seed', 'config'])
+  const { seed = process.env.HOLDFAST_SEED || systemRandom.hex(SEED_DIGITS), config = {} } = options
+  if (typeof seed !== 'number' && typeof seed !== 'string')
+    throw badArgument('seed', 'a number or text', seed)
+
+  const node = await EngineNode.start(config, seededRandom(`${seed}/engine`))
+  const network = new Network()
+  const participants = new Participants(network, seed)
+
+  const password = config.requirepass?.toString()
+  const open = (route: Route, clientOptions?: ClientOptions) =>
+    new Redis({ password, ...routedOptions(node.dial, route), ...clientOptions })
+
+  async function close(): Promise<void> {
+    await participants.close()
+    await node.close()
+  }
+
+  return {
+    seed,
+    faults: network.faults,
+    connect: (connectOptions) =>
+      participants.addApp(({ clock, random, route }) =>
+        connect(open(route(), { lazyConnect: true }), { ...connectOptions, clock, random }),
+      ),
+    client: (clientOptions) => participants.addClient((route) => open(route, clientOptions)),
+    commands: (match) => network.commands(match),
+    clearCommands: () => network.clearCommands(),
+    advance: (duration) => node.clock.advance(duration),
+    restart: (restartOptions) => node.restart(restartOptions),
+    flushScripts: () => node.flushScripts(),
+    close,
+    [Symbol.asyncDispose]: close,
+  }
+}
