@@ -20,7 +20,9 @@ function defineObject(name: string, describe: (context: Context, value: Value, u
     run(context, args) {
       const { db } = context
       const key = args.key()
-      const value = db.inspect(key)
+      // It counts as a hit or a miss, but Redis announces no miss for OBJECT.
+      const value = db.peek(key)
+      context.engine.stats.counters[value === undefined ? 'misses' : 'hits']++
       return value === undefined ? null : describe(context, value, db.table.usageAt(db.table.indexOf(key)))
     },
   })
