@@ -15,6 +15,10 @@ export interface FuzzOptions {
   length?: number
   /** The share of commands that get a mistake. Default: 0.1. */
   spoil?: number
+  /** The classes of keyspace notifications that must be the same too, such as `'An'`. Default: none. */
+  notifications?: string
+  /** Whether to check, now and then, what a command does to a WATCH. Default: `false`. */
+  watch?: boolean
   /** Whether a spoiled command may be sent: one that would block or never end may not. */
   allow?: (args: string[]) => boolean
 }
@@ -30,13 +34,16 @@ export function seedsOf({ seeds = 10 }: FuzzOptions) {
 /** The sequence for a seed, as groups of commands that stay or go together. */
 export function generate(seed, options: FuzzOptions): Command[][] {
   const { commands, setup = () => [], inspect = [], length = 200, spoil = 0.1, allow = () => true } = options
+  const { watch } = options
   const g = new Generator(seed)
   const next = () => {
     const made = g.pick(...commands)(g)
     if (made.steps) return made.steps.map(toCommand)
     const command = toCommand(made)
     const args = g.chance(spoil) ? g.spoil(command.args) : command.args
-    return [allow(args) ? { ...command, args } : command]
+    const chosen = allow(args) ? { ...command, args } : command
+    // An empty transaction shows whether the command counted as a change to the key.
+    return watch && g.chance(0.3) ? [['WATCH', g.key()], chosen, 'MULTI', 'EXEC'].map(toCommand) : [chosen]
   }
   const alone = (command) => [toCommand(command)]
   return [...setup(g).map(alone), ...Array.from({ length }, next), ...inspect.map(alone)]

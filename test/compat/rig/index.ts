@@ -7,7 +7,7 @@ import type { CommandLike } from './commands.js'
 import type { FuzzOptions } from './fuzz.js'
 import { fuzz } from './fuzz.js'
 import { Pair } from './pair.js'
-import { Wire } from './wire.js'
+import { show, Wire } from './wire.js'
 
 export { anyOrder, exact, near, normalised, shapeOnly } from './commands.js'
 
@@ -47,16 +47,23 @@ class Rig {
   }
 
   /** Runs seeded command sequences. A difference fails the test with its seed and a short reproduction. */
-  fuzz(options: FuzzOptions) {
-    return fuzz(options, this.protocol, async (commands) => {
+  async fuzz(options: FuzzOptions) {
+    const listener = await this.connect()
+    if (options.notifications) {
+      await this.configure({ 'notify-keyspace-events': `E${options.notifications}` })
+      await listener.same('PSUBSCRIBE *')
+    }
+    const difference = (at, engine, redis) => ({ at, report: `engine: ${engine}\nredis:  ${redis}` })
+
+    await fuzz(options, this.protocol, async (commands) => {
       await this.#observer.same('FLUSHALL')
       const client = await this.connect()
       const results = await client.run(commands)
       this.#clients.pop().close()
+      const [engineHeard, redisHeard] = (await listener.arrived()).map((messages) => messages.map(show).join('\n'))
       const at = results.findIndex(({ engine, redis }) => engine !== redis)
-      return at < 0
-        ? undefined
-        : { at, report: `engine: ${results[at].engine}\nredis:  ${results[at].redis}` }
+      if (at >= 0) return difference(at, results[at].engine, results[at].redis)
+      return engineHeard === redisHeard ? undefined : difference(commands.length, engineHeard, redisHeard)
     })
   }
 

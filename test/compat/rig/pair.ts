@@ -73,17 +73,20 @@ export class Pair {
 
   /** Expects all that has arrived so far, such as messages, to be the same, and gives it. */
   async drain() {
+    return this.#expectSame(await this.arrived())
+  }
+
+  /** As `drain`, but gives `[fromEngine, fromRedis]` and leaves the comparison to the caller. */
+  arrived() {
     this.send(['PING', DRAIN_MARK])
-    return this.#expectSame(
-      await this.#both(async (wire) => {
-        const replies = []
-        for (;;) {
-          const reply = await wire.read()
-          if (reply.type === 'closed' || show(reply).includes(DRAIN_MARK)) return replies
-          replies.push(reply)
-        }
-      }),
-    )
+    return this.#both(async (wire) => {
+      const replies = []
+      for (;;) {
+        const reply = await wire.read()
+        if (reply.type === 'closed' || show(reply).includes(DRAIN_MARK)) return replies
+        replies.push(reply)
+      }
+    })
   }
 
   close() {
