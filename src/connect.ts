@@ -4,17 +4,22 @@ import { Events } from './client/events.js'
 import { instanceOf, type Instance } from './client/instance.js'
 import { CLIENT_OPTIONS, resolveSettings, type ClientOptions, type Settings } from './client/settings.js'
 import { originOf, type Target } from './client/target.js'
+import { embeddedOrigin, isMemoryUrl } from './embedded.js'
+import type { Cache, CacheAside, CacheSettings } from './patterns/cache/api.js'
+import { CACHE_SETTINGS, createCache, resolveCacheSettings } from './patterns/cache/cache.js'
 import { createLimiter } from './patterns/limiter/limiter.js'
 import type { LimiterFactory } from './patterns/limiter/types.js'
 
-export type ConnectOptions = ClientOptions
+export interface ConnectOptions extends ClientOptions, CacheSettings {}
 
 export interface Holdfast extends Instance {
+  cacheAside: CacheAside
+  cache: Cache
   limiter: LimiterFactory
 }
 
 function openClient(target: Target, settings: Settings): Client {
-  return new Client(originOf(target), settings)
+  return new Client(isMemoryUrl(target) ? embeddedOrigin(target, settings) : originOf(target), settings)
 }
 
 /**
@@ -23,13 +28,15 @@ function openClient(target: Target, settings: Settings): Client {
  * const { cacheAside, cache, lock, limiter, bloom, close } = connect('redis://cache.internal:6379')
  */
 export function connect(target: Target, options: ConnectOptions = {}): Holdfast {
-  requireOptions('the options of connect', options, CLIENT_OPTIONS)
+  requireOptions('the options of connect', options, [...CLIENT_OPTIONS, ...CACHE_SETTINGS])
+  const cacheSettings = resolveCacheSettings(options)
   const client = openClient(target, resolveSettings(options, new Events()))
   return {
     ...instanceOf(client.events, {
       ready: () => client.ready(),
       close: (closeOptions) => client.lifecycle.close(closeOptions),
     }),
+    ...createCache(client, cacheSettings),
     limiter: createLimiter(client),
   }
 }

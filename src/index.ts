@@ -19,3 +19,13 @@ export type {
   TakeOptions,
   WaitOptions,
 } from './patterns/limiter/types.js'
+
+export type {
+  Cache,
+  CacheAside,
+  CacheOptions,
+  InvalidateOptions,
+  UpdateOptions,
+  WriteContext,
+} from './patterns/cache/api.js'
+export type { CacheTypes, ClassCodec } from './patterns/cache/classes.js'

@@ -18,10 +18,11 @@ export interface Activity {
 
 /** The graceful end of an instance: refuse new calls, end waiters, let running work finish, then disconnect. */
 export class Lifecycle {
+  /** The connections are closed. */
+  hasEnded = false
   private readonly activities = new Set<Activity>()
   private readonly closeBegun = new AbortController()
   private ending: Promise<void> | undefined
-  private hasEnded = false
   private onIdle: (() => void) | undefined
   private onEnded: (() => void) | undefined
 
