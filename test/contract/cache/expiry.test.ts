@@ -1,0 +1,94 @@
+import { expect } from 'vitest'
+import { contract } from '../../support/contract.js'
+import { failing, fakeRow, mustNotLoad, NO_DELAY, times } from './support.js'
+
+contract('refresh warms an entry that never expires, and replaces it', async (world) => {
+  const { cacheAside, cache } = await world.connect()
+  const forever = { ttl: Infinity, tags: 't' }
+  for (const value of ['first', 'second']) {
+    expect(await cache.refresh('k', () => value, forever)).toBe(value)
+    expect(await cacheAside('k', mustNotLoad, forever)).toBe(value)
+  }
+  const keys = await world.keys()
+  expect(await Promise.all(keys.map((key) => world.redis.pttl(key)))).toEqual([-1, -1])
+})
+
+contract('a load that began before a refresh cannot overwrite it', async (world) => {
+  const { cacheAside, cache } = await world.connect()
+  const slow = fakeRow('old').slowLoad()
+  const early = cacheAside('k', slow.load, { ttl: '1m' })
+  await slow.started
+  await cache.refresh('k', () => 'new', { ttl: '1m' })
+  slow.finish()
+  await early
+  expect(await cacheAside('k', mustNotLoad, { ttl: '1m' })).toBe('new')
+})
+
+contract('refreshAhead reloads once across instances, and nobody waits', { virtual: true }, async (world) => {
+  const apps = await Promise.all(times(3, () => world.connect()))
+  const options = { ttl: '100s', jitter: 0, refreshAhead: '20s' }
+  let loads = 0
+  const load = () => world.sleep('3s').then(() => ++loads)
+  await apps[0].cacheAside('k', load, options)
+  const seen = []
+  for (let second = 0; second < 110; second++) {
+    const began = world.now()
+    seen.push(...(await Promise.all(apps.map((app) => app.cacheAside('k', load, options)))))
+    expect(world.now()).toBe(began)
+    await world.sleep('1s')
+  }
+  expect([loads, seen[3 * 82], seen[3 * 84]]).toEqual([2, 1, 2])
+})
+
+contract(
+  'a refresh ahead that fails leaves the entry, and does not hammer',
+  { virtual: true },
+  async (world) => {
+    const { cacheAside, stats } = await world.connect()
+    const options = { ttl: '100s', jitter: 0, refreshAhead: 0.2 }
+    await cacheAside('k', () => 'v', options)
+    await world.sleep('90s')
+    for (let read = 0; read < 200; read++) {
+      expect(await cacheAside('k', failing, options)).toBe('v')
+      await world.sleep(10)
+    }
+    expect(stats()['cache:load'].count).toBe(1 + 2)
+  },
+)
+
+contract('staleIfError serves an expired value only when the loader fails', async (world) => {
+  const { cacheAside } = await world.connect()
+  const options = { ttl: '50ms', staleIfError: '1m' }
+  await cacheAside('k', () => 'old', options)
+  await world.sleep(80)
+  expect(await cacheAside('k', failing, options)).toBe('old')
+  await expect(cacheAside('k', failing, { ttl: '1m' })).rejects.toThrow('database is down')
+  expect(await cacheAside('k', () => 'new', options)).toBe('new')
+})
+
+contract('staleIfError ends', { virtual: true }, async (world) => {
+  const { cacheAside } = await world.connect()
+  await cacheAside('k', () => 'old', { ttl: '1s', staleIfError: '1m' })
+  await world.sleep('30s')
+  await expect(cacheAside('k', failing, { ttl: '1s', staleIfError: '10s' })).rejects.toThrow(
+    'database is down',
+  )
+  await world.sleep('32s')
+  await expect(cacheAside('k', failing, { ttl: '1s', staleIfError: '1m' })).rejects.toThrow(
+    'database is down',
+  )
+})
+
+for (const [method, name] of [
+  ['invalidate', 'k'],
+  ['invalidateTag', 't'],
+]) {
+  contract(`staleIfError never serves what ${method} ended while the loader ran`, async (world) => {
+    const { cacheAside, cache } = await world.connect()
+    const options = { ttl: '50ms', staleIfError: '1m', tags: 't' }
+    await cacheAside('k', () => 'old', options)
+    await world.sleep(80)
+    const load = () => cache[method](name, NO_DELAY).then(failing)
+    await expect(cacheAside('k', load, options)).rejects.toThrow('database is down')
+  })
+}

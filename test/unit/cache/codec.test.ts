@@ -1,0 +1,107 @@
+import Decimal from 'decimal.js'
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { registerClasses } from '../../../src/patterns/cache/classes.js'
+import { Codec } from '../../../src/patterns/cache/codec.js'
+
+function roundTrip(value, types = {}) {
+  const codec = new Codec(registerClasses(types))
+  return codec.decode(Buffer.from(codec.encode(value)).toString())
+}
+
+test('whatever is stored comes back equal', () => {
+  const anything = fc.anything({
+    withBigInt: true,
+    withDate: true,
+    withMap: true,
+    withSet: true,
+    withTypedArray: true,
+    withNullPrototype: true,
+    stringUnit: 'binary',
+    key: fc.string().filter((key) => key !== '__proto__' && key !== 'constructor'),
+  })
+  fc.assert(
+    fc.property(anything, (value) => void expect(roundTrip(value)).toStrictEqual(value)),
+    { seed: 1, numRuns: 1000 },
+  )
+})
+
+test.each([
+  ['an empty Buffer', Buffer.alloc(0)],
+  ['a lone surrogate beside a Date', ['\ud83d', new Date(0)]],
+  ['a hole', Object.assign([], { 2: 'x' })],
+  ['negative zero', { n: -0 }],
+  ['a field named toJSON', { toJSON: 1 }],
+  ['a field named __proto__', JSON.parse('{"__proto__":1}')],
+  ['a URL', new URL('https://example.com/a?b')],
+])('%s comes back equal', (_, value) => {
+  expect(roundTrip(value)).toStrictEqual(value)
+})
+
+test('shared and circular references keep their shape', () => {
+  const shared = {}
+  const copy = roundTrip(Object.assign(shared, { self: shared, pair: [shared, shared] }))
+  expect(copy.self).toBe(copy)
+  expect(copy.pair[1]).toBe(copy)
+})
+
+test('a view is stored without the memory around it', () => {
+  const memory = new TextEncoder().encode('secret public secret')
+  const copy = roundTrip(memory.subarray(7, 13))
+  expect(Buffer.from(copy.buffer).toString()).toBe('public')
+})
+
+class Rows extends Array {}
+class Product {}
+
+test.each([
+  [{ a: [{ f() {} }] }, 'value.a[0].f is a function'],
+  [{ p: new Product() }, 'value.p is a Product. Add to the options of connect: types: { Product }'],
+  [
+    { rows: Rows.of(1) },
+    'value.rows is a Rows. Add to the options of connect: types: { Rows: { class: Rows,',
+  ],
+  [new (class Index extends Map {})(), 'value is a Index'],
+  [new (class LocalDate extends Date {})(), 'value is a LocalDate'],
+  [Object.assign([1], { count: 1 }), 'value is a kind of Array'],
+  [{ [Symbol('s')]: 1 }, 'value is a kind of Object'],
+  [{ error: new Error('e') }, 'value.error is a kind of Error'],
+])('what would come back changed is refused, with its path (%#)', (value, message) => {
+  expect(() => roundTrip(value)).toThrow(message)
+})
+
+test('a registered Decimal comes back able to count', () => {
+  const { price } = roundTrip({ price: new Decimal('0.1') }, { Decimal })
+  expect(price).toStrictEqual(new Decimal('0.1'))
+  expect(price.plus('0.2').toString()).toBe('0.3')
+})
+
+test('entities that refer to each other come back as one graph', () => {
+  class Order {}
+  const order = Object.assign(new Order(), { lines: [new Product()] })
+  order.lines[0].order = order
+  const copy = roundTrip(order, { Order, Product })
+  expect(copy).toBeInstanceOf(Order)
+  expect(copy.lines[0]).toBeInstanceOf(Product)
+  expect(copy.lines[0].order).toBe(copy)
+})
+
+test('a class with hidden state needs encode and decode', () => {
+  class Money {
+    #cents
+    constructor(cents) {
+      this.#cents = cents
+    }
+    get cents() {
+      return this.#cents
+    }
+  }
+  expect(() => registerClasses({ Money })).toThrow('give it as { class, encode, decode }')
+  expect(() => registerClasses({ Rows })).toThrow('give it as { class, encode, decode }')
+  const codec = { class: Money, encode: (money) => money.cents, decode: (cents) => new Money(cents) }
+  expect(roundTrip([new Money(0)], { Money: codec })[0].cents).toBe(0)
+})
+
+test('a subclass of a registered class is not taken for it', () => {
+  expect(() => roundTrip(new (class Book extends Product {})(), { Product })).toThrow('value is a Book')
+})
