@@ -6,14 +6,15 @@ const entry = {
   http: 'src/http/index.ts',
   engine: 'src/server/index.ts',
   testing: 'src/testing/index.ts',
-  opentelemetry: 'src/telemetry/index.ts',
 }
 
 // Splitting gives all entries one error class, and keeps the engine out of `holdfast` until it is asked for.
 const shared: Options = { target: 'node20', splitting: true, removeNodeProtocol: false }
 
 export default defineConfig([
-  { ...shared, format: 'esm', entry: { ...entry, cli: 'src/cli/main.ts' }, dts: { entry } },
+  { ...shared, format: 'esm', entry: { ...entry, cli: 'src/cli/main.ts' } },
   // These two are ESM-only, and Jest cannot `require` such a package.
-  { ...shared, format: 'cjs', entry, dts: true, noExternal: ['p-retry', 'devalue'] },
+  { ...shared, format: 'cjs', entry, noExternal: ['p-retry', 'devalue'] },
+  // Types take most of the build's time, so they are worked out once for both formats.
+  { format: ['esm', 'cjs'], entry, dts: { only: true } },
 ])
