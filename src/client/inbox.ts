@@ -1,3 +1,4 @@
+import { offAbort, onAbort } from '../base/abort.js'
 import type { Clock } from '../base/clock.js'
 import type { Messages } from './messages.js'
 
@@ -23,12 +24,12 @@ export class Waiter {
       await new Promise<void>((resolve) => {
         const wake = () => {
           timer.cancel()
-          for (const signal of signals) signal?.removeEventListener('abort', wake)
+          for (const signal of signals) offAbort(signal, wake)
           this.wakeSleeper = undefined
           resolve()
         }
         const timer = this.clock.setTimer(timeoutMs, wake)
-        for (const signal of signals) signal?.addEventListener('abort', wake)
+        for (const signal of signals) onAbort(signal, wake)
         this.wakeSleeper = wake
       })
     }
@@ -55,7 +56,7 @@ export class Inbox {
 
   constructor(
     private readonly clock: Clock,
-    private readonly messages: Messages,
+    private readonly messages: Pick<Messages, 'subscribe' | 'isListening'>,
     readonly channelPrefix: string,
     instanceId: string,
   ) {
