@@ -9,16 +9,19 @@ import type { Cache, CacheAside, CacheSettings } from './patterns/cache/api.js'
 import { CACHE_SETTINGS, createCache, resolveCacheSettings } from './patterns/cache/cache.js'
 import { createLimiter } from './patterns/limiter/limiter.js'
 import type { LimiterFactory } from './patterns/limiter/types.js'
+import { createLock } from './patterns/lock/index.js'
+import type { Lock } from './patterns/lock/types.js'
 
 export interface ConnectOptions extends ClientOptions, CacheSettings {}
 
 export interface Holdfast extends Instance {
   cacheAside: CacheAside
   cache: Cache
+  lock: Lock
   limiter: LimiterFactory
 }
 
-function openClient(target: Target, settings: Settings): Client {
+export function openClient(target: Target, settings: Settings): Client {
   return new Client(isMemoryUrl(target) ? embeddedOrigin(target, settings) : originOf(target), settings)
 }
 
@@ -37,6 +40,7 @@ export function connect(target: Target, options: ConnectOptions = {}): Holdfast 
       close: (closeOptions) => client.lifecycle.close(closeOptions),
     }),
     ...createCache(client, cacheSettings),
+    lock: createLock(client),
     limiter: createLimiter(client),
   }
 }

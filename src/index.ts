@@ -1,4 +1,5 @@
 export { connect, type ConnectOptions, type Holdfast } from './connect.js'
+export { connectRedlock } from './connect-redlock.js'
 
 export type { Clock, Timer } from './base/clock.js'
 export type { Duration } from './base/duration.js'
@@ -29,3 +30,15 @@ export type {
   WriteContext,
 } from './patterns/cache/api.js'
 export type { CacheTypes, ClassCodec } from './patterns/cache/classes.js'
+
+export type {
+  ExclusiveLock,
+  Hold,
+  Lock,
+  LockContext,
+  LockHolder,
+  LockOptions,
+  LockState,
+  LockWork,
+} from './patterns/lock/types.js'
+export type { Redlock, RedlockOptions } from './patterns/redlock/index.js'

@@ -1,0 +1,156 @@
+import { HoldfastError, hasCode } from '../../base/errors.js'
+import type { Client } from '../../client/client.js'
+import { retry } from '../../client/retry.js'
+import type { Argument, Script } from '../../client/script.js'
+import type { ServerFacts } from '../../client/topology/primary.js'
+import type { Answer, Arbiter, Asking } from './arbiter.js'
+import { parseHolder, type Claim } from './claim.js'
+import { Leftovers } from './leftovers.js'
+import { BOOKKEEPING, queueScript } from './queue-script.js'
+import { HAS_WAITERS, WAS_GONE, dropScript, takeScript } from './solo-scripts.js'
+import type { LockState } from './types.js'
+
+type AskReply =
+  | [outcome: 'granted', wasUnknown: number, token: number]
+  | [outcome: 'busy', wasUnknown: number, ticket: number, checkInMs: number, holder: string]
+  | [outcome: 'upgrade']
+type InspectReply = [status: LockState['status'], pttl: number, waiting: number, holders: string[]]
+
+const NO_EXPIRY = -1
+const isPositive = (reply: number) => reply > 0
+const isGrant = (reply: AskReply) => reply[0] === 'granted'
+
+export function upgradeRefused(name: string): HoldfastError {
+  const reason = 'is shared by this owner, who would wait for itself to take it in another mode'
+  return new HoldfastError('DEADLOCK', `The lock ${JSON.stringify(name)} ${reason}. Release it first`)
+}
+
+/** The locks of one Redis, be it a server, a Sentinel group or a cluster. */
+export class LockServer implements Arbiter {
+  private readonly leftovers: Leftovers
+  private checkedFacts: ServerFacts | undefined
+
+  constructor(
+    readonly client: Client,
+    readonly inbox = client.inbox,
+  ) {
+    this.leftovers = new Leftovers(client, (claim) => this.remove(claim))
+  }
+
+  nextId(): string {
+    return this.client.nextId()
+  }
+
+  ask(claim: Claim, { mayQueue, isContended }: Asking): Promise<Answer> {
+    const { mode, owner, ttlMs } = claim.terms
+    claim.mayBeRecorded = true
+    if (++claim.attempts > 1 || isContended || mode !== 'exclusive' || owner !== undefined) {
+      return this.askAlone(claim, mayQueue)
+    }
+    const { keys } = this.client
+    const key = keys.lock(claim.name)
+    const takeKeys = [key, keys.beside(key, 'fence'), keys.beside(key, 'queue')]
+    return this.client.write(takeScript, takeKeys, [claim.text, ttlMs], isPositive).then((token) => {
+      if (token === 0) return this.askAlone(claim, mayQueue)
+      claim.isSolo = true
+      this.warnOfEviction(key)
+      return { outcome: 'granted', token, wasUnknown: true }
+    })
+  }
+
+  /** One request to the queue. `ticket` in the answer is the claim's place, or 0 if it has none. */
+  async askQueue(claim: Claim, mayQueue: boolean): Promise<Answer & { ticket?: number }> {
+    const args = [claim.terms.ttlMs, claim.attempts, claim.ticket, Number(mayQueue)]
+    const reply = await this.run('ask', claim, args, isGrant)
+    if (reply[0] === 'upgrade') throw upgradeRefused(claim.name)
+    const wasUnknown = reply[1] === 1
+    if (reply[0] === 'busy') {
+      return { outcome: 'busy', wasUnknown, ticket: reply[2], checkInMs: reply[3], holder: reply[4] }
+    }
+    this.warnOfEviction(this.client.keys.lock(claim.name))
+    return { outcome: 'granted', wasUnknown, token: reply[2] }
+  }
+
+  /** With a `token`, makes that the hold's token and the least that later holders must exceed. */
+  async renew(claim: Claim, token?: number): Promise<boolean> {
+    const args = token === undefined ? [claim.terms.ttlMs] : [claim.terms.ttlMs, claim.attempts, token]
+    return isPositive(await this.run('renew', claim, args, isPositive))
+  }
+
+  /** Undoes the grant that an attempt got, and keeps the claim's place if it may queue. */
+  giveBack(claim: Claim, attempt: number, mayQueue: boolean): Promise<unknown> {
+    return this.run('giveBack', claim, [attempt, claim.ticket, Number(mayQueue)])
+  }
+
+  release(claim: Claim): Promise<boolean> {
+    const retryLater = (error: unknown) => this.retryLater(claim, error, true)
+    if (!claim.isSolo) return this.remove(claim).catch(retryLater)
+    const { keys } = this.client
+    const key = keys.lock(claim.name)
+    return this.client.write(dropScript, [key, keys.beside(key, 'queue')], [claim.text]).then((reply) => {
+      // The queue script finds the lock free, and wakes whoever is next.
+      return reply === HAS_WAITERS ? this.remove(claim).then(() => true, retryLater) : reply !== WAS_GONE
+    }, retryLater)
+  }
+
+  async withdraw(claim: Claim): Promise<void> {
+    if (claim.mayBeRecorded) await this.remove(claim).catch((error) => this.retryLater(claim, error, false))
+  }
+
+  /** Takes the claim out of the queue and the holds. Gives whether it held the lock. */
+  async remove(claim: Claim): Promise<boolean> {
+    return isPositive(await this.run<number>('release', claim))
+  }
+
+  /** Gives true: a release that did not land is no sign of a loss. */
+  retryLater(claim: Claim, error: unknown, wasHeld: boolean): true {
+    if (hasCode(error, 'UNAVAILABLE')) this.leftovers.add(claim, wasHeld)
+    return true
+  }
+
+  async inspect(name: string): Promise<LockState> {
+    const { client } = this
+    const attempt = () => this.run<InspectReply>('inspect', { name, text: '' })
+    const until = client.clock.monotonic() + client.timeoutMs
+    const [status, pttl, waiting, records] = await retry(client, attempt, { until })
+    const holders = records.flatMap((record) => parseHolder(record) ?? [])
+    holders.sort((one, other) => one.token - other.token || +one.since - +other.since)
+    return { name, status, holders, waiting, expiresInMs: pttl === NO_EXPIRY ? Infinity : Math.max(0, pttl) }
+  }
+
+  /** With no other server to agree with, this one's word on the claim's place is final. */
+  private async askAlone(claim: Claim, mayQueue: boolean): Promise<Answer> {
+    // A request behind the withdrawal would leave a record that nobody removes.
+    if (claim.isWithdrawn) return { outcome: 'busy', wasUnknown: true, checkInMs: 0, holder: '' }
+    const answer = await this.askQueue(claim, mayQueue)
+    if (answer.outcome === 'busy') {
+      claim.ticket = answer.ticket!
+      claim.mayBeRecorded = mayQueue
+    }
+    return answer
+  }
+
+  private run<Reply>(
+    operation: string,
+    { name, text }: Pick<Claim, 'name' | 'text'>,
+    args: readonly Argument[] = [],
+    confirm?: (reply: Reply) => boolean,
+  ): Promise<Reply> {
+    const { keys } = this.client
+    const key = keys.lock(name)
+    const allKeys = [key, ...BOOKKEEPING.map((namespace) => keys.beside(key, namespace))]
+    const allArgs = [operation, text, this.inbox.channelPrefix, ...args]
+    return this.client.write(queueScript as Script<Reply>, allKeys, allArgs, confirm)
+  }
+
+  private warnOfEviction(key: string): void {
+    const facts = this.client.factsOf(key)
+    if (facts === undefined || facts === this.checkedFacts) return
+    this.checkedFacts = facts
+    // A lock has an expiry, so the volatile policies can evict it too.
+    const policy = facts.info.get('maxmemory_policy') ?? 'noeviction'
+    if (policy === 'noeviction' || facts.info.get('maxmemory') === '0') return
+    const risk = `With maxmemory-policy ${policy}, a full Redis can evict a lock that is held and admit a second holder.`
+    this.client.events.warn('HOLDFAST_EVICTION', `${risk} Keep locks on a Redis with noeviction.`)
+  }
+}

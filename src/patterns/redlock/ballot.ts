@@ -1,0 +1,76 @@
+import type { Answer, Busy, Granted } from '../lock/arbiter.js'
+import type { Tally } from './canvass.js'
+
+export interface Vote {
+  readonly answer: Answer
+  /** The node has been up for `maxTtl`, so it cannot have forgotten a lock that still stands. */
+  readonly isSeasoned: boolean
+}
+
+export const majorityOf = (nodeCount: number) => Math.floor(nodeCount / 2) + 1
+
+/** The value that a majority gave, if there is one. */
+function agreed<Value>(values: readonly Value[], majority: number): Value | undefined {
+  return values.find((value) => values.filter((other) => other === value).length >= majority)
+}
+
+/** A holder's record differs from node to node in its token and its time, but not in its id. */
+const holderId = ({ holder }: Busy) => holder.split(' ')[2] ?? holder
+
+/** What the votes on one attempt amount to, so far. */
+export class Ballot {
+  readonly grants: Granted[] = []
+  readonly refusals: Busy[] = []
+  private readonly majority: number
+  private seasonedGrants = 0
+
+  constructor(
+    private readonly nodeCount: number,
+    private readonly tally: Tally<Vote>,
+  ) {
+    this.majority = majorityOf(nodeCount)
+    for (const { answer, isSeasoned } of tally.replies) {
+      if (answer.outcome === 'busy') this.refusals.push(answer)
+      else this.grants.push(answer)
+      if (answer.outcome === 'granted' && isSeasoned) this.seasonedGrants++
+    }
+  }
+
+  /** If every node grants, so did those of an earlier holder that have forgotten nothing. */
+  get isWon(): boolean {
+    return this.isWonWith(0)
+  }
+
+  get mayYetBeWon(): boolean {
+    return this.isWonWith(this.tally.pending)
+  }
+
+  get hasReachedMajority(): boolean {
+    return this.tally.replies.length >= this.majority
+  }
+
+  get mayYetReachMajority(): boolean {
+    return this.tally.replies.length + this.tally.pending >= this.majority
+  }
+
+  /** A token that a majority has already, as in a re-entry. */
+  get agreedToken(): number | undefined {
+    const tokens = this.grants.map((grant) => grant.token)
+    return agreed(tokens, this.majority)
+  }
+
+  get highestToken(): number {
+    return Math.max(...this.grants.map((grant) => grant.token))
+  }
+
+  /** Whether one holder has a majority. Otherwise the refusals may come from rivals who are failing too. */
+  get showsHolder(): boolean {
+    return agreed(this.refusals.map(holderId), this.majority) !== undefined
+  }
+
+  private isWonWith(moreGrants: number): boolean {
+    return (
+      this.seasonedGrants + moreGrants >= this.majority || this.grants.length + moreGrants === this.nodeCount
+    )
+  }
+}

@@ -1,0 +1,46 @@
+import type { Duration } from '../../base/duration.js'
+import type { Client } from '../../client/client.js'
+import { instanceOf, type Instance } from '../../client/instance.js'
+import { Lifecycle } from '../../client/lifecycle.js'
+import type { ClientOptions, Settings } from '../../client/settings.js'
+import { Locker } from '../lock/locker.js'
+import type { ExclusiveLock } from '../lock/types.js'
+import { Quorum } from './quorum.js'
+
+export interface RedlockOptions extends ClientOptions {
+  /**
+   * The longest `ttl` that any client of these nodes uses, and the cap on the default one. A node that started more
+   * recently may have forgotten a lock, so its vote counts only when all nodes grant. Default: `'30s'`.
+   */
+  maxTtl?: Duration
+}
+
+/** A lock across independent servers. */
+export interface Redlock extends ExclusiveLock, Instance {}
+
+export function createRedlock(clients: readonly Client[], settings: Settings, maxTtlMs: number): Redlock {
+  const { clock, random, events, timeoutMs } = settings
+  const lifecycle = new Lifecycle(clock, () => {
+    for (const client of clients) void client.lifecycle.close({ timeout: 0 })
+  })
+  // A node closes with the ioredis client that it was given. Without any, nothing can be renewed or released.
+  const isClosing = (client: Client) => client.lifecycle.closing.aborted
+  for (const client of clients) {
+    client.lifecycle.closing.addEventListener('abort', () => {
+      if (clients.every(isClosing)) void lifecycle.close({ timeout: 0 })
+    })
+  }
+
+  const surroundings = { clock, random, events, timeoutMs, lifecycle }
+  const quorum = new Quorum(surroundings, clients, maxTtlMs)
+  return {
+    ...new Locker(surroundings, quorum, maxTtlMs).exclusiveCalls(),
+    ...instanceOf(events, {
+      async ready() {
+        lifecycle.admit()
+        await quorum.ready()
+      },
+      close: (options) => lifecycle.close(options),
+    }),
+  }
+}

@@ -1,0 +1,61 @@
+import { hasCode } from '../../base/errors.js'
+import type { InfoFields } from '../../base/info-text.js'
+import type { Client } from '../../client/client.js'
+import type { Inbox } from '../../client/inbox.js'
+import { retry } from '../../client/retry.js'
+import { LockServer } from '../lock/lock-server.js'
+
+/** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
+const UPTIME_ROUNDING_MS = 1000
+
+/** One of the independent servers of a RedLock. */
+export class Node {
+  readonly server: LockServer
+  /** Its last request failed. Until a probe gets through, no vote waits for it. */
+  isDown = false
+
+  constructor(
+    readonly client: Client,
+    /** Its position in `targets`, for messages. */
+    readonly index: number,
+    inbox: Inbox,
+  ) {
+    this.server = new LockServer(client, inbox)
+  }
+
+  /** The same under every name of a server. Known once it has answered. */
+  runId(name: string): string | undefined {
+    return this.infoFor(name)?.get('run_id')
+  }
+
+  /** The least that it had been up at a point on the monotonic clock. */
+  uptimeMs(name: string, at: number): number {
+    const facts = this.client.factsOf(this.client.keys.lock(name))
+    if (facts === undefined) return 0
+    const reportedMs = Number(facts.info.get('uptime_in_seconds') ?? 0) * 1000
+    return Math.max(0, reportedMs - UPTIME_ROUNDING_MS) + (at - facts.at)
+  }
+
+  readonly noteFailure = (error: unknown): never => {
+    if (hasCode(error, 'UNAVAILABLE') && !this.isDown) void this.probe()
+    if (hasCode(error, 'MISCONFIGURED')) {
+      const message = `targets[${this.index}] of a RedLock cannot vote. ${error.message}`
+      this.client.events.warn('HOLDFAST_NODE_MISCONFIGURED', message, String(this.index))
+    }
+    throw error
+  }
+
+  private infoFor(name: string): InfoFields | undefined {
+    return this.client.factsOf(this.client.keys.lock(name))?.info
+  }
+
+  private async probe(): Promise<void> {
+    const { client } = this
+    this.isDown = true
+    // Any other error is an answer too, and the next request reports it.
+    await retry(client, () => client.ready(), { until: Infinity, signal: client.lifecycle.closing }).catch(
+      () => {},
+    )
+    this.isDown = false
+  }
+}
