@@ -9,8 +9,9 @@ import { REAL_SERVERS } from './real-servers.js'
 export default async function serveSharedServers(project) {
   const started = new Map()
   const desk = createServer((request, response) => {
+    // `redis/2` is a further server of the kind `redis`.
     const site = request.url.slice(1)
-    if (!started.has(site)) started.set(site, REAL_SERVERS[site]())
+    if (!started.has(site)) started.set(site, REAL_SERVERS[site.split('/')[0]]())
     started.get(site).then(
       ({ address }) => response.end(JSON.stringify(address)),
       (error) => response.writeHead(500).end(error.stack),

@@ -39,15 +39,16 @@ async function fetchSharedAddress(site) {
   return response.json()
 }
 
-async function startServers({ site }, { exclusive, config = {}, random }) {
+async function startServers({ site }, { exclusive, config = {}, random, sharedNode }) {
   if (site === 'engine') {
     const node = await EngineNode.start(config, random)
     const restart = (options) => node.restart(options)
     return { address: { dial: node.dial }, clock: node.clock, restart, stop: () => node.close() }
   }
   if (exclusive) return REAL_SERVERS[site](config)
-  if (!sharedAddresses.has(site)) sharedAddresses.set(site, fetchSharedAddress(site))
-  return { address: await sharedAddresses.get(site), stop() {} }
+  const name = sharedNode === undefined ? site : `${site}/${sharedNode}`
+  if (!sharedAddresses.has(name)) sharedAddresses.set(name, fetchSharedAddress(name))
+  return { address: await sharedAddresses.get(name), stop() {} }
 }
 
 /** The servers of one test. `restart` is there only where they are its own, and `clock` only on the engine. */

@@ -95,8 +95,8 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
     )
 
   const siteOf = new Map()
-  async function startNode(_, index) {
-    const own = await open(`node-${siteOf.size + index}`, { exclusive: true })
+  async function startNode(index, shared) {
+    const own = await open(`node-${siteOf.size + index}`, { exclusive: !shared, sharedNode: index })
     const faults = new FaultScope()
     const client = (options) => participants.addClient((route) => own.client(route, options), [faults])
     const node = { ...inspect(own, backend, prefix, defer), faults, client, clock: own.clock }
@@ -133,7 +133,9 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
       return app
     },
     client: (options) => participants.addClient((route) => site.client(route, options)),
-    nodes: (count) => Promise.all(Array.from({ length: count }, startNode)),
+    /** Real nodes that are `shared` with other tests cost no start, but cannot be restarted. */
+    nodes: (count, { shared = false } = {}) =>
+      Promise.all(Array.from({ length: count }, (_, index) => startNode(index, shared))),
     connectRedlock,
 
     faults: network.faults,
