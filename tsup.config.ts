@@ -8,6 +8,11 @@ const entry = {
   testing: 'src/testing/index.ts',
 }
 
+// Written by tsconfig.build.json. Left to itself, tsup takes four times as long to make them.
+const declarations = Object.fromEntries(
+  Object.entries(entry).map(([name, path]) => [name, path.replace(/^src(.*)ts$/, 'dist/unbundled$1d.ts')]),
+)
+
 // Splitting gives all entries one error class, and keeps the engine out of `holdfast` until it is asked for.
 const shared: Options = { target: 'node20', splitting: true, removeNodeProtocol: false }
 
@@ -15,6 +20,5 @@ export default defineConfig([
   { ...shared, format: 'esm', entry: { ...entry, cli: 'src/cli/main.ts' } },
   // These two are ESM-only, and Jest cannot `require` such a package.
   { ...shared, format: 'cjs', entry, noExternal: ['p-retry', 'devalue'] },
-  // Types take most of the build's time, so they are worked out once for both formats.
-  { format: ['esm', 'cjs'], entry, dts: { only: true } },
+  { format: ['esm', 'cjs'], entry: declarations, dts: { only: true } },
 ])
