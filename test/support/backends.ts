@@ -4,7 +4,7 @@ import { has } from './programs.js'
  * Where the contract tests run. `site` names the servers (see sites.ts), `ioredis` the copy that the client
  * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it.
  */
-const BACKENDS = [
+export const BACKENDS = [
   { name: 'engine', site: 'engine', topology: 'single', virtual: true },
   { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:' },
   { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5 },

@@ -25,7 +25,7 @@ export interface Guarded<Guard> {
   guard: Guard
 }
 
-type GuardOfMany = Omit<GuardOption, 'item'> & { item: (key: string) => GuardOption['item'] }
+export type GuardOfMany = Omit<GuardOption, 'item'> & { item: (key: string) => GuardOption['item'] }
 
 type Load<T> = () => T | PromiseLike<T>
 type LoadMissing<T> = (keys: string[]) => ReadonlyMap<string, T> | PromiseLike<ReadonlyMap<string, T>>

@@ -11,7 +11,7 @@ import {
 import { parseDuration } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
 import { resolveGuard, type Guard } from '../bloom/guard.js'
-import type { Cache, CacheAside, CacheMany, CacheSettings, InvalidateOptions } from './api.js'
+import type { Cache, CacheAside, CacheMany, CacheSettings, GuardOfMany, InvalidateOptions } from './api.js'
 import { registerClasses } from './classes.js'
 import { Codec } from './codec.js'
 import { Flights } from './flights.js'
@@ -46,11 +46,10 @@ function parseDelay({ delay = '1s' }: InvalidateOptions): number {
   return parseDuration('delay', delay, { zero: true })
 }
 
-function guardOfKey(guard: unknown, key: string): Guard | undefined {
+function guardOfKey(guard: GuardOfMany | undefined, key: string): Guard | undefined {
   if (guard === undefined) return undefined
-  const item = guard?.item
-  requireFunction('guard.item of cache.many', item)
-  return resolveGuard({ ...guard, item: (item as (key: string) => unknown)(key) })
+  requireFunction('guard.item of cache.many', guard?.item)
+  return resolveGuard({ ...guard, item: guard.item(key) })
 }
 
 function untilAborted<T>(signal: AbortSignal | undefined, start: () => Promise<T>): Promise<T> {
@@ -99,7 +98,7 @@ export function createCache(
     const distinct = requireNames('key', given)
     requireFunction('loadMissing', loadMissing)
     const policy = parsePolicy(options)
-    const guards = distinct.map((key) => guardOfKey(options.guard, key))
+    const guards = distinct.map((key) => guardOfKey(options.guard as GuardOfMany | undefined, key))
     lifecycle.admit()
 
     const loader = new BatchLoader(runner, distinct, loadMissing)
