@@ -5,6 +5,7 @@ import { instanceOf, type Instance } from './client/instance.js'
 import { CLIENT_OPTIONS, resolveSettings, type ClientOptions, type Settings } from './client/settings.js'
 import { originOf, type Target } from './client/target.js'
 import { embeddedOrigin, isMemoryUrl } from './embedded.js'
+import { createBloom, type BloomFactory } from './patterns/bloom/bloom.js'
 import type { Cache, CacheAside, CacheSettings } from './patterns/cache/api.js'
 import { CACHE_SETTINGS, createCache, resolveCacheSettings } from './patterns/cache/cache.js'
 import { createLimiter } from './patterns/limiter/limiter.js'
@@ -19,6 +20,7 @@ export interface Holdfast extends Instance {
   cache: Cache
   lock: Lock
   limiter: LimiterFactory
+  bloom: BloomFactory
 }
 
 export function openClient(target: Target, settings: Settings): Client {
@@ -42,5 +44,6 @@ export function connect(target: Target, options: ConnectOptions = {}): Holdfast 
     ...createCache(client, cacheSettings),
     lock: createLock(client),
     limiter: createLimiter(client),
+    bloom: createBloom(client),
   }
 }

@@ -42,3 +42,9 @@ export type {
   LockWork,
 } from './patterns/lock/types.js'
 export type { Redlock, RedlockOptions } from './patterns/redlock/index.js'
+
+export type { BloomFilter } from './patterns/bloom/bloom.js'
+export type { GuardOption } from './patterns/bloom/guard.js'
+export type { BloomItem } from './patterns/bloom/item.js'
+export type { BloomInfo, BloomOptions } from './patterns/bloom/layout.js'
+export type { BloomSource, RebuildOptions } from './patterns/bloom/rebuild.js'

@@ -4,6 +4,9 @@ import { badArgument, requireName } from '../../base/arguments.js'
 /** What a filter holds. The number 7, the bigint 7n and the string '7' are one item. */
 export type BloomItem = string | number | bigint
 
+/** Items in one script call: about 2 ms of Redis's time at the default rate. */
+export const SLICE_ITEMS = 256
+
 const FINGERPRINT_DIGITS = 16
 
 export function requireItem(name: string, value: unknown): string {
