@@ -5,11 +5,21 @@ import type { Decision } from './decision.js'
 import type { Call, Ledger } from './ledger.js'
 import { Order } from './order.js'
 
-type Interrupt = (reason: unknown) => void
+interface Waiter {
+  readonly call: Call
+  readonly signals: readonly AbortSignal[]
+  readonly resolve: (decision: Decision) => void
+  readonly reject: (reason: unknown) => void
+  readonly reply: Promise<Decision | undefined>
+  /** Set while it sleeps until its slot. */
+  timer?: Timer
+  isOver?: boolean
+}
 
 /** Holds callers until the slots that they reserved. */
 export class Waiters {
-  private readonly bySignal = new WeakMap<AbortSignal, { waiters: Set<Interrupt>; listener: () => void }>()
+  /** A signal gets one listener, however many wait on it. */
+  private readonly watches = new WeakMap<AbortSignal, { waiters: Set<Waiter>; listener: () => void }>()
 
   constructor(
     private readonly client: Client,
@@ -17,64 +27,65 @@ export class Waiters {
   ) {}
 
   wait(call: Call, signal: AbortSignal | undefined): Promise<Decision> {
-    const { clock, lifecycle } = this.client
+    const { closing } = this.client.lifecycle
+    const signals = signal ? [closing, signal] : [closing]
     return new Promise((resolve, reject) => {
-      let timer: Timer | undefined
-      let isOver = false
-      const end = () => {
-        isOver = true
-        timer?.cancel()
-        this.unwatch(lifecycle.closing, interrupt)
-        if (signal) this.unwatch(signal, interrupt)
-      }
-      const interrupt: Interrupt = (reason) => {
-        end()
-        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a signal's reason passes through untouched
-        reject(reason)
-        if (timer) this.giveBack(call)
-      }
-      const onReply = (decision: Decision | undefined) => {
-        if (!decision?.allowed) return interrupt(decision ? noSlot(call, decision) : call.outage)
-        if (isOver) return this.giveBack(call)
-        const proceed = () => {
-          end()
-          resolve(decision)
-        }
-        if (call.delayMs === 0) return proceed()
-        // Counted from the reply, so that a slow one makes the caller late, never early.
-        timer = clock.setTimer(call.delayMs!, proceed)
-        if (lifecycle.closing.aborted) interrupt(lifecycle.closing.reason)
-        else this.watch(lifecycle.closing, interrupt)
-      }
-      if (signal) this.watch(signal, interrupt)
-      this.ledger.submit(call).then(onReply, interrupt)
+      const waiter: Waiter = { call, signals, resolve, reject, reply: this.ledger.submit(call) }
+      for (const each of signals) this.watch(each, waiter)
+      waiter.reply.then(
+        (decision) => this.onReply(waiter, decision),
+        (error: unknown) => this.end(waiter).reject(error),
+      )
     })
   }
 
-  private giveBack({ limiter, key, order, ticket }: Call): void {
-    if (ticket === undefined) return
+  private onReply(waiter: Waiter, decision: Decision | undefined): void {
+    const { clock, lifecycle } = this.client
+    const { call } = waiter
+    if (waiter.isOver) return
+    if (!decision?.allowed) return this.end(waiter).reject(decision ? noSlot(call, decision) : call.outage)
+    if (call.delayMs === 0) return this.end(waiter).resolve(decision)
+    if (lifecycle.closing.aborted) return this.interrupt([waiter], lifecycle.closing.reason)
+    // Counted from the reply, so that a slow one makes the caller late, never early.
+    waiter.timer = clock.setTimer(call.delayMs!, () => this.end(waiter).resolve(decision))
+  }
+
+  private interrupt(waiters: Waiter[], reason: unknown): void {
+    for (const waiter of waiters) this.end(waiter).reject(reason)
+    // Newest first, since only a key's last slot can be given back.
+    const giveBack = () => waiters.reverse().forEach(({ call }) => this.giveBack(call))
+    if (waiters.every(({ timer }) => timer)) giveBack()
+    else void Promise.allSettled(waiters.map(({ reply }) => reply)).then(giveBack)
+  }
+
+  private giveBack({ limiter, key, order, ticket, delayMs }: Call): void {
+    if (ticket === undefined || delayMs! > order.maxWaitMs) return
     const cancellation = new Order('cancel', order.rules, order.cost, 0, ticket)
     // A slot that cannot be given back only goes unused.
     this.ledger.submit({ limiter, key, order: cancellation }).catch(() => {})
   }
 
-  // One listener for each signal. It ends the newest waiter first, since only a key's last slot can be given back.
-  private watch(signal: AbortSignal, interrupt: Interrupt): void {
-    let watched = this.bySignal.get(signal)
-    if (watched === undefined) {
-      const waiters = new Set<Interrupt>()
-      watched = { waiters, listener: () => [...waiters].reverse().forEach((each) => each(signal.reason)) }
-      this.bySignal.set(signal, watched)
-      signal.addEventListener('abort', watched.listener)
+  private watch(signal: AbortSignal, waiter: Waiter): void {
+    let watch = this.watches.get(signal)
+    if (watch === undefined) {
+      const waiters = new Set<Waiter>()
+      watch = { waiters, listener: () => this.interrupt([...waiters], signal.reason) }
+      this.watches.set(signal, watch)
+      signal.addEventListener('abort', watch.listener)
     }
-    watched.waiters.add(interrupt)
+    watch.waiters.add(waiter)
   }
 
-  private unwatch(signal: AbortSignal, interrupt: Interrupt): void {
-    const watched = this.bySignal.get(signal)
-    if (!watched?.waiters.delete(interrupt) || watched.waiters.size > 0) return
-    this.bySignal.delete(signal)
-    signal.removeEventListener('abort', watched.listener)
+  private end(waiter: Waiter): Waiter {
+    waiter.isOver = true
+    waiter.timer?.cancel()
+    for (const signal of waiter.signals) {
+      const watch = this.watches.get(signal)
+      if (!watch?.waiters.delete(waiter) || watch.waiters.size > 0) continue
+      this.watches.delete(signal)
+      signal.removeEventListener('abort', watch.listener)
+    }
+    return waiter
   }
 }
 
