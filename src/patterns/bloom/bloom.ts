@@ -91,7 +91,12 @@ function openFilter(client: Client, name: string, options: BloomOptions, gate: G
   const keepMs = parseLifetime('commitWithin', options.commitWithin ?? '1m')
   const key = client.keys.of('bloom', name)
   const journalKey = client.keys.beside(key, 'bloom-recent')
-  const handle: FilterHandle = { name, key, journalKey, shape: [shape.probes, shape.capacity, shape.errorRate] }
+  const handle: FilterHandle = {
+    name,
+    key,
+    journalKey,
+    shape: [shape.probes, shape.capacity, shape.errorRate],
+  }
 
   // Never sent twice: the second answer would call a new item old.
   const adds = callsOver(client, key, async (items) => {

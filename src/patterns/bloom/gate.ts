@@ -54,7 +54,10 @@ export class FilterGate implements Gate {
   private warn(): void {
     const fault = `The Bloom filter ${JSON.stringify(this.name)} lacks a row that exists`
     const remedy = 'Add each item before its row is committed, and rebuild the filter'
-    const warning = { code: 'HOLDFAST_FILTER_OUT_OF_DATE', message: `${fault}, so it has stopped guarding. ${remedy}.` }
+    const warning = {
+      code: 'HOLDFAST_FILTER_OUT_OF_DATE',
+      message: `${fault}, so it has stopped guarding. ${remedy}.`,
+    }
     // Not `events.warn`, which speaks once: after the next rebuild this is news again.
     if (!this.client.events.emit('warning', warning)) printWarning(warning.code, warning.message)
   }

@@ -35,12 +35,20 @@ export function resolveShape(options: BloomOptions): Shape {
   const capacity = requireInteger('capacity', options.capacity)
   const { errorRate = 0.01 } = options
   if (typeof errorRate !== 'number' || !(errorRate >= LOWEST_RATE && errorRate <= HIGHEST_RATE)) {
-    throw badArgument('errorRate', `a fraction from ${LOWEST_RATE} to ${HIGHEST_RATE}, such as 0.01`, errorRate)
+    throw badArgument(
+      'errorRate',
+      `a fraction from ${LOWEST_RATE} to ${HIGHEST_RATE}, such as 0.01`,
+      errorRate,
+    )
   }
   const probes = Math.ceil(-Math.log2(errorRate * FIRST_LAYER_SHARE))
   const most = Math.floor((MOST_BITS - HEADER_BYTES * 8) / (probes * BITS_PER_PROBE))
   if (capacity <= most) return { capacity, errorRate, probes }
-  throw badArgument('capacity', `at most ${most} at this errorRate, since a Redis string ends at 512 MB`, capacity)
+  throw badArgument(
+    'capacity',
+    `at most ${most} at this errorRate, since a Redis string ends at 512 MB`,
+    capacity,
+  )
 }
 
 export interface BloomInfo {

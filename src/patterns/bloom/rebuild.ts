@@ -7,7 +7,15 @@ import type { Argument, Script } from '../../client/script.js'
 import type { Confirm } from '../../client/topology/primary.js'
 import { Lease } from '../lease/lease.js'
 import { fingerprints, requireItem, SLICE_ITEMS, type BloomItem } from './item.js'
-import { beginDraft, discardDraft, DONE, fillDraft, finishDraft, LOST, renewDraft } from './rebuild-scripts.js'
+import {
+  beginDraft,
+  discardDraft,
+  DONE,
+  fillDraft,
+  finishDraft,
+  LOST,
+  renewDraft,
+} from './rebuild-scripts.js'
 
 export type BloomSource = Iterable<BloomItem> | AsyncIterable<BloomItem>
 
@@ -75,7 +83,11 @@ class Rebuild {
     client.lifecycle.begin(activity)
     try {
       const sentAt = client.clock.monotonic()
-      const [gapMs, firstEntry, beganAt] = await this.step(beginDraft, [DRAFT_TTL_MS, ...this.filter.shape], true)
+      const [gapMs, firstEntry, beganAt] = await this.step(
+        beginDraft,
+        [DRAFT_TTL_MS, ...this.filter.shape],
+        true,
+      )
       if (gapMs > 0) throw this.lost(`its recent adds were evicted; try again in ${gapMs} ms`)
       const renew = async () => (await client.write(renewDraft, this.keys, [this.id, DRAFT_TTL_MS])) === 1
       this.lease = new Lease(client, { subject: 'a draft', ttlMs: DRAFT_TTL_MS, sentAt, renew })
@@ -114,11 +126,15 @@ class Rebuild {
     const { client, signal } = this
     signal?.throwIfAborted()
     const until = client.clock.monotonic() + TIMEOUTS_PER_STEP * client.timeoutMs
-    return retry(client, () => client.write(script, this.keys, [this.id, ...args], confirm), { until, signal })
+    return retry(client, () => client.write(script, this.keys, [this.id, ...args], confirm), {
+      until,
+      signal,
+    })
   }
 
   private recordCount(count: number): void {
-    if (count === LOST) throw this.lost('Redis lost part of the work, by an eviction, a restart or a failover')
+    if (count === LOST)
+      throw this.lost('Redis lost part of the work, by an eviction, a restart or a failover')
     this.count = count
   }
 
@@ -135,8 +151,10 @@ export async function rebuild(
   options: RebuildOptions,
 ): Promise<void> {
   // A string is iterable too, but by its letters.
-  const isIterable = typeof source === 'object' && source && (Symbol.iterator in source || Symbol.asyncIterator in source)
-  if (!isIterable) throw badArgument('source', 'an array, or another iterable or async iterable of items', source)
+  const isIterable =
+    typeof source === 'object' && source && (Symbol.iterator in source || Symbol.asyncIterator in source)
+  if (!isIterable)
+    throw badArgument('source', 'an array, or another iterable or async iterable of items', source)
   requireOptions('the options of rebuild', options, ['onProgress', 'signal'])
   if (options.onProgress !== undefined) requireFunction('onProgress', options.onProgress)
   const signal = optionalSignal('signal', options.signal)
