@@ -1,4 +1,4 @@
-import { addAbortListener } from 'node:events'
+import { untilAborted } from '../../base/abort.js'
 import { badArgument, optionalSignal, requireFunction, requireOptions } from '../../base/arguments.js'
 import { HoldfastError } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
@@ -54,13 +54,6 @@ async function* slicesOf(source: BloomSource): AsyncGenerator<string[]> {
   if (slice.length > 0) yield slice
 }
 
-/** Stops waiting when the signal aborts, since a source may hang. The next step then throws the reason. */
-async function unlessAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
-  let listener: Disposable | undefined
-  const aborted = new Promise((resolve) => (listener = signal && addAbortListener(signal, resolve)))
-  await Promise.race([work, aborted]).finally(() => listener?.[Symbol.dispose]())
-}
-
 /** Fills a draft beside the filter, replays the recent adds into it, and swaps the two. */
 class Rebuild {
   private readonly id: string
@@ -92,7 +85,9 @@ class Rebuild {
       const renew = async () => (await client.write(renewDraft, this.keys, [this.id, DRAFT_TTL_MS])) === 1
       this.lease = new Lease(client, { subject: 'a draft', ttlMs: DRAFT_TTL_MS, sentAt, renew })
 
-      await unlessAborted(this.fill(source, onProgress), this.signal)
+      // A source may hang, so an abort does not wait for it.
+      const filling = this.fill(source, onProgress)
+      await (this.signal ? untilAborted(filling, this.signal) : filling)
       await this.finish(firstEntry, beganAt)
     } catch (error) {
       // If this fails too, the draft expires.
