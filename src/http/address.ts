@@ -7,9 +7,9 @@ export interface AddressOptions {
   ipv6Subnet?: number | undefined
 }
 
-// Some proxies, such as Azure's, forward the client's port with its address.
-const WITH_PORT = /^(?:\[(.+)\](?::\d+)?|([\d.]+):\d+)$/
-const MAPPED_PREFIX = '::ffff:'
+// With a port too, since some proxies forward it. A server on both families sees each IPv4 client as mapped.
+const DOTTED = /^(?:::ffff:)?([\d.]+)(?::\d+)?$/i
+const BRACKETED = /^\[(.+)\](?::\d+)?$/
 const NAT64 = ipaddr.IPv6.parseCIDR('64:ff9b::/96')
 
 export function requireSubnet(bits: unknown = 56): number {
@@ -26,12 +26,10 @@ export function addressKey(address: string | undefined, options: AddressOptions 
   requireOptions('the options of addressKey', options, ['ipv6Subnet'])
   const bits = requireSubnet(options.ipv6Subnet)
   const text = typeof address === 'string' ? address.trim() : ''
-  const [, bracketed, dotted] = WITH_PORT.exec(text) ?? []
-  const host = (bracketed ?? dotted ?? text).split('%')[0]!
+  const dotted = DOTTED.exec(text)?.[1] ?? ''
+  if (isIPv4(dotted)) return dotted
 
-  // A server that listens on both families sees every IPv4 client in this form, so it is spared the parser.
-  const unmapped = host.startsWith(MAPPED_PREFIX) ? host.slice(MAPPED_PREFIX.length) : host
-  if (isIPv4(unmapped)) return unmapped
+  const host = (BRACKETED.exec(text)?.[1] ?? text).split('%')[0]!
   if (!isIPv6(host))
     throw badArgument("the client's address", 'an IP address (without one, give a key)', address)
 

@@ -65,6 +65,11 @@ function countedBy(count: RateLimitOptions['count'] = 'all'): FromRequest<boolea
   throw badArgument('count', "'all', 'failed' or a function", count)
 }
 
+/** Given a falsy value or `'route'`, `next` would let the request through. */
+function asError(thrown: unknown): unknown {
+  return typeof thrown === 'object' && thrown !== null ? thrown : new Error(`A function given to rateLimit threw ${String(thrown)}`)
+}
+
 function sendRefusal(_req: Request, res: Response): void {
   res.type('text/plain').send('Too many requests. Try again later.\n')
 }
@@ -132,11 +137,11 @@ export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): Req
     return decision.allowed
   }
 
-  // Express 4 does not look at a handler's promise. A falsy error would let the request through.
+  // Express 4 does not look at a handler's promise.
   return (req, res, next) => {
     admit(req, res, next).then(
       (mayGoOn) => mayGoOn && next(),
-      (error: unknown) => next(error || new Error('A function given to rateLimit failed with no error')),
+      (error: unknown) => next(asError(error)),
     )
   }
 }
