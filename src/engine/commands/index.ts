@@ -4,6 +4,7 @@ import * as connection from './connection/basics.js'
 import * as clientList from './connection/client-list.js'
 import * as client from './connection/client.js'
 import * as functions from './functions.js'
+import * as dump from './generic/dump.js'
 import * as expiry from './generic/expiry.js'
 import * as keys from './generic/keys.js'
 import * as moves from './generic/moves.js'
@@ -43,7 +44,7 @@ export function createCommandTable(): CommandTable {
   add('set', setCommands)
   add('sorted-set', sortedSetCommands)
   add('stream', streamCommands)
-  add('generic', expiry, keys, moves, object, sortCommands)
+  add('generic', dump, expiry, keys, moves, object, sortCommands)
   add('transactions', transactions)
   add('pubsub', pubsub)
   add('scripting', functions, scripting)

@@ -56,6 +56,11 @@ export class Memory {
     return Math.min(this.configuredLimit, Math.floor(this.heapBytes * DATA_SHARE_OF_HEAP))
   }
 
+  /** How much more data can be loaded at all. Wider than `limit`, so that whatever was stored can be loaded again. */
+  get heapRoom(): number {
+    return this.heapBytes * CROWDED_SHARE_OF_HEAP - this.used
+  }
+
   /** Evicts what the policy allows, and gives whether there is room for a write. */
   makeRoom(): boolean {
     const { used } = this

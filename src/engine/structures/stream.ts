@@ -129,6 +129,13 @@ export class StreamValue implements Structure {
     }
   }
 
+  /** Copies, so they stay as they are when the stream changes. */
+  entriesByBlock(): StreamEntry[][] {
+    return Array.from(this.blocks.ascending(), ({ entries }) => entries.slice()).filter(
+      ({ length }) => length > 0,
+    )
+  }
+
   /** The name must be new. */
   addGroup(name: string, lastId: StreamId, entriesRead: number | undefined): ConsumerGroup {
     const group = new ConsumerGroup(name, lastId, entriesRead, (bytes) => (this.bytes += bytes))

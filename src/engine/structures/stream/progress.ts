@@ -10,7 +10,7 @@ function hasDeletionFrom(stream: StreamValue, id: StreamId): boolean {
   return size > 0 && maxDeletedId >= firstId && maxDeletedId >= id
 }
 
-function deduceEntriesRead(stream: StreamValue, id: StreamId): number | undefined {
+export function deduceEntriesRead(stream: StreamValue, id: StreamId): number | undefined {
   const { size, entriesAdded, firstId, lastId, maxDeletedId } = stream
   if (entriesAdded === 0) return 0
   if (id > lastId) return undefined

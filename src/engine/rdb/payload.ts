@@ -1,0 +1,45 @@
+// What DUMP gives and RESTORE takes: a value's type and content, the RDB version, and a checksum of all that.
+import type { Value } from '../keyspace/value.js'
+import type { Settings } from '../settings/settings.js'
+import { textOf } from '../structures/mutable-string.js'
+import { CHECKSUM_SIZE, Crc64 } from './crc64.js'
+import { NEWEST_READ_VERSION, RdbError, Type, WRITTEN_VERSION } from './format.js'
+import { RdbInput } from './input.js'
+import { RdbOutput } from './output.js'
+import { readValue } from './read-value.js'
+import { rdbCompression } from './settings.js'
+import { capture, finish } from './write-value.js'
+
+const FOOTER_SIZE = 2 + CHECKSUM_SIZE
+
+export function dumpValue(value: Value, settings: Settings): string {
+  const output = new RdbOutput(settings.get(rdbCompression))
+  if (typeof value === 'string' || value.type === 'string') {
+    output.byte(Type.string)
+    output.string(textOf(value))
+  } else {
+    const captured = capture(value)
+    output.byte(captured.type)
+    finish(captured.write(output))
+  }
+  output.raw(Uint8Array.of(WRITTEN_VERSION, 0))
+  const bytes = Buffer.concat(output.take())
+  return bytes.toString('latin1') + new Crc64().update(bytes).digest().toString('latin1')
+}
+
+export function hasValidFooter(payload: Buffer): boolean {
+  if (payload.length < FOOTER_SIZE) return false
+  if (payload.readUInt16LE(payload.length - FOOTER_SIZE) > NEWEST_READ_VERSION) return false
+  const checksum = new Crc64().update(payload.subarray(0, -CHECKSUM_SIZE)).digest()
+  return checksum.equals(payload.subarray(-CHECKSUM_SIZE))
+}
+
+/** Throws an `RdbError` unless the payload holds a sound value that takes at most `room` bytes of memory. */
+export function restoreValue(payload: Buffer, settings: Settings, room: number): Value {
+  const input = new RdbInput(room)
+  input.feed(payload.subarray(1, -FOOTER_SIZE))
+  const { done, value } = readValue(input, payload[0]!, settings).next()
+  if (!done) throw new RdbError('the value is cut short')
+  if (typeof value !== 'string' && value.isEmpty) throw new RdbError('the collection is empty')
+  return value
+}

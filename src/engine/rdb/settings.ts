@@ -1,0 +1,3 @@
+import { booleanSetting } from '../settings/setting.js'
+
+export const rdbCompression = booleanSetting('rdbcompression', true)
