@@ -1,4 +1,5 @@
+import { persistence } from './persistence/index.js'
 import type { Service } from './service.js'
 
 /** What a data server runs around its engine, in the order of starting. */
-export const dataServices: readonly Service[] = []
+export const dataServices: readonly Service[] = [persistence]

@@ -32,7 +32,6 @@ export const ignoredSettings: readonly Setting[] = [
     'jemalloc-bg-thread',
     'latency-tracking',
     'rdb-save-incremental-fsync',
-    'rdbcompression',
     'repl-diskless-sync',
   ),
   ...off(

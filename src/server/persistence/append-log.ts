@@ -1,0 +1,148 @@
+import type { Clock, Timer } from '../../base/clock.js'
+import type { Effect } from '../../engine/effects.js'
+import { LogBatch } from './log-batch.js'
+import type { LogFile } from './log-file.js'
+import type { FsyncPolicy } from './settings.js'
+
+const SYNC_INTERVAL_MS = 1000
+const RETRY_INTERVAL_MS = 1000
+
+export interface AppendLogHost {
+  clock: Clock
+  policy(): FsyncPolicy
+  holdReplies(): NonNullable<LogBatch['hold']>
+  onGrowth(bytes: number): void
+  /** Called with the error when the disk starts to fail, and without one when it works again. */
+  onFault(error: Error | undefined): void
+}
+
+/**
+ * Writes effects to the log in batches. While one batch is on its way to the disk the next one gathers, so a single
+ * fsync serves all the clients that wrote meanwhile. Replies are held until their batch is in the file and, under
+ * `appendfsync always`, synced.
+ */
+export class AppendLog {
+  /** Set while the disk fails. Nothing is dropped meanwhile: every batch is tried again. */
+  fault: Error | undefined
+  private readonly queue: LogBatch[] = []
+  private target: LogFile
+  private selectedDb: number | undefined
+  private isDraining = false
+  private isClosed = false
+  private syncTimer: Timer | undefined
+  private retryTimer: Timer | undefined
+
+  constructor(
+    private file: LogFile,
+    private readonly host: AppendLogHost,
+  ) {
+    this.target = file
+  }
+
+  get bufferedBytes(): number {
+    return this.queue.reduce((sum, batch) => sum + batch.size, 0)
+  }
+
+  append(effects: readonly Effect[]): void {
+    const batch = this.openBatch()
+    // During a fault only expiry and a primary still write, and reads must go on.
+    if (!this.fault) batch.hold ??= this.host.holdReplies()
+    for (const { db, argv } of effects) {
+      if (db !== this.selectedDb) batch.add(['SELECT', String((this.selectedDb = db))])
+      batch.add(argv)
+    }
+    if (!this.fault) this.startDraining()
+  }
+
+  /** Sends all later effects to `file`. The present file is synced before any of them is written. */
+  switchTo(file: LogFile): void {
+    this.target = file
+    this.selectedDb = undefined
+    this.openBatch()
+    this.startDraining()
+  }
+
+  /** Resolves once all that was appended is synced, whatever the policy. */
+  sync(): Promise<void> {
+    const synced = this.openBatch().whenSynced()
+    this.startDraining()
+    return synced
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true
+    this.syncTimer?.cancel()
+    this.retryTimer?.cancel()
+    try {
+      await this.sync()
+    } finally {
+      for (const file of new Set([this.file, ...this.queue.map((batch) => batch.file)])) await file.close()
+    }
+  }
+
+  private openBatch(): LogBatch {
+    const last = this.queue.at(-1)
+    if (last?.file === this.target && !last.isSealed) return last
+    const batch = new LogBatch(this.target)
+    this.queue.push(batch)
+    return batch
+  }
+
+  private startDraining(): void {
+    if (this.isDraining) return
+    this.isDraining = true
+    // Once the rest of the client's pipeline has run.
+    void Promise.resolve().then(() => this.drain())
+  }
+
+  private async drain(): Promise<void> {
+    try {
+      while (this.queue.length > 0) {
+        await this.store(this.queue[0]!)
+        const batch = this.queue.shift()!
+        if (this.fault && this.queue.length === 0) this.host.onFault((this.fault = undefined))
+        this.host.onGrowth(batch.size)
+        batch.succeed()
+      }
+    } catch (error) {
+      this.fail(error as Error)
+    }
+    this.isDraining = false
+  }
+
+  private async store(batch: LogBatch): Promise<void> {
+    if (batch.file !== this.file) {
+      const finished = this.file
+      await finished.write()
+      await finished.sync()
+      this.file = batch.file
+      await finished.close()
+    }
+    batch.seal()
+    await this.file.write()
+    const policy = this.host.policy()
+    if (policy === 'always' || batch.isAwaited || this.fault) await this.file.sync()
+    else if (policy === 'no') await this.file.trustKernel()
+    else this.syncTimer ??= this.setTimer(SYNC_INTERVAL_MS, () => this.syncInBackground())
+  }
+
+  private syncInBackground(): void {
+    this.syncTimer = undefined
+    if (this.fault || this.file.isSynced) return
+    this.file.sync().catch((error: Error) => this.fail(error))
+  }
+
+  private fail(error: Error): void {
+    if (!this.fault) this.host.onFault((this.fault = error))
+    for (const batch of this.queue) batch.fail(error)
+    this.retryTimer?.cancel()
+    this.retryTimer = this.setTimer(RETRY_INTERVAL_MS, () => {
+      if (this.queue.length === 0) this.openBatch()
+      this.startDraining()
+    })
+  }
+
+  private setTimer(delayMs: number, callback: () => void): Timer | undefined {
+    return this.isClosed ? undefined : this.host.clock.setTimer(delayMs, callback, { keepAlive: false })
+  }
+}

@@ -1,0 +1,89 @@
+import { HoldfastError } from '../../base/errors.js'
+import { Flag } from '../../engine/dispatch/command.js'
+import { rdbCompression } from '../../engine/rdb/settings.js'
+import { ReplyError } from '../../engine/resp/reply.js'
+import { SettingError } from '../../engine/settings/setting.js'
+import type { Settings } from '../../engine/settings/settings.js'
+import { toBytes } from '../config/directive.js'
+import type { RunningService, ServerContext, Service } from '../service.js'
+import { dir } from '../settings.js'
+import { addCommands, NO_FOLDER } from './commands.js'
+import { diskFileSystem, type FileSystem } from './file-system.js'
+import { persistenceInfo } from './info.js'
+import {
+  appendOnly,
+  DEFAULT_SAVE_RULES,
+  persistenceSettings,
+  saveRules,
+  stopWritesOnSaveError,
+} from './settings.js'
+import { Store } from './store.js'
+
+export interface Persistence extends RunningService {
+  /** To be called in the tick in which all data was replaced without effects, as by a full sync. */
+  datasetReplaced(): void
+}
+
+export function persistenceOn(fileSystem: FileSystem): Service<Persistence> {
+  return {
+    settings: [...persistenceSettings, rdbCompression],
+    start: (server) =>
+      server.settings.get(dir) === '' ? startWithoutFiles(server) : start(server, fileSystem),
+  }
+}
+
+/** RDB snapshots and the append-only log in the folder `dir`. With no `dir` it touches no file and sets no timer. */
+export const persistence = persistenceOn(diskFileSystem)
+
+function start(server: ServerContext, fileSystem: FileSystem): Persistence {
+  const { engine, settings } = server
+  settings.set(appendOnly, settings.get(appendOnly) ?? true)
+  settings.set(saveRules, settings.get(saveRules) ?? DEFAULT_SAVE_RULES)
+
+  const store = new Store(server, fileSystem)
+  let isLogged = settings.get(appendOnly)
+  settings.onChange(appendOnly, () => {
+    if (settings.get(appendOnly) === isLogged) return
+    if (store.isLoading) throw new SettingError('the data is still being loaded')
+    isLogged = !isLogged
+    store.journal.restart()
+  })
+  addCommands(engine, store)
+  engine.info.add('persistence', () => persistenceInfo(store, settings))
+  engine.stats.onReset(() => (store.saver.job.runs = store.journal.rewrites.runs = 0))
+  engine.admission.add('state', ({ flags }) => (flags & Flag.write ? diskError(store, settings) : undefined))
+
+  return {
+    datasetReplaced: () => store.journal.restart(),
+    load: () => store.open(),
+    prepareStop: (options) => store.prepareStop(options),
+    close: () => store.close(),
+  }
+}
+
+function diskError({ journal, saver }: Store, settings: Settings): ReplyError | undefined {
+  const { fault } = journal
+  if (fault) return new ReplyError(`MISCONF Errors writing to the AOF file: ${toBytes(fault.message)}`)
+  const { error } = saver.job
+  if (!error || !settings.get(stopWritesOnSaveError) || settings.get(saveRules)!.length === 0)
+    return undefined
+  return new ReplyError(
+    'MISCONF Redis is configured to save RDB snapshots, and the last save failed, so writes are refused ' +
+      `(stop-writes-on-bgsave-error): ${toBytes(error.message)}`,
+  )
+}
+
+function startWithoutFiles({ engine, settings }: ServerContext): Persistence {
+  if (settings.get(appendOnly) || settings.get(saveRules)?.length) {
+    throw new HoldfastError('BAD_ARGUMENT', 'appendonly and save need a dir to write to')
+  }
+  settings.set(appendOnly, false)
+  settings.set(saveRules, [])
+  const refuse = () => {
+    if (settings.get(appendOnly) || settings.get(saveRules)?.length) throw new SettingError(NO_FOLDER)
+  }
+  settings.onChange(appendOnly, refuse)
+  settings.onChange(saveRules, refuse)
+  addCommands(engine, undefined)
+  return { datasetReplaced: () => undefined }
+}

@@ -1,0 +1,119 @@
+import type { Timer } from '../../base/clock.js'
+import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
+import { messageOf } from '../config/directive.js'
+import type { ServerContext } from '../service.js'
+import type { DataFolder } from './data-folder.js'
+import { replaceFile } from './files.js'
+import { Job, wasCancelled } from './job.js'
+import type { Journal } from './journal.js'
+import { saveRules } from './settings.js'
+import { writeSnapshot } from './snapshot-file.js'
+
+const CHECK_INTERVAL_MS = 1000
+const RETRY_INTERVAL_MS = 5000
+
+/** Writes the RDB file, when asked to and by the `save` rules. */
+export class Saver {
+  readonly job: Job
+  lastSavedAt: number
+  private changesAtLastSave = 0
+  private isWatching = false
+  private isScheduled = false
+  private timer: Timer | undefined
+
+  constructor(
+    private readonly server: ServerContext,
+    private readonly folder: DataFolder,
+    private readonly journal: Journal,
+  ) {
+    this.job = new Job(server.clock)
+    this.lastSavedAt = server.clock.now()
+    server.settings.onChange(saveRules, () => this.scheduleCheck())
+  }
+
+  get unsavedChanges(): number {
+    return this.server.engine.keyspace.changes - this.changesAtLastSave
+  }
+
+  get isBusy(): boolean {
+    return this.isScheduled || this.job.isRunning
+  }
+
+  /** Starts to follow the rules, with the data as loaded counting as saved. */
+  watch(): void {
+    this.changesAtLastSave = this.server.engine.keyspace.changes
+    this.isWatching = true
+    this.scheduleCheck()
+  }
+
+  /** Saves the data as it is now. Takes the place of a save that is running. */
+  async save(): Promise<void> {
+    const { engine, clock, log } = this.server
+    const { fileSystem, dumpPath, draftDumpPath } = this.folder
+    const snapshot = new SnapshotEncoder(engine)
+    const { changes } = engine.keyspace
+    const setLogAside = this.journal.markOutdated()
+    try {
+      await this.job.run(async (signal) => {
+        try {
+          const paths = { path: dumpPath, temporary: draftDumpPath }
+          await replaceFile(fileSystem, paths, (file) => writeSnapshot(snapshot, file, signal))
+        } catch (error) {
+          await fileSystem.remove(draftDumpPath)
+          throw error
+        }
+        await setLogAside()
+        this.changesAtLastSave = changes
+        this.lastSavedAt = clock.now()
+        log('notice', 'DB saved on disk')
+      })
+    } catch (error) {
+      if (!wasCancelled(error)) log('warning', `Cannot save ${dumpPath}: ${messageOf(error)}`)
+      throw error
+    } finally {
+      snapshot.cancel()
+      this.scheduleCheck()
+    }
+  }
+
+  /** A failure shows in the server's log, in INFO and in the refusal of writes. */
+  saveInBackground(): void {
+    this.save().catch(() => undefined)
+  }
+
+  saveAfterThisCommand(): void {
+    this.isScheduled = true
+    void Promise.resolve().then(() => {
+      this.isScheduled = false
+      if (this.isWatching) this.saveInBackground()
+    })
+  }
+
+  close(): Promise<void> {
+    this.isWatching = false
+    this.timer?.cancel()
+    this.job.cancel()
+    return this.job.inTurn(() => undefined)
+  }
+
+  private scheduleCheck(): void {
+    const { clock, settings } = this.server
+    const rules = settings.get(saveRules) ?? []
+    this.timer?.cancel()
+    if (!this.isWatching || rules.length === 0) return
+    const untilFirstRule =
+      Math.min(...rules.map((rule) => rule.seconds)) * 1000 - (clock.now() - this.lastSavedAt)
+    const delayMs = this.job.error ? RETRY_INTERVAL_MS : Math.max(untilFirstRule, CHECK_INTERVAL_MS)
+    this.timer = clock.setTimer(delayMs, () => this.check(), { keepAlive: false })
+  }
+
+  private check(): void {
+    const { clock, engine, settings } = this.server
+    const seconds = (clock.now() - this.lastSavedAt) / 1000
+    const rules = settings.get(saveRules) ?? []
+    const isDue = rules.some((rule) => seconds >= rule.seconds && this.unsavedChanges >= rule.changes)
+    const isFree = !this.isBusy && !engine.keyspace.isLoading
+    if (isFree && (isDue || this.job.error)) this.saveInBackground()
+    else this.scheduleCheck()
+  }
+}
