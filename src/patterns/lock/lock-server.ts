@@ -122,6 +122,8 @@ export class LockServer implements Arbiter {
   private async askAlone(claim: Claim, mayQueue: boolean): Promise<Answer> {
     // A request behind the withdrawal would leave a record that nobody removes.
     if (claim.isWithdrawn) return { outcome: 'busy', wasUnknown: true, checkInMs: 0, holder: '' }
+    // An earlier grant may have expired on its way.
+    claim.isSolo = false
     const answer = await this.askQueue(claim, mayQueue)
     if (answer.outcome === 'busy') {
       claim.ticket = answer.ticket!

@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { failureOf, gate, lockContract } from './subjects.js'
+import { TIMED, failureOf, gate, lockContract } from './subjects.js'
 
 lockContract(
   'work runs under the lock, gives its result and leaves nothing behind',
@@ -64,7 +64,7 @@ lockContract('a busy lock gives LOCK_TIMEOUT with its holder, or null to tryAcqu
 
 lockContract(
   'a hold is released once, and runs no work after that',
-  { virtual: true },
+  TIMED,
   async (_, subject) => {
     const app = await subject.connect()
     const { release, run, signal } = await app.acquire('report')
@@ -126,7 +126,7 @@ lockContract('several names are taken all or none', async (_, subject) => {
 
 lockContract(
   'a name that is lost during the wait for another is taken again',
-  { virtual: true },
+  TIMED,
   async (world, subject) => {
     const [a, b] = [await subject.connect(), await subject.connect()]
     const hold = await a.acquire('bob')
@@ -165,7 +165,7 @@ lockContract(
 
 lockContract(
   'close renews until its timeout, then aborts the work and frees nothing',
-  { virtual: true },
+  TIMED,
   async (world, subject) => {
     const app = await subject.connect()
     const hold = await app.acquire('job', { ttl: '1s' })
@@ -181,7 +181,7 @@ lockContract(
 
 lockContract(
   'a bad argument is refused before anything is sent',
-  { virtual: true },
+  TIMED,
   async (world, subject) => {
     const { withLock } = await subject.connect()
     const work = () => {}

@@ -19,6 +19,9 @@ export const failureOf = (promise) =>
 export const SCRIPT = /^EVAL/
 export const RENEWAL = / renew /
 
+/** For a test of exact or long times. */
+export const TIMED = { virtual: true, only: ['engine'] }
+
 function subjectOn(world, servers, connect) {
   const onEach = (command, key) => Promise.all(servers.map(({ redis }) => redis[command](key)))
   const keyOf = (name) => `${world.prefix}lock:${name}`
@@ -47,8 +50,8 @@ export const singleLock = (world) =>
     return Object.assign(app, app.lock, { lines: [app.faults] })
   })
 
-export async function redlock(world, count = NODE_COUNT) {
-  const nodes = await world.nodes(count)
+export async function redlock(world, { count = NODE_COUNT, shared = true } = {}) {
+  const nodes = await world.nodes(count, { shared })
   return subjectOn(world, nodes, async (options) => {
     const app = world.connectRedlock(nodes, options)
     await app.ready()
@@ -63,6 +66,6 @@ export async function redlock(world, count = NODE_COUNT) {
 export function lockContract(name, ...rest) {
   const [options, body] = rest.length === 1 ? [{}, ...rest] : rest
   contract(`lock: ${name}`, options, (world) => body(world, singleLock(world)))
-  const onNodes = { ...options, only: ['engine', 'prefix', 'redis'] }
+  const onNodes = { only: ['engine', 'prefix', 'redis'], ...options }
   contract(`redlock: ${name}`, onNodes, async (world) => body(world, await redlock(world)))
 }

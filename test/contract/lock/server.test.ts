@@ -1,0 +1,65 @@
+import { expect } from 'vitest'
+import { contract } from '../../support/contract.js'
+import { SCRIPT, TIMED, failureOf, singleLock } from './subjects.js'
+
+const OWN_SERVER = { exclusive: true, only: ['engine', 'redis'] }
+
+contract('a full Redis grants nothing, but renews and releases', OWN_SERVER, async (world) => {
+  const subject = singleLock(world)
+  const app = await subject.connect()
+  app.on('outage', () => {})
+  const holds = [await app.acquire('plain', { ttl: '1500ms' }), await app.acquire('owned', { owner: 'saga', ttl: '1500ms' })]
+  await world.redis.config('SET', 'maxmemory', '1')
+  await world.sleep('1.6s')
+  expect(await failureOf(app.tryAcquire('new'))).toMatchObject({ code: 'UNAVAILABLE' })
+  expect(await Promise.all(holds.map((hold) => hold.release()))).toEqual([true, true])
+  expect(await subject.leftovers()).toEqual([])
+})
+
+for (const [config, warnings] of [
+  [{ maxmemory: '100mb', 'maxmemory-policy': 'volatile-lru' }, ['HOLDFAST_EVICTION']],
+  [{ maxmemory: '100mb', 'maxmemory-policy': 'noeviction' }, []],
+  [{ maxmemory: '0', 'maxmemory-policy': 'allkeys-lru' }, []],
+]) {
+  const name = `${Object.values(config).join(' with ')} gets ${warnings.length} warnings of eviction`
+  contract(name, { ...OWN_SERVER, config }, async (world) => {
+    const app = await world.connect()
+    const codes = []
+    app.on('warning', ({ code }) => codes.push(code))
+    await app.lock.withLock('a', () => app.lock.withReadLock('b', () => {}))
+    expect(codes).toEqual(warnings)
+  })
+}
+
+contract('a free lock costs two commands', TIMED, async (world) => {
+  const { lock } = await world.connect()
+  world.clearCommands()
+  await lock.withLock('job', () => lock.withLock('job', () => {}))
+  expect(world.commands()).toHaveLength(2)
+})
+
+contract('locks work on after the scripts are flushed', TIMED, async (world) => {
+  const { lock } = await world.connect()
+  for (const options of [{}, { owner: 'saga' }, {}, { owner: 'saga' }]) {
+    await lock.withLock('job', () => world.flushScripts(), options)
+  }
+  expect(await singleLock(world).leftovers()).toEqual([])
+})
+
+contract('a grant and a renewal count only once a replica has them', { only: ['sentinel', 'cluster'] }, async (world) => {
+  const app = await world.connect()
+  const sent = () => app.commands((command) => SCRIPT.test(command.name) || command.name === 'WAIT')
+  const kinds = () => sent().map(({ name }) => (name === 'WAIT' ? name : 'script'))
+  const hold = await app.lock.acquire('job', { ttl: '4s' })
+  expect(kinds().slice(0, 2)).toEqual(['script', 'WAIT'])
+  world.clearCommands()
+  await world.until(() => sent().length >= 2)
+  expect(kinds().slice(0, 2)).toEqual(['script', 'WAIT'])
+  await hold.release()
+})
+
+contract('a cache loader does not own the locks of the caller that started it', TIMED, async (world) => {
+  const { lock, cacheAside } = await world.connect()
+  const load = async () => (await lock.tryAcquire('job')) === null
+  expect(await lock.withLock('job', () => cacheAside('key', load, { ttl: '1m' }))).toBe(true)
+})
