@@ -7,7 +7,6 @@
  * A window has a `log` of (time, cost) entries, oldest first, whose costs add up to `used`.
  */
 export const METER_LUA = `
-local ceil, floor, pack, unpack_from = math.ceil, math.floor, struct.pack, struct.unpack
 local WINDOW, LEAKY = 1, 2
 local ENTRY, ENTRY_BYTES, EXACT_ENTRIES = '<dd', 16, 1000
 

@@ -1,21 +1,28 @@
 import { defineScript } from '../../client/script.js'
 import { METER_LUA } from './meter-lua.js'
 import type { Ticket } from './order.js'
+import { PLAIN_TAKES_LUA } from './plain-takes-lua.js'
 
 /**
  * Carries out one order for each key. ARGV holds the orders, and the last stands for all that follow it.
  * Replies with three readings for each rule of each order, and after those of a reservation, its ticket.
  *
  * A key is one string: a version byte, a serial number that counts its changes, the time of the last reserved slot,
- * and a meter for each rule that was used on it. Each is read once and written at most once, and a refusal writes nothing.
+ * the time until which the key is sure to last, and a meter for each rule that was used on it. A refusal writes nothing.
  */
-export const applyOrders = defineScript<(number | Ticket)[]>(`${METER_LUA}
-local VERSION, HEADER, METER, MOST_METERS = 1, '<Bdd', '<BdddddI4c0', 16
+export const applyOrders = defineScript<(number | Ticket)[]>(`
+local call, ceil, floor, format = redis.call, math.ceil, math.floor, string.format
+local keys, argv, pack, unpack_from = KEYS, ARGV, struct.pack, struct.unpack
+local VERSION = 1
+
+local clock = call('TIME')
+local now = clock[1] * 1000000 + clock[2]
+local values, written = call('MGET', unpack(keys)), {}
+local reply, replied, order = {}, 0, nil
+${PLAIN_TAKES_LUA}${METER_LUA}
+local HEADER, METER, MOST_METERS = '<Bddd', '<BdddddI4c0', 16
 -- An order is its action, cost, longest wait and ticket, then each rule's tag, period, limit and capacity.
 local FIRST_RULE, RULE_FIELDS = 5, 4
-
-local clock = redis.call('TIME')
-local now = clock[1] * 1000000 + clock[2]
 
 local function new_meter(tag, per, limit, at, used, credit, log)
   return { tag = tag, per = per, limit = limit, at = at, used = used, credit = credit, log = log }
@@ -24,7 +31,7 @@ end
 local function decode(value)
   local state = { serial = 0, queued_until = 0, is_changed = false, stored = 0 }
   if not value or value:byte() ~= VERSION then return state end
-  local _, serial, queued_until, position = unpack_from(HEADER, value)
+  local _, serial, queued_until, _, position = unpack_from(HEADER, value)
   local count = 0
   while position <= #value do
     local tag, per, limit, at, used, credit, log, following = unpack_from(METER, value, position)
@@ -37,15 +44,16 @@ end
 
 local function save(key, state)
   if #state > MOST_METERS then table.sort(state, function(a, b) return a.at > b.at end) end
-  local value, idle_at = pack(HEADER, VERSION, state.serial, state.queued_until), state.queued_until
-  for index = 1, #state < MOST_METERS and #state or MOST_METERS do
+  local value, idle_at = '', state.queued_until
+  for index = 1, math.min(#state, MOST_METERS) do
     local m = state[index]
     value = value .. pack(METER, m.tag, m.per, m.limit, m.at, m.used, m.credit, #m.log, m.log)
     local empty_at = freed_at(m, m.used)
     if empty_at > idle_at then idle_at = empty_at end
   end
-  if idle_at <= now then return redis.call('DEL', key) end
-  redis.call('SET', key, value, 'PX', string.format('%d', ceil((idle_at - now) / 1000)))
+  if idle_at <= now then return call('DEL', key) end
+  value = pack(HEADER, VERSION, state.serial, state.queued_until, idle_at) .. value
+  call('SET', key, value, 'PX', format('%d', ceil((idle_at - now) / 1000)))
 end
 
 -- A rule that is new to the key starts from the usage of the rule that is nearest in period.
@@ -79,7 +87,6 @@ local function cancel(state, meters, count, cost, ticket)
   end
 end
 
-local reply, replied = {}, 0
 local meters, ready_at = {}, {}
 
 local function apply(state, order)
@@ -129,20 +136,19 @@ local function apply(state, order)
   if ticket then reply[replied + 1], replied = ticket, replied + 1 end
 end
 
-local keys, argv = KEYS, ARGV
-local values, states, order = redis.call('MGET', unpack(keys)), {}, nil
-for index = 1, #keys do
+local states = {}
+for index = first, #keys do
   if argv[index] and argv[index] ~= argv[index - 1] then order = cjson.decode(argv[index]) end
   local key = keys[index]
   if order[1] == 'reset' then
     states[key] = decode(false)
     states[key].is_changed = true
   else
-    states[key] = states[key] or decode(values[index])
+    states[key] = states[key] or decode(written[key] or values[index])
     apply(states[key], order)
   end
 end
-for index = 1, #keys do
+for index = first, #keys do
   local state = states[keys[index]]
   if state.is_changed then save(keys[index], state) end
   state.is_changed = false

@@ -89,6 +89,17 @@ contract('a bucket lets its burst through at once, then its rate', VIRTUAL, asyn
   expect(await passes(limiter, 'k', 40)).toBe(1)
 })
 
+contract('a busy bucket lasts as long as it owes, and no longer than a whole refill', VIRTUAL, async (world) => {
+  const limiter = (await world.connect()).limiter('api', { limit: 30, per: '1m' })
+  for (let count = 0; count < 40; count++) {
+    const { resetAfterMs } = await limiter.take('k')
+    const ttl = await world.redis.pttl(`${world.prefix}limit:api:k`)
+    expect(ttl).toBeGreaterThanOrEqual(resetAfterMs)
+    expect(ttl).toBeLessThanOrEqual(60_000)
+    await world.sleep(300)
+  }
+})
+
 contract('the largest amounts stay exact', async (world) => {
   const limit = 999_999_999_999_989
   const limiter = (await world.connect()).limiter('bytes', { limit, per: '30d' })

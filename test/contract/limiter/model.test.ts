@@ -46,8 +46,8 @@ const anySteps = (actions, gap) =>
  */
 function scriptAt(world, key) {
   const source = applyOrders.source
-    .replace("redis.call('TIME')", '{ 0, table.remove(ARGV) }')
-    .replace('ceil((idle_at - now) / 1000))', '3600000)')
+    .replace("call('TIME')", '{ 0, table.remove(ARGV) }')
+    .replace(/'PX', .*?\)\)+/g, "'PX', 3600000)")
   const loading = world.redis.script('LOAD', source)
   return async (time, order) => world.redis.evalsha(await loading, 1, key, order.json, time)
 }
