@@ -33,9 +33,14 @@ export class Interpreter {
     this.stringMetatable = stringMetatable
   }
 
-  /** Throws a `LuaSyntaxError`. */
+  /** Throws a `LuaSyntaxError`, or `ScriptStopped` if the script is too large for the heap. */
   compile(source: string): LuaFunction {
-    return compile(source, this.globals)
+    startBudget(0)
+    try {
+      return compile(source, this.globals)
+    } finally {
+      endBudget()
+    }
   }
 
   /**

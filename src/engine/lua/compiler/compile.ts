@@ -5,6 +5,7 @@ import { suspendable } from '../runtime/coroutine.js'
 import { nils } from '../runtime/hash-part.js'
 import { Iteration } from '../runtime/iteration.js'
 import * as operators from '../runtime/operators.js'
+import { power } from '../runtime/power.js'
 import { enter, stack } from '../runtime/stack.js'
 import { LuaTable } from '../runtime/table.js'
 import { isMany, type LuaFunction, NO_RESULTS, type Value } from '../runtime/values.js'
@@ -18,6 +19,7 @@ const RUNTIME = {
   ...{ all, callable, first, isMany, NO_RESULTS, pend, settle, suspendable },
   ...{ budget, enter, Iteration, LuaTable, nils, refuel, stack },
   floor: Math.floor,
+  power,
   legacyArg(values: Value[]) {
     const table = new LuaTable([...values], 1)
     table.set('n', values.length)

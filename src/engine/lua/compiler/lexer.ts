@@ -27,7 +27,7 @@ const NAME = /[A-Za-z_]\w*/y
 const NUMBER = /\.?\d[\d.]*(?:[eE][+-]?)?\w*/y
 const SYMBOL = /\.{1,3}|[=<>~]=|[^]/y
 const LONG_OPENING = /\[=*/y
-const LONG_TEXT = /[^[\]\r\n]+/y
+const LONG_TEXT = /[^\]\r\n]+/y
 const QUOTED_TEXT = /[^'"\\\r\n]+|['"]/y
 const BYTE_ESCAPE = /\d{1,3}/y
 
@@ -147,9 +147,6 @@ export class Lexer {
     this.takeNewline()
     while (!this.source.startsWith(closing, this.offset)) {
       if (this.offset >= this.source.length) this.fail(`unfinished long ${what}`, END.text)
-      if (opening === '[' && this.source.startsWith('[[', this.offset)) {
-        this.fail('nesting of [[...]] is deprecated', '[')
-      }
       value += this.takeNewline() ? '\n' : (this.take(LONG_TEXT) ?? this.source.charAt(this.offset++))
     }
     this.offset += closing.length

@@ -75,7 +75,8 @@ function select(...args: Arguments): Results {
 
 /** Redis's own `pcall`: for an error that is a table, such as that of a command, it gives the message. */
 function pcall(...args: Arguments): Results {
-  const outcome = protectedCall(anyAt(args, 0), args.slice(1))
+  // Given nothing, Redis calls the `true` that it has set aside as the first result.
+  const outcome = protectedCall(args.length > 0 ? args[0] : true, args.slice(1))
   if (!(outcome instanceof LuaError)) return [true, ...all(outcome)]
   if (!(outcome.value instanceof LuaTable)) return [false, outcome.value]
   const message = index(outcome.value, 'err', NATIVE)

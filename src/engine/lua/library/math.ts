@@ -1,6 +1,6 @@
 import { type Arguments, badArgument, int32At, numberAt } from '../runtime/arguments.js'
 import { isNegative, scaleByPowerOfTwo } from '../runtime/numbers.js'
-import { power } from '../runtime/operators.js'
+import { power } from '../runtime/power.js'
 import { fail } from '../runtime/stack.js'
 import { type LuaFunction, NO_RESULTS, type Results, type Value } from '../runtime/values.js'
 

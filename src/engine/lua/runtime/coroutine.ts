@@ -78,7 +78,9 @@ export class Coroutine {
     } finally {
       if (resumer) resumer.status = 'running'
       Coroutine.running = resumer
-      Object.assign(stack, { depth, sites, reentries })
+      stack.depth = depth
+      stack.sites = sites
+      stack.reentries = reentries
     }
   }
 }

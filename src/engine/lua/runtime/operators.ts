@@ -1,5 +1,6 @@
 import { reserve } from './budget.js'
 import { callFrom, failOnType, first, metamethod } from './calls.js'
+import { power } from './power.js'
 import { failAt, type Site } from './stack.js'
 import { LuaTable } from './table.js'
 import { asNumber, asString, isTruthy, typeName, type Value } from './values.js'
@@ -61,14 +62,6 @@ export function rawAssign(table: LuaTable, key: Value, value: Value, site: Site)
   if (key === undefined) failAt(site, 'table index is nil')
   if (key !== key) failAt(site, 'table index is NaN')
   table.set(key, value)
-}
-
-/** C's `pow`. */
-export function power(base: number, exponent: number): number {
-  if (base === 1 || (base === -1 && Math.abs(exponent) === Infinity)) return 1
-  // V8 is off by one bit for some powers of ten, which scripts use for rounding.
-  if (base === 10 && Number.isInteger(exponent) && Math.abs(exponent) < 400) return Number(`1e${exponent}`)
-  return base ** exponent
 }
 
 const ARITHMETIC = {

@@ -78,9 +78,10 @@ export function currentSite(): Site {
 
 /** The prefix of a message: level 1 is the caller of the running library function, level 2 its caller. */
 export function position(level: number): string {
-  const site = stack.sites[stack.depth + 1 - level] ?? NATIVE
+  const depth = stack.depth + 1 - level
+  const site = stack.sites[depth] ?? NATIVE
   // A function that made a tail call to another Lua function is gone.
-  return level > 1 && site.kind === 'tail call' ? '' : prefix(site)
+  return level > 1 && site.kind === 'tail call' && stack.sites[depth + 1] !== NATIVE ? '' : prefix(site)
 }
 
 function prefix(site: Site): string {
