@@ -45,7 +45,9 @@ function defineEval(name: string): CommandDefinition {
         return new ReplyError("ERR Number of keys can't be greater than number of args")
       if (keyCount < 0) return new ReplyError("ERR Number of keys can't be negative")
       const script = isBySha ? scripts.find(text) : scripts.load(text)
-      return script ? scripts.run(context, script, args.take(keyCount), args.rest(), isReadOnly) : noScript()
+      return script
+        ? scripts.run(context, script, { name, keys: args.take(keyCount), args: args.rest(), isReadOnly })
+        : noScript()
     },
   })
 }

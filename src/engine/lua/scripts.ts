@@ -18,16 +18,24 @@ export interface Script {
   readonly main: LuaFunction
 }
 
+interface Invocation {
+  /** Of the command, such as `evalsha`. */
+  readonly name: string
+  readonly keys: string[]
+  readonly args: string[]
+  readonly isReadOnly: boolean
+}
+
 /** An engine's cache of compiled scripts, and the Lua state that they run in. */
 export class Scripts {
   /** Set by DEBUG SET-DISABLE-DENY-SCRIPTS. */
   mayCallAnything = false
+  running: ScriptRun | undefined
   private readonly bySha = new Map<string, Script>()
   /** Spares EVAL the hashing. */
   private readonly byBody = new Map<string, Script>()
   private bodyBytes = 0
   private interpreter: Interpreter | undefined
-  private running: ScriptRun | undefined
 
   constructor(private readonly engine: Engine) {
     engine.info.add('memory', () => ({
@@ -60,14 +68,19 @@ export class Scripts {
     this.interpreter = undefined
   }
 
-  run(context: Context, script: Script, keys: string[], args: string[], isReadOnly: boolean): Reply {
+  run(context: Context, script: Script, { name, keys, args, isReadOnly }: Invocation): Reply {
     if (this.running) throw new ReplyError('ERR A script cannot run another script')
+    const { commands, settings, stats } = this.engine
     const run = (this.running = new ScriptRun(context, script.flags, isReadOnly))
     try {
-      const limitMs = this.engine.settings.get(luaTimeLimit)
-      return this.lua().run(script.main, keys, args, limitMs, (result) =>
-        new ReplyMaker(run.caller.protocol).reply(result),
-      )
+      return this.lua().run(script.main, keys, args, settings.get(luaTimeLimit), (result) => {
+        const maker = new ReplyMaker(run.caller.protocol)
+        const reply = maker.reply(result)
+        maker.innerErrors.forEach((error, at) =>
+          stats.countFailure(at === 0 ? commands.named(name) : undefined, error),
+        )
+        return reply
+      })
     } catch (thrown) {
       if (!(thrown instanceof ScriptFailure)) throw thrown
       const { chunk, line } = thrown.site

@@ -66,5 +66,6 @@ export function textOf(value: Value): string {
 
 /** A copy of a slice, which does not keep the string it was cut from alive. */
 export function detached(slice: string): string {
-  return Buffer.from(slice, 'latin1').toString('latin1')
+  // V8 makes no view or rope shorter than 13 characters, and `join` always copies.
+  return slice.length < 13 ? slice : [slice.charAt(0), slice.slice(1)].join('')
 }

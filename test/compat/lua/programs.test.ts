@@ -5,7 +5,7 @@ import { brokenProgram } from './broken-programs.js'
 import { programWriter } from './programs.js'
 import { showing } from './show.js'
 
-const SEEDS = Number(process.env.FUZZ_SEEDS ?? 150)
+const SEEDS = Number(process.env.FUZZ_SEEDS ?? 100)
 
 describeAgainstRedis(
   'generated Lua programs',

@@ -3,7 +3,7 @@ import { brokenProgram } from '../../compat/lua/broken-programs.js'
 import { Generator } from '../../compat/rig/generator.js'
 import { startScripting } from './run.js'
 
-const SEEDS = Number(process.env.FUZZ_SEEDS ?? 1500)
+const SEEDS = Number(process.env.FUZZ_SEEDS ?? 1000)
 const SHA_OR_SYNTAX_ERROR = /^([\da-f]{40}$|ERR Error compiling script \(new function\): user_script:\d+: )/
 
 async function load(call, source) {

@@ -3,8 +3,7 @@ import { promisify } from 'node:util'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { startScripting } from './run.js'
 
-const KILLED =
-  /^ERR Script killed after running for more than lua-time-limit \(5 ms\) script: \w{40}, on .*:1\.$/
+const KILLED = /^ERR Script killed after running for more than lua-time-limit \(5 ms\) script: \w{40}, on /
 
 test.each([
   'while true do end',

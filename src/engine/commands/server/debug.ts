@@ -111,6 +111,14 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
       return OK
     },
   },
+  'set-disable-deny-scripts': {
+    takes: [1, 1],
+    usage: '<0|1>',
+    run({ engine }, args) {
+      engine.scripts.mayCallAnything = Boolean(parseInt(args.string()))
+      return OK
+    },
+  },
   sleep: {
     takes: [1, 1],
     usage: '<seconds>',

@@ -46,13 +46,15 @@ export class ExpressionParser {
     return steps.length === 0 ? first : { kind: 'binary', first, steps }
   }
 
-  list(): Expression[] {
+  /** `close` reads what ends the list. Lua does that before it deals with the last value. */
+  list(close?: () => void): Expression[] {
     const scope = this.scopes.current
     const { temporaries } = scope
     const expressions: Expression[] = []
     for (let hasMore = true; hasMore;) {
       const expression = this.expression()
       hasMore = this.lexer.accept(',')
+      if (!hasMore) close?.()
       expressions.push(this.evaluatedHere(expression))
       this.scopes.holdRegister()
     }
@@ -168,11 +170,7 @@ export class ExpressionParser {
     if (!lexer.at('(')) lexer.fail('function arguments expected')
     if (line !== lexer.previousLine) lexer.fail('ambiguous syntax (function call x new statement)')
     lexer.advance()
-    const args = lexer.at(')') ? [] : this.list()
-    lexer.expectClosing(')', '(', line)
-    const last = args.at(-1)
-    if (last) this.evaluatedHere(last)
-    return args
+    return lexer.accept(')') ? [] : this.list(() => lexer.expectClosing(')', '(', line))
   }
 
   private table(): Expression {

@@ -29,7 +29,7 @@ const byte = String.fromCharCode
 /** The smallest form that holds `value`, among those whose tags run from `firstTag`. */
 function packSized(value: number, firstTag: number, sizes: readonly number[]): string {
   const form = sizes.findIndex((size) => (value < 0 ? value >= -(256 ** size) / 2 : value < 256 ** size))
-  return byte(firstTag + form) + packInteger(BigInt(value), sizes[form] ?? 0)
+  return byte(firstTag + form) + packInteger(value, sizes[form] ?? 0)
 }
 
 function packHeader({ fixed, fixedLimit, sized, sizes }: Container, length: number): string {

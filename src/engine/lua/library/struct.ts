@@ -1,3 +1,4 @@
+import { detached } from '../../structures/mutable-string.js'
 import {
   type Arguments,
   badArgument,
@@ -7,7 +8,7 @@ import {
   stringAt,
 } from '../runtime/arguments.js'
 import { spend } from '../runtime/budget.js'
-import { toUint64 } from '../runtime/numbers.js'
+
 import { fail } from '../runtime/stack.js'
 import { TextBuilder } from '../runtime/text-builder.js'
 import { asNumber, type Results, untilZeroByte, type Value } from '../runtime/values.js'
@@ -32,16 +33,35 @@ const SIZES: Record<string, number> = {
 }
 const MAX_INTEGER_SIZE = 32
 const NATURAL_ALIGNMENT = 8
+const MOST_FORMATS_KEPT = 256
+const LONGEST_FORMAT_KEPT = 128
 
 interface Field {
   readonly option: string
   readonly size: number
   readonly order: ByteOrder
-  /** How many bytes to skip if the field would start at `offset`. */
-  readonly padding: (offset: number) => number
+  /** A field starts at a multiple of this plus one. */
+  readonly alignmentMask: number
 }
 
-function* fieldsOf(format: string): Generator<Field> {
+const parsedFormats = new Map<string, readonly Field[]>()
+
+function paddingBefore({ alignmentMask }: Field, offset: number): number {
+  return -offset & alignmentMask
+}
+
+function fieldsOf(format: string): readonly Field[] {
+  let fields = parsedFormats.get(format)
+  if (fields === undefined) {
+    fields = [...parseFormat(format)]
+    if (parsedFormats.size >= MOST_FORMATS_KEPT) parsedFormats.clear()
+    if (format.length <= LONGEST_FORMAT_KEPT) parsedFormats.set(detached(format), fields)
+  }
+  spend(fields.length)
+  return fields
+}
+
+function* parseFormat(format: string): Generator<Field> {
   let order: ByteOrder = 'little'
   let alignment = 1
   for (const [item, digits] of untilZeroByte(format).matchAll(/[iIc!](\d+)|[^ ]/g)) {
@@ -58,8 +78,8 @@ function* fieldsOf(format: string): Generator<Field> {
       const size = count ?? SIZES[option] ?? badArgument(0, `invalid format option '${option}'`)
       if (option !== 'c' && size > MAX_INTEGER_SIZE)
         fail(`integral size ${size} is larger than limit of ${MAX_INTEGER_SIZE}`)
-      const mask = option === 'c' || size === 0 ? 0 : Math.min(size, alignment) - 1
-      yield { option, size, order, padding: (offset) => (mask + 1 - (offset & mask)) & mask }
+      const alignmentMask = option === 'c' || size === 0 ? 0 : Math.min(size, alignment) - 1
+      yield { option, size, order, alignmentMask }
     }
   }
 }
@@ -70,15 +90,16 @@ function pack(...given: Arguments): string {
   const args = [...given, undefined]
   const packed = new TextBuilder()
   let at = 1
-  for (const { option, size, order, padding } of fieldsOf(format)) {
-    packed.add('\0'.repeat(padding(packed.length)))
+  for (const field of fieldsOf(format)) {
+    const { option, size, order } = field
+    if (field.alignmentMask > 0) packed.add('\0'.repeat(paddingBefore(field, packed.length)))
     if (option === 'x') packed.add('\0')
     else if (option === 'f' || option === 'd') packed.add(packFloat(numberAt(args, at++), size, order))
     else if (option === 's') packed.add(`${stringAt(args, at++)}\0`)
     else if (option === 'c') {
       const text = stringAt(args, at++)
       packed.add(text.length < size ? badArgument(at, 'string too short') : text.slice(0, size || undefined))
-    } else packed.add(packInteger(toUint64(numberAt(args, at++)), size, order))
+    } else packed.add(packInteger(numberAt(args, at++), size, order))
   }
   return packed.finish()
 }
@@ -95,8 +116,9 @@ function unpack(...args: Arguments): Results {
     return packed.slice(offset, (offset += count))
   }
 
-  for (const { option, size, order, padding } of fieldsOf(format)) {
-    offset += padding(offset)
+  for (const field of fieldsOf(format)) {
+    const { option, size, order } = field
+    offset += paddingBefore(field, offset)
     const bytes = take(size)
     if (values.length + args.length + 2 > MAX_VALUES) fail('stack overflow (too many results)')
     if (option === 'f' || option === 'd') values.push(unpackFloat(bytes, order))
@@ -111,15 +133,17 @@ function unpack(...args: Arguments): Results {
       values.push(end < 0 ? fail('unfinished string in data') : take(end + 1 - offset).slice(0, -1))
     } else if (option !== 'x') values.push(unpackInteger(bytes, option >= 'a', order))
   }
-  return [...values, offset + 1]
+  values.push(offset + 1)
+  return values
 }
 
 function sizeOf(...args: Arguments): number {
   let total = 0
-  for (const { option, size, padding } of fieldsOf(stringAt(args, 0))) {
+  for (const field of fieldsOf(stringAt(args, 0))) {
+    const { option, size } = field
     if (option === 's') badArgument(0, "option 's' has no fixed size")
     if (option === 'c' && size === 0) badArgument(0, "option 'c0' has no fixed size")
-    total += padding(total) + size
+    total += paddingBefore(field, total) + size
   }
   return total
 }

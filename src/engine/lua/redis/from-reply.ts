@@ -48,8 +48,9 @@ function fromTagged(reply: TaggedReply, protocol: Protocol): Value {
     case 'pairs':
       return fromReply(isResp2 ? reply.items : inPairs(reply.items), protocol)
     case 'push':
-    case 'sequence':
       return fromReply(reply.items, protocol)
+    case 'sequence':
+      return fromReply(reply.items[0] ?? null, protocol)
     case 'attribute':
       return fromReply(reply.reply, protocol)
     case 'null-array':

@@ -3,6 +3,7 @@ import type { Context } from '../../dispatch/context.js'
 import { ScriptCaller } from '../../dispatch/script-caller.js'
 import { outOfMemory } from '../../errors.js'
 import { type Reply, ReplyError } from '../../resp/reply.js'
+import { detached } from '../../structures/mutable-string.js'
 import type { ScriptFlags } from './shebang.js'
 
 /** One run of a script: what it may call, and what it has done so far. */
@@ -14,7 +15,7 @@ export class ScriptRun {
 
   constructor(
     private readonly context: Context,
-    flags: ScriptFlags | undefined,
+    readonly flags: ScriptFlags | undefined,
     isReadOnlyCommand: boolean,
   ) {
     const { engine, session } = context
@@ -30,7 +31,7 @@ export class ScriptRun {
   }
 
   /** An error is returned, and has been counted. */
-  call(argv: readonly string[]): Reply {
+  call(argv: string[]): Reply {
     const command = this.context.engine.commands.find(argv)
     if (command === undefined)
       return this.refuse(new ReplyError('ERR Unknown Redis command called from script'))
@@ -39,7 +40,11 @@ export class ScriptRun {
       command.rejectedCalls++
       return this.refuse(refusal)
     }
-    if (command.flags & Flag.write) this.mayGrow = true
+    if (command.flags & Flag.write) {
+      this.mayGrow = true
+      // What is stored must not keep alive the strings that it was cut from or joined of.
+      for (let at = 1; at < argv.length; at++) argv[at] = detached(argv[at]!)
+    }
     return this.caller.call(command, argv)
   }
 

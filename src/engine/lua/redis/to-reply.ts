@@ -21,6 +21,8 @@ const BYTES_BETWEEN_CHECKS = 1 << 20
 
 /** Turns what a script returned into its reply. `protocol` is the script's own, not the client's. */
 export class ReplyMaker {
+  /** The errors inside the reply. */
+  readonly innerErrors: ReplyError[] = []
   private bytes = 0
   private checkedBytes = BYTES_BETWEEN_CHECKS
 
@@ -56,7 +58,9 @@ export class ReplyMaker {
     const error = table.get('err')
     if (typeof error === 'string') {
       this.counted(error)
-      return errorReplyOf(table)
+      const reply = errorReplyOf(table)
+      if (depth > 1) this.innerErrors.push(reply)
+      return reply
     }
     const ok = table.get('ok')
     if (typeof ok === 'string') return status(this.counted(untilZeroByte(ok)))
