@@ -5,11 +5,12 @@ import { excerpt, syntaxError } from '../../errors.js'
 import { INT64_MAX } from '../../numbers/integers.js'
 import type { Reply } from '../../resp/reply.js'
 import { ReplyError } from '../../resp/reply.js'
+import { StreamValue } from '../../structures/stream.js'
 import type { StreamEntry } from '../../structures/stream/block.js'
 import type { StreamId } from '../../structures/stream/id.js'
 import { formatId } from '../../structures/stream/id.js'
 import { removes, updates } from '../collections/key-roles.js'
-import { GroupWriter, readGroup } from './group-writer.js'
+import { GroupWriter, noSuchKeyOrGroup, readGroup } from './group-writer.js'
 import { parseId, parseRangeStart, readCounter, tryParseId } from './ids.js'
 import { entryReply } from './listing.js'
 
@@ -109,8 +110,11 @@ export const xautoclaim = defineCommand({
   tips: ['nondeterministic_output'],
   run(context, args) {
     const names = { key: args.key(), group: args.string(), consumer: args.string() }
+    // The hit or miss counts even if the arguments are bad, but those are reported before a wrong type.
+    context.db.lookup(names.key)
     const { start, count, options } = readAutoClaim(args, context.now)
-    const { pending } = readGroup(context.db, names.key, names.group)
+    const pending = context.db.find(names.key, StreamValue)?.groups.get(names.group)?.pending
+    if (pending === undefined) throw noSuchKeyOrGroup(names.key, names.group)
     return GroupWriter.open(context, names, (writer) => {
       const claimed: Reply[] = []
       const gone: string[] = []

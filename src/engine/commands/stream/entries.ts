@@ -87,7 +87,6 @@ export const xsetid = defineCommand({
     const { lastId, entriesAdded, maxDeletedId } = readNewIds(args)
     return (
       db.update(key, StreamValue, (stream, changed) => {
-        if (lastId < stream.maxDeletedId) throw tooSmall('ID', 'current max_deleted_entry_id')
         if (lastId < (stream.last?.id ?? 0n)) throw tooSmall('ID', 'the target stream top item')
         if ((entriesAdded ?? Infinity) < stream.size)
           throw tooSmall('entries_added', 'the target stream length')

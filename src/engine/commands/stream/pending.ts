@@ -54,13 +54,15 @@ export const xack = defineCommand({
   arity: -4,
   flags: ['write', 'fast'],
   keys: updates(firstKey),
-  run: ({ db }, args) =>
-    db.update(args.key(), StreamValue, (stream, changed) => {
-      const group = stream.groups.get(args.string())
-      if (group === undefined) return 0
-      const ids = args.rest().map((text) => parseId(text))
+  run({ db }, args) {
+    const key = args.key()
+    const group = db.read(key, StreamValue)?.groups.get(args.string())
+    if (group === undefined) return 0
+    const ids = args.rest().map((text) => parseId(text))
+    return db.update(key, StreamValue, (_, changed) => {
       const acknowledged = ids.filter((id) => group.acknowledge(id)).length
       if (acknowledged > 0) changed()
       return acknowledged
-    }) ?? 0,
+    })!
+  },
 })

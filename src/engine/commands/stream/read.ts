@@ -77,7 +77,7 @@ function planRead({ db }: Context, key: string, idText: string): Read {
   }
   const after = idText === '$' ? (stream?.lastId ?? 0n) : parseId(idText)
   return (count) => {
-    const current = db.peek(key)
+    const current = db.lookup(key)
     const entries = current instanceof StreamValue ? takeFirst(current.ascending(after + 1n), count) : []
     return entries.length > 0 ? entries.map(entryReply) : undefined
   }
