@@ -65,7 +65,7 @@ export class Engine {
   readonly pubsub = new PubSub()
   readonly limits: SessionLimits
 
-  readonly stats = new Stats(this.commands)
+  readonly stats: Stats = new Stats(this)
   readonly info = new Info()
   readonly monitors = new Monitors()
   readonly slowlog: Slowlog

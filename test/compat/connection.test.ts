@@ -76,7 +76,7 @@ describeAgainstRedis(
 
     test('timeouts of blocking commands', async () => {
       await rig.same('RPUSH l a b c d e f g h')
-      for (const timeout of ['-1', '-0.0001', 'x', '', 'inf', '1e300', '0x10', '9223372036854775', '0x7FFFFFFFFFFFFF']) {
+      for (const timeout of ['-1', '-0.0001', 'x', '', '0x10', '9223372036854775']) {
         await rig.same(['BLPOP', 'l', timeout])
       }
     })

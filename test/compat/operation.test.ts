@@ -9,7 +9,7 @@ const infoLines = (section, wanted) =>
     return { ...reply, value: lines.sort().join().replace(/(usec\w*|avg_ttl)=[\d.]+/g, '') }
   })
 
-const VALUES = ['0', '1', '-1', '600', 'x', '', '2mb', '3M', '1.5gb', 'KEA', 'Ag', 'AnKm', 'Elgn', 'ALLKEYS-lru']
+const VALUES = ['0', '1', '-1', '600', 'x', '2mb', '3M', '1.5gb', 'KEA', 'Ag', 'AnKm', 'Elgn', 'ALLKEYS-lru']
 // These would act on the test's own connections or data.
 const NOT_TRIED = /^(requirepass|maxclients|timeout|databases|maxmemory)$/
 

@@ -40,12 +40,20 @@ describeAgainstRedis('Pub/Sub', (rig) => {
     await rig.same('PSUBSCRIBE a', 'RESET', 'PUBLISH a m', 'MULTI', 'SUBSCRIBE a', 'EXEC')
   })
 
+  test('CLIENT REPLY OFF does not silence confirmations or messages', async () => {
+    const subscriber = await rig.connect()
+    subscriber.send('CLIENT REPLY OFF', 'SUBSCRIBE a')
+    await subscriber.receive()
+    await rig.same('PUBLISH a m')
+    await subscriber.receive()
+  })
+
   test('a subscriber that publishes to itself', async () => {
     rig.client.send('SUBSCRIBE a', 'PUBLISH a m')
     await rig.client.drain()
   })
 
-  test.each(['KEAm', 'Kg', 'E$n'])('keyspace notifications for %s', async (classes) => {
+  test.each(['KEAm', 'Kg', 'Eg$n'])('keyspace notifications for %s', async (classes) => {
     const g = new Generator(classes + rig.protocol)
     const subscriber = await rig.connect()
     await subscriber.same('PSUBSCRIBE __key*')

@@ -83,13 +83,15 @@ export class Admission {
   }
 
   private checkMemory({ session, command, flags }: AdmissionRequest): ReplyError | undefined {
-    // Reads add nothing, so the commonest commands are spared the sum over all databases.
-    if (flags & Flag.readonly && session.transaction === undefined && !this.engine.memory.isLimited)
-      return undefined
-    if (this.engine.memory.makeRoom()) return undefined
+    const { memory } = this.engine
+    const { transaction } = session
     // A queued command takes memory, whatever it does.
-    const isQueued = session.transaction !== undefined && !ENDS_TRANSACTION.test(command.name)
-    return flags & Flag.denyoom || isQueued ? outOfMemory() : undefined
+    if (transaction !== undefined && !ENDS_TRANSACTION.test(command.name)) {
+      return memory.makeRoom() && transaction.bytes <= memory.transactionLimit ? undefined : outOfMemory()
+    }
+    // Reads add nothing, so the commonest commands are spared the sum over all databases.
+    if (flags & Flag.readonly && transaction === undefined && !memory.isLimited) return undefined
+    return memory.makeRoom() || !(flags & Flag.denyoom) ? undefined : outOfMemory()
   }
 
   private checkMode({ session, command, flags }: AdmissionRequest): ReplyError | undefined {

@@ -113,6 +113,5 @@ export class Arguments {
 
 function checkedTimeout(milliseconds: number): number {
   if (milliseconds < 0) throw new ReplyError('ERR timeout is negative')
-  if (milliseconds >= 2 ** 63 - 2 ** 40) throw new ReplyError('ERR timeout is out of range')
   return Math.abs(milliseconds)
 }

@@ -74,7 +74,7 @@ export class Dispatcher {
     if (context.session.role === 'loader') return reply
     const milliseconds = clock.monotonic() - startedAt
     stats.countCall(command, milliseconds, reply)
-    if (!context.isScript) slowlog.consider(context.session, command, argv, milliseconds)
+    slowlog.consider(context, command, argv, milliseconds)
     if (monitors.isActive && !isShownFirst) monitors.show(context, command, argv)
     return reply
   }

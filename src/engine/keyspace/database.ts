@@ -100,7 +100,7 @@ export class Database {
   }
 
   /** Stores a value of any type over any other. An empty collection deletes the key instead. */
-  set(key: string, value: Value, event: string, expiry?: number | typeof KEEP_TTL): void {
+  set(key: string, value: Value, event?: string, expiry?: number | typeof KEEP_TTL): void {
     if (typeof value !== 'string' && value.isEmpty) return void this.delete(key)
     const hash = hashOf(key)
     let row = this.locateToWrite(key, hash)
@@ -160,7 +160,7 @@ export class Database {
     return true
   }
 
-  /** Announces a second event for a change that was already made, as SET with an expiry does. */
+  /** Announces an event for a change that was already made, for commands with several events in a set order. */
   notify(key: string, event: string): void {
     this.keyspace.notifications.send(this.index, key, event)
   }

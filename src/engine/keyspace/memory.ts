@@ -12,6 +12,7 @@ export const EMPTY_ENGINE_BYTES = 128 * 1024
 const YOUNG_GENERATION_BYTES = 48 * MEGABYTE
 /** The rest is for garbage, replies and the program that the engine lives in. */
 const DATA_SHARE_OF_HEAP = 0.6
+const TRANSACTION_SHARE_OF_HEAP = 0.15
 const CROWDED_SHARE_OF_HEAP = 0.8
 
 const EVICTION_SLICE_MS = 5
@@ -59,6 +60,11 @@ export class Memory {
   /** How much more data can be loaded at all. Wider than `limit`, so that whatever was stored can be loaded again. */
   get heapRoom(): number {
     return this.heapBytes * CROWDED_SHARE_OF_HEAP - this.used
+  }
+
+  /** How much one client may queue after MULTI. */
+  get transactionLimit(): number {
+    return this.heapBytes * TRANSACTION_SHARE_OF_HEAP
   }
 
   /** Evicts what the policy allows, and gives whether there is room for a write. */

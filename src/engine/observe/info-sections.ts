@@ -62,10 +62,11 @@ function memory({ memory, settings }: Engine): InfoFields {
   }
 }
 
-function stats({ pubsub, stats: { counters } }: Engine): InfoFields {
+function stats({ pubsub, stats: { commandsPerSecond, counters } }: Engine): InfoFields {
   return {
     total_connections_received: counters.connections,
     total_commands_processed: counters.commands,
+    instantaneous_ops_per_sec: commandsPerSecond,
     total_net_input_bytes: counters.inputBytes,
     total_net_output_bytes: counters.outputBytes,
     rejected_connections: counters.rejectedConnections,

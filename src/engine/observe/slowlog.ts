@@ -1,7 +1,7 @@
 import { type Command, Flag } from '../dispatch/command.js'
+import type { Context } from '../dispatch/context.js'
 import type { Engine } from '../engine.js'
 import type { Reply } from '../resp/reply.js'
-import type { Session } from '../session/session.js'
 import { slowlogMaxLen, slowlogThreshold } from '../settings/general.js'
 import { detached } from '../structures/mutable-string.js'
 import { redacted } from './redaction.js'
@@ -26,7 +26,7 @@ export class Slowlog {
     settings.onChange(slowlogMaxLen, () => this.trim())
   }
 
-  consider(session: Session, command: Command, argv: readonly string[], milliseconds: number): void {
+  consider(context: Context, command: Command, argv: readonly string[], milliseconds: number): void {
     if (milliseconds < this.thresholdMs || command.flags & Flag.skip_slowlog) return
     const shown = redacted(command, argv.slice(0, MOST_ARGUMENTS)).map(shortened)
     if (argv.length > MOST_ARGUMENTS) {
@@ -34,7 +34,8 @@ export class Slowlog {
     }
     const seconds = Math.floor(this.engine.now / 1000)
     const micros = Math.round(milliseconds * 1000)
-    this.entries.push([this.nextId++, seconds, micros, shown, session.transport.address, session.name])
+    const client = context.isScript ? ['?:0', ''] : [context.session.transport.address, context.session.name]
+    this.entries.push([this.nextId++, seconds, micros, shown, ...client])
     this.trim()
   }
 

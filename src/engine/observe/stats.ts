@@ -1,5 +1,5 @@
 import type { Command } from '../dispatch/command.js'
-import type { CommandTable } from '../dispatch/command-table.js'
+import type { Engine } from '../engine.js'
 import { type Reply, ReplyError } from '../resp/reply.js'
 
 /** A script can make up error codes without end. */
@@ -24,10 +24,21 @@ export class Stats {
   counters = new Counters()
   readonly errorsByCode = new Map<string, number>()
   private readonly resetListeners: (() => void)[] = []
+  private second = 0
+  private commandsThisSecond = 0
+  private commandsLastSecond = 0
 
-  constructor(private readonly commands: CommandTable) {}
+  constructor(private readonly engine: Pick<Engine, 'commands' | 'now'>) {}
+
+  /** The commands in the last whole second. */
+  get commandsPerSecond(): number {
+    this.turnSecond()
+    return this.commandsLastSecond
+  }
 
   countCall(command: Command, milliseconds: number, reply: Reply): void {
+    this.turnSecond()
+    this.commandsThisSecond++
     this.counters.commands++
     command.calls++
     command.milliseconds += milliseconds
@@ -55,9 +66,17 @@ export class Stats {
   reset(): void {
     this.counters = new Counters()
     this.errorsByCode.clear()
-    for (const command of this.commands.allWithSubcommands()) {
+    for (const command of this.engine.commands.allWithSubcommands()) {
       command.calls = command.milliseconds = command.rejectedCalls = command.failedCalls = 0
     }
     for (const listener of this.resetListeners) listener()
+  }
+
+  private turnSecond(): void {
+    const second = Math.floor(this.engine.now / 1000)
+    if (second === this.second) return
+    this.commandsLastSecond = second === this.second + 1 ? this.commandsThisSecond : 0
+    this.commandsThisSecond = 0
+    this.second = second
   }
 }

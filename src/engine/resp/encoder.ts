@@ -7,7 +7,8 @@ export interface Sink {
 }
 
 const LINE_BREAKS = /[\r\n]/g
-const LONGEST_JOINED_BULK = 1 << 20
+/** A longer value is passed on as it is stored, so that a reply which repeats it does not fill the heap with copies. */
+const LONGEST_JOINED_BULK = 64 * 1024
 
 export function writeReply(sink: Sink, reply: Reply, protocol: Protocol): void {
   if (typeof reply === 'string') writeBulk(sink, reply)

@@ -59,3 +59,10 @@ export const NO_REPLY: Reply = { kind: 'none' }
 export function isArrayReply(reply: Reply): reply is readonly Reply[] {
   return Array.isArray(reply)
 }
+
+/** The parts of a reply that are pushes, such as the confirmations of SUBSCRIBE. */
+export function pushesIn(reply: Reply): Reply[] {
+  if (reply === null || typeof reply !== 'object' || isArrayReply(reply)) return []
+  if (reply.kind === 'sequence') return reply.items.flatMap(pushesIn)
+  return reply.kind === 'push' ? [reply] : []
+}

@@ -6,7 +6,7 @@ const PIECE_BYTES = 64 * 1024
 
 /** Output that was taken from a session together, and is written together. */
 export interface Parcel {
-  readonly pieces: readonly string[]
+  readonly pieces: string[]
   readonly bytes: number
 }
 
@@ -47,7 +47,11 @@ export class Output implements Sink {
 
   write({ pieces, bytes }: Parcel): void {
     this.heldBytes -= bytes
-    for (const piece of pieces) this.transport.write(piece)
+    for (let index = 0; index < pieces.length; index++) {
+      this.transport.write(pieces[index]!)
+      // Writing flattens a piece into a copy of all it refers to, which must not pile up.
+      pieces[index] = ''
+    }
     this.refresh()
   }
 

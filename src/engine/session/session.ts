@@ -3,7 +3,7 @@ import { Context } from '../dispatch/context.js'
 import type { Engine } from '../engine.js'
 import { Watch } from '../keyspace/watch.js'
 import { writeReply } from '../resp/encoder.js'
-import { NO_REPLY, type Reply, ReplyError } from '../resp/reply.js'
+import { NO_REPLY, pushesIn, type Reply, ReplyError } from '../resp/reply.js'
 import { ProtocolError, type RequestLimits, RequestParser } from '../resp/request-parser.js'
 import type { ClientClass } from '../settings/output-limits.js'
 import { Output, type Parcel } from './output.js'
@@ -120,10 +120,11 @@ export class Session implements RequestLimits {
     })
   }
 
-  /** Sends the reply to a command, unless CLIENT REPLY has turned it off. */
+  /** Sends the reply to a command, unless CLIENT REPLY has turned it off. That does not silence pushes. */
   answer(reply: Reply): void {
-    if (this.replyMode === 'on') this.send(reply)
-    else if (this.replyMode !== 'off') this.replyMode = this.replyMode === 'skip-next' ? 'skip' : 'on'
+    if (this.replyMode === 'on') return this.send(reply)
+    for (const message of pushesIn(reply)) this.send(message)
+    if (this.replyMode !== 'off') this.replyMode = this.replyMode === 'skip-next' ? 'skip' : 'on'
   }
 
   send(reply: Reply): void {

@@ -2,6 +2,7 @@ import type { Arguments } from '../../dispatch/arguments.js'
 import { defineCommand } from '../../dispatch/command.js'
 import { excerpt, syntaxError } from '../../errors.js'
 import { INT64_MAX } from '../../numbers/integers.js'
+import { encodeCommand } from '../../resp/encoder.js'
 import { OK, ReplyError, verbatim } from '../../resp/reply.js'
 import type { Session } from '../../session/session.js'
 import { parseClientClass } from '../../settings/output-limits.js'
@@ -25,8 +26,9 @@ function flagsOf(session: Session): string {
 }
 
 /** Redis's fields in Redis's order, for programs that read them. Those of buffers that do not exist here are 0. */
-function describe(session: Session): string {
-  const { context, output, pendingInputBytes, transaction, transport } = session
+function describe(session: Session, running: readonly string[] = []): string {
+  const { context, output, transaction, transport } = session
+  const pendingInputBytes = session.pendingInputBytes + (running.length > 0 ? encodeCommand(running).length : 0)
   const { now, pubsub } = context.engine
   const secondsSince = (time: number) => Math.max(0, Math.floor((now - time) / 1000))
   const queuedBytes = transaction?.bytes ?? 0
@@ -47,7 +49,7 @@ function describe(session: Session): string {
     multi: transaction?.queued.length ?? -1,
     qbuf: pendingInputBytes,
     'qbuf-free': 0,
-    'argv-mem': 0,
+    'argv-mem': running.join('').length,
     'multi-mem': queuedBytes,
     rbs: 0,
     rbp: 0,
@@ -76,7 +78,7 @@ export const info = defineCommand({
   arity: 2,
   flags: ['noscript', 'loading', 'stale'],
   tips: ['nondeterministic_output'],
-  run: ({ session }) => verbatim(describe(session)),
+  run: ({ session }, args) => verbatim(describe(session, args.argv)),
 })
 
 export const list = defineCommand({
@@ -84,7 +86,7 @@ export const list = defineCommand({
   arity: -2,
   flags: ['admin', 'noscript', 'loading', 'stale'],
   tips: ['nondeterministic_output'],
-  run({ engine: { sessions } }, args) {
+  run({ engine: { sessions }, session }, args) {
     let listed = [...sessions.values()]
     if (args.remaining === 2 && args.accept('TYPE')) {
       listed = listed.filter(ofType(args.string()))
@@ -94,7 +96,7 @@ export const list = defineCommand({
       )
     }
     args.end()
-    return verbatim(listed.map(describe).join(''))
+    return verbatim(listed.map((each) => describe(each, each === session ? args.argv : [])).join(''))
   },
 })
 

@@ -1,5 +1,6 @@
 import { randomBelow } from '../../../base/random.js'
 import { defineCommand } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
 import { allKeys, firstKey, flagged } from '../../dispatch/keys.js'
 import { compileFilter } from '../../glob.js'
 import { typeOf } from '../../keyspace/value.js'
@@ -9,6 +10,13 @@ import { readScanOptions, scanReply } from '../scan-options.js'
 const SUMMED_OVER_SHARDS = ['request_policy:multi_shard', 'response_policy:agg_sum']
 /** On a replica expired keys stay, and may be all there is. */
 const MOST_RANDOM_TRIES = 100
+
+/** Keys that a search happens to find expired have nothing to do with each other, so their DELs need no MULTI. */
+function isStillThere({ canBlock, db, engine }: Context, key: string): boolean {
+  const exists = db.has(key)
+  if (canBlock) engine.effects.flush()
+  return exists
+}
 
 export const del = defineCommand({
   name: 'del',
@@ -67,14 +75,14 @@ export const scan = defineCommand({
   arity: -2,
   flags: ['readonly'],
   tips: ['nondeterministic_output', 'request_policy:special'],
-  run({ db }, args) {
+  run(context, args) {
     const cursor = args.cursor()
     const { count, matches, type } = readScanOptions(args, true)
     const found: string[] = []
-    const next = db.table.scan(cursor, count, (key, value) => {
+    const next = context.db.table.scan(cursor, count, (key, value) => {
       if ((type === undefined || typeOf(value) === type) && matches(key)) found.push(key)
     })
-    const live = found.filter((key) => db.has(key))
+    const live = found.filter((key) => isStillThere(context, key))
     return scanReply(next, live)
   },
 })
@@ -84,10 +92,11 @@ export const randomkey = defineCommand({
   arity: 1,
   flags: ['readonly'],
   tips: ['request_policy:all_shards', 'nondeterministic_output'],
-  run({ db, engine, random }) {
+  run(context) {
+    const { db, engine, random } = context
     for (let tries = 1; db.size > 0; tries++) {
       const key = db.table.keyAt(randomBelow(random, db.size))
-      if (db.has(key) || (!engine.keyspace.mayDiscard && tries === MOST_RANDOM_TRIES)) return key
+      if (isStillThere(context, key) || (!engine.keyspace.mayDiscard && tries === MOST_RANDOM_TRIES)) return key
     }
     return null
   },

@@ -2,17 +2,24 @@ import { type CommandDefinition, defineCommand } from '../../dispatch/command.js
 import { firstKey, flagged, keyAt } from '../../dispatch/keys.js'
 import { noSuchKey, syntaxError } from '../../errors.js'
 import type { Database } from '../../keyspace/database.js'
+import type { Value } from '../../keyspace/value.js'
 import { OK, ReplyError } from '../../resp/reply.js'
 import { databaseAt, readIndex, refuseInCluster } from '../database-index.js'
 
 const sameObject = () => new ReplyError('ERR source and destination objects are the same')
 
+/** To Redis, a key that is replaced whole is a new one. */
+function place(db: Database, key: string, value: Value, deadline: number | undefined): void {
+  const existed = db.has(key)
+  db.set(key, value, undefined, deadline)
+  if (existed) db.notify(key, 'new')
+}
+
 /** Moves an existing key with its expiry. */
 function transfer(from: Database, source: string, to: Database, destination: string, verb: string): void {
-  const value = from.findValue(source)!
-  const deadline = from.expiresAt(source)
+  place(to, destination, from.findValue(source)!, from.expiresAt(source))
   from.delete(source, `${verb}_from`)
-  to.set(destination, value, `${verb}_to`, deadline)
+  to.notify(destination, `${verb}_to`)
 }
 
 function renaming(overwrites: boolean): CommandDefinition['run'] {
@@ -77,12 +84,8 @@ export const copy = defineCommand({
     if (target === db && source === destination) throw sameObject()
     const value = db.lookup(source)
     if (value === undefined || (!replaces && target.has(destination))) return 0
-    target.set(
-      destination,
-      typeof value === 'string' ? value : value.clone(),
-      'copy_to',
-      db.expiresAt(source),
-    )
+    place(target, destination, typeof value === 'string' ? value : value.clone(), db.expiresAt(source))
+    target.notify(destination, 'copy_to')
     return 1
   },
 })
