@@ -19,8 +19,12 @@ function essentials({ value: [entry] }) {
 describeAgainstRedis('the command table', (rig) => {
   test('arity, flags, keys, categories and tips are those of Redis', async () => {
     const names = await rig.client.engine.call('COMMAND', 'LIST')
-    const results = await rig.client.run(names.map((name) => normalised(['COMMAND', 'INFO', name], essentials)))
-    expect(results.filter(({ engine, redis }) => engine !== redis).map(({ engine, redis }) => ({ engine, redis }))).toEqual([])
+    const results = await rig.client.run(
+      names.map((name) => normalised(['COMMAND', 'INFO', name], essentials)),
+    )
+    expect(
+      results.filter(({ engine, redis }) => engine !== redis).map(({ engine, redis }) => ({ engine, redis })),
+    ).toEqual([])
   })
 
   test('every command of the data groups is there, or is refused with the reason', async () => {
@@ -31,17 +35,52 @@ describeAgainstRedis('the command table', (rig) => {
       const theirs = await rig.client.redis.call('COMMAND', 'LIST', 'FILTERBY', 'ACLCAT', group)
       expect(theirs.filter((name) => !ours.has(name) && !left.includes(name))).toEqual([])
     }
-    for (const name of left) expect((await rig.client.engine.call(...name.split('|'))).message).toMatch(/does not support/)
+    for (const name of left)
+      expect((await rig.client.engine.call(...name.split('|'))).message).toMatch(/does not support/)
   })
 
   test('the keys of a request', async () => {
     const requests = [
-      ...['GET k', 'GET a b', 'SET k v', 'SET k v GET', 'MSET a 1 b 2', 'RENAME a b', 'BITOP AND d a b', 'PING a', 'NOSUCH a'],
-      ...['BITFIELD k GET u8 0', 'BITFIELD k SET u8 0 1', 'MEMORY USAGE k', 'OBJECT ENCODING k', 'SPUBLISH c m', 'LCS a b'],
-      ...['EVAL s 2 a b c', 'EVAL s 0', 'EVAL s 3 a', 'ZUNIONSTORE d 2 a b', 'ZUNIONSTORE d 3 a b', 'ZUNION x a', 'LMOVE a b LEFT LEFT'],
-      ...['BLPOP a b 0', 'BLMPOP 0 2 a b LEFT', 'XREAD COUNT 1 STREAMS a b 0 0', 'XGROUP CREATE k g $', 'SORT a BY b STORE c'],
+      ...[
+        'GET k',
+        'GET a b',
+        'SET k v',
+        'SET k v GET',
+        'MSET a 1 b 2',
+        'RENAME a b',
+        'BITOP AND d a b',
+        'PING a',
+        'NOSUCH a',
+      ],
+      ...[
+        'BITFIELD k GET u8 0',
+        'BITFIELD k SET u8 0 1',
+        'MEMORY USAGE k',
+        'OBJECT ENCODING k',
+        'SPUBLISH c m',
+        'LCS a b',
+      ],
+      ...[
+        'EVAL s 2 a b c',
+        'EVAL s 0',
+        'EVAL s 3 a',
+        'ZUNIONSTORE d 2 a b',
+        'ZUNIONSTORE d 3 a b',
+        'ZUNION x a',
+        'LMOVE a b LEFT LEFT',
+      ],
+      ...[
+        'BLPOP a b 0',
+        'BLMPOP 0 2 a b LEFT',
+        'XREAD COUNT 1 STREAMS a b 0 0',
+        'XGROUP CREATE k g $',
+        'SORT a BY b STORE c',
+      ],
     ]
-    const commands = requests.flatMap((each) => [`COMMAND GETKEYS ${each}`, `COMMAND GETKEYSANDFLAGS ${each}`])
+    const commands = requests.flatMap((each) => [
+      `COMMAND GETKEYS ${each}`,
+      `COMMAND GETKEYSANDFLAGS ${each}`,
+    ])
     for (const { command, engine, redis } of await rig.client.run(commands.map(toCommand))) {
       expect.soft(engine, spell(command)).toBe(redis)
     }
@@ -51,7 +90,12 @@ describeAgainstRedis('the command table', (rig) => {
     rig.same(
       anyOrder('COMMAND LIST FILTERBY PATTERN OBJ*'),
       anyOrder('COMMAND LIST FILTERBY ACLCAT Bitmap'),
-      ...['COMMAND LIST FILTERBY MODULE x', 'COMMAND LIST FILTERBY x y', 'COMMAND LIST x', 'COMMAND DOCS nosuch'],
+      ...[
+        'COMMAND LIST FILTERBY MODULE x',
+        'COMMAND LIST FILTERBY x y',
+        'COMMAND LIST x',
+        'COMMAND DOCS nosuch',
+      ],
       'COMMAND INFO GET nosuch get|x config|get|x Config|Get',
     ))
 })

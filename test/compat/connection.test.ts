@@ -3,7 +3,8 @@ import { describeAgainstRedis, normalised, shapeOnly } from './rig/index.js'
 
 const replacing = (command, pattern, replacement = '') =>
   normalised(command, (reply) => ({ ...reply, value: reply.value.replace(pattern, replacement) }))
-const OWN_TO_EACH_SERVER = /\b(id|addr|laddr|fd|age|idle|qbuf|qbuf-free|\w+-mem|rbs|rbp|obl|oll|omem|events)=\S*/g
+const OWN_TO_EACH_SERVER =
+  /\b(id|addr|laddr|fd|age|idle|qbuf|qbuf-free|\w+-mem|rbs|rbp|obl|oll|omem|events)=\S*/g
 const clientInfo = (command) => replacing(command, OWN_TO_EACH_SERVER, '$1')
 
 describeAgainstRedis(
@@ -11,36 +12,98 @@ describeAgainstRedis(
   (rig) => {
     test('unknown commands and wrong numbers of arguments', () =>
       rig.same(
-        ...['NOSUCH', 'nosuch a b', 'CLIENT', 'client nosuch', 'CLIENT ID x', 'GET', 'PING a b', 'ECHO', 'config|get x'],
+        ...[
+          'NOSUCH',
+          'nosuch a b',
+          'CLIENT',
+          'client nosuch',
+          'CLIENT ID x',
+          'GET',
+          'PING a b',
+          'ECHO',
+          'config|get x',
+        ],
         ['x'.repeat(200), 'y'.repeat(100), 'z'.repeat(100), 'w'],
         ['a\r\nb', 'c\0d'],
         [''],
       ))
 
     test('HELLO', async () => {
-      await rig.same(shapeOnly('HELLO'), 'HELLO 4', 'HELLO x', 'HELLO 2 AUTH a', 'HELLO 2 SETNAME', 'HELLO 2 AUTH a b')
-      await rig.same(shapeOnly('HELLO 3 AUTH default any SETNAME me'), 'CLIENT GETNAME', 'GET none', 'RESET', 'GET none')
+      await rig.same(
+        shapeOnly('HELLO'),
+        'HELLO 4',
+        'HELLO x',
+        'HELLO 2 AUTH a',
+        'HELLO 2 SETNAME',
+        'HELLO 2 AUTH a b',
+      )
+      await rig.same(
+        shapeOnly('HELLO 3 AUTH default any SETNAME me'),
+        'CLIENT GETNAME',
+        'GET none',
+        'RESET',
+        'GET none',
+      )
     })
 
     test('a password', async () => {
       await rig.same('AUTH x', 'AUTH default x', 'AUTH other x', 'AUTH a b c')
       await rig.configure({ requirepass: 'secret' })
-      await rig.same('PING', 'RESET', 'PING', 'NOSUCH', 'GET', 'HELLO 3', 'EXEC', 'AUTH wrong', 'AUTH other secret')
-      await rig.same('AUTH secret', 'PING', 'AUTH wrong', 'PING', 'RESET', shapeOnly('HELLO 3 AUTH default secret'), 'PING')
+      await rig.same(
+        'PING',
+        'RESET',
+        'PING',
+        'NOSUCH',
+        'GET',
+        'HELLO 3',
+        'EXEC',
+        'AUTH wrong',
+        'AUTH other secret',
+      )
+      await rig.same(
+        'AUTH secret',
+        'PING',
+        'AUTH wrong',
+        'PING',
+        'RESET',
+        shapeOnly('HELLO 3 AUTH default secret'),
+        'PING',
+      )
     })
 
     test('names and descriptions', async () => {
-      await rig.same('CLIENT GETNAME', ['CLIENT', 'SETNAME', 'a b'], 'CLIENT SETNAME me', 'SELECT 3', 'CLIENT NO-EVICT on')
+      await rig.same(
+        'CLIENT GETNAME',
+        ['CLIENT', 'SETNAME', 'a b'],
+        'CLIENT SETNAME me',
+        'SELECT 3',
+        'CLIENT NO-EVICT on',
+      )
       await rig.same(clientInfo('CLIENT INFO'), 'CLIENT GETREDIR', 'CLIENT TRACKINGINFO', 'CLIENT NO-EVICT x')
       await (await rig.connect()).same('SUBSCRIBE a', 'PSUBSCRIBE b')
-      await rig.same(clientInfo('CLIENT LIST TYPE pubsub'), 'CLIENT LIST TYPE x', 'CLIENT LIST ID x', 'CLIENT LIST ID 99999')
+      await rig.same(
+        clientInfo('CLIENT LIST TYPE pubsub'),
+        'CLIENT LIST TYPE x',
+        'CLIENT LIST ID x',
+        'CLIENT LIST ID 99999',
+      )
       await rig.same('CLIENT LIST x', 'CLIENT LIST TYPE master')
     })
 
     test('CLIENT KILL', async () => {
       const victim = await rig.connect()
       await victim.same('SUBSCRIBE a')
-      for (const filter of ['1.2.3.4:5', 'ID 0', 'ID x', 'TYPE x', 'USER x', 'SKIPME x', 'x y', 'ID 1 x', 'LADDR x']) {
+      for (const filter of [
+        '1.2.3.4:5',
+        'ID 0',
+        'ID x',
+        'TYPE x',
+        'USER x',
+        'SKIPME x',
+        'x y',
+        'ID 1 x',
+        'LADDR x',
+      ]) {
         await rig.same(`CLIENT KILL ${filter}`)
       }
       expect(await rig.same('CLIENT KILL TYPE pubsub USER default')).toBe(1)
@@ -49,25 +112,56 @@ describeAgainstRedis(
     })
 
     test('CLIENT REPLY', async () => {
-      rig.client.send('CLIENT REPLY SKIP', 'INCR n', 'INCR n', 'CLIENT REPLY OFF', 'INCR n', 'NOSUCH', 'CLIENT REPLY SKIP')
-      rig.client.send('INCR n', 'CLIENT REPLY ON', 'CLIENT REPLY x', 'CLIENT REPLY SKIP', 'CLIENT REPLY SKIP', 'INCR n', 'INCR n')
+      rig.client.send(
+        'CLIENT REPLY SKIP',
+        'INCR n',
+        'INCR n',
+        'CLIENT REPLY OFF',
+        'INCR n',
+        'NOSUCH',
+        'CLIENT REPLY SKIP',
+      )
+      rig.client.send(
+        'INCR n',
+        'CLIENT REPLY ON',
+        'CLIENT REPLY x',
+        'CLIENT REPLY SKIP',
+        'CLIENT REPLY SKIP',
+        'INCR n',
+        'INCR n',
+      )
       expect((await rig.client.drain()).at(-1)).toBe(6)
     })
 
     test('CLIENT UNBLOCK', async () => {
       const blocked = await rig.connect()
-      await rig.same('CLIENT UNBLOCK x', 'CLIENT UNBLOCK 99999', 'CLIENT UNBLOCK 1 x', 'CLIENT UNBLOCK 1 ERROR x')
+      await rig.same(
+        'CLIENT UNBLOCK x',
+        'CLIENT UNBLOCK 99999',
+        'CLIENT UNBLOCK 1 x',
+        'CLIENT UNBLOCK 1 ERROR x',
+      )
       for (const reason of ['TIMEOUT', 'ERROR']) {
-        const ids = { engine: await blocked.engine.call('CLIENT', 'ID'), redis: await blocked.redis.call('CLIENT', 'ID') }
+        const ids = {
+          engine: await blocked.engine.call('CLIENT', 'ID'),
+          redis: await blocked.redis.call('CLIENT', 'ID'),
+        }
         await blocked.block('BLPOP none 0')
-        for (const side in ids) expect(await rig.client[side].call('CLIENT', 'UNBLOCK', ids[side], reason)).toBe(1)
+        for (const side in ids)
+          expect(await rig.client[side].call('CLIENT', 'UNBLOCK', ids[side], reason)).toBe(1)
         await blocked.receive()
       }
     })
 
     test('CLIENT PAUSE holds back writes and lets reads through', async () => {
       const writer = await rig.connect()
-      await rig.same('CLIENT PAUSE x', 'CLIENT PAUSE -1', 'CLIENT PAUSE 1 x', 'CLIENT PAUSE 1 ALL x', 'CLIENT PAUSE 60000 WRITE')
+      await rig.same(
+        'CLIENT PAUSE x',
+        'CLIENT PAUSE -1',
+        'CLIENT PAUSE 1 x',
+        'CLIENT PAUSE 1 ALL x',
+        'CLIENT PAUSE 60000 WRITE',
+      )
       await writer.block('SET k v')
       await rig.same('GET k', 'CLIENT UNPAUSE')
       await writer.receive()

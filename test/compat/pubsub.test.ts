@@ -7,7 +7,10 @@ const SUBSCRIBING = ['SUBSCRIBE', 'PSUBSCRIBE', 'SSUBSCRIBE', 'UNSUBSCRIBE', 'PU
 const WRITES = [
   (g) => ['SET', g.key(), g.int(0, 9), g.maybe('EX', 1000)],
   (g) => [g.pick('APPEND', 'INCRBY', 'INCRBYFLOAT', 'GETSET', 'SETNX', 'RPUSH', 'SADD'), g.key(), 1],
-  (g) => [g.pick('GET', 'DEL', 'GETDEL', 'PERSIST', 'LPOP', 'EXISTS', 'TYPE', 'TTL', 'STRLEN', 'TOUCH'), g.key()],
+  (g) => [
+    g.pick('GET', 'DEL', 'GETDEL', 'PERSIST', 'LPOP', 'EXISTS', 'TYPE', 'TTL', 'STRLEN', 'TOUCH'),
+    g.key(),
+  ],
   (g) => [g.pick('SETBIT', 'SETRANGE'), g.key(), g.int(0, 20), g.int(0, 1)],
   (g) => ['BITFIELD', g.key(), 'SET', 'u4', 0, g.int(0, 1)],
   (g) => ['BITOP', 'OR', g.key(), g.key()],

@@ -8,7 +8,14 @@ const inspect = KEYS.flatMap((key) => [`GET ${key}`, `TTL ${key}`])
 
 const BAD_TIMES = [0, -1, 'x', '9223372036854775807', '-9223372036854775808']
 const expiry = (g) =>
-  g.pick(['EX', 1000], ['PX', 2e6], ['EXAT', FAR], ['PXAT', FAR * 1000], ['EXAT', 1], ['EX', g.pick(...BAD_TIMES)])
+  g.pick(
+    ['EX', 1000],
+    ['PX', 2e6],
+    ['EXAT', FAR],
+    ['PXAT', FAR * 1000],
+    ['EXAT', 1],
+    ['EX', g.pick(...BAD_TIMES)],
+  )
 const bytes = (g) => g.repeat(0, 5, () => g.pick('\0', '\xff', '\xff', '\x0f', '\x80', 'a')).join('')
 const word = (g) => g.repeat(0, 12, () => g.pick(...'abc')).join('')
 const unit = (g) => g.maybe(g.pick('BIT', 'BYTE'))
@@ -66,7 +73,11 @@ describeAgainstRedis('strings', (rig) => {
       inspect,
       commands: [
         (g) => ['INCRBYFLOAT', g.key(), g.int(-999, 999) / 16],
-        (g) => ['INCRBYFLOAT', g.key(), g.pick('inf', 'nan', '', ' 1', '1 ', '.5', '5.', '+3', '1E3', '0x1p4', '1e', '-0')],
+        (g) => [
+          'INCRBYFLOAT',
+          g.key(),
+          g.pick('inf', 'nan', '', ' 1', '1 ', '.5', '5.', '+3', '1E3', '0x1p4', '1e', '-0'),
+        ],
         (g) => ['INCRBYFLOAT', g.key(), g.pick('1e5000', '1e-5000', '0e99999', '.', '0x')],
         (g) => ({ steps: ['SET k0 0.1', ['INCRBYFLOAT', 'k0', g.int(-9, 9) / 10], 'DEL k0'] }),
         (g) => ['SET', g.key(), g.string()],
@@ -120,11 +131,22 @@ describeAgainstRedis('strings', (rig) => {
 
   test('a value keeps every byte', async () => {
     const everyByte = String.fromCharCode(...Array(256).keys())
-    await rig.same(['SET', everyByte, everyByte.repeat(500)], ['APPEND', everyByte, everyByte], ['GET', everyByte])
+    await rig.same(
+      ['SET', everyByte, everyByte.repeat(500)],
+      ['APPEND', everyByte, everyByte],
+      ['GET', everyByte],
+    )
   })
 
   test('a change in place keeps the expiry, and a replacement drops it', async () => {
-    for (const change of ['APPEND k 1', 'INCR k', 'SETBIT k 1 1', 'SETRANGE k 0 2', 'GETSET k 1', 'MSET k 1']) {
+    for (const change of [
+      'APPEND k 1',
+      'INCR k',
+      'SETBIT k 1 1',
+      'SETRANGE k 0 2',
+      'GETSET k 1',
+      'MSET k 1',
+    ]) {
       await rig.same('SET k 1 EX 1000', change, near('TTL k', 5))
     }
   })

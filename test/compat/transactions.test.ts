@@ -34,7 +34,19 @@ describeAgainstRedis('transactions', (rig) => {
   })
 
   test('what cannot block or be queued', () =>
-    rig.same('MULTI', 'BLPOP none 0', 'MONITOR', 'SSUBSCRIBE c', 'EXEC', 'MULTI', 'SHUTDOWN', 'EXEC', 'MULTI', 'RESET', 'EXEC'))
+    rig.same(
+      'MULTI',
+      'BLPOP none 0',
+      'MONITOR',
+      'SSUBSCRIBE c',
+      'EXEC',
+      'MULTI',
+      'SHUTDOWN',
+      'EXEC',
+      'MULTI',
+      'RESET',
+      'EXEC',
+    ))
 
   test('a full server refuses to queue, and to run a queued write', async () => {
     await rig.same('MULTI', 'SET k v')

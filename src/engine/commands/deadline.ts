@@ -25,12 +25,17 @@ export function parseDeadline(text: string, unit: TimeUnit, now: number, command
 }
 
 /** Gives an existing key a deadline, or deletes it if that has passed. */
-export function applyDeadline({ db, engine, propagateAs }: Context, key: string, deadline: number): void {
+export function applyDeadline(
+  { db, engine, propagateAs }: Context,
+  key: string,
+  deadline: number,
+  conditions: readonly string[] = [],
+): void {
   if (engine.keyspace.isPast(deadline)) {
     db.delete(key)
     propagateAs('DEL', key)
   } else {
     db.expire(key, deadline)
-    propagateAs('PEXPIREAT', key, String(deadline))
+    propagateAs('PEXPIREAT', key, String(deadline), ...conditions)
   }
 }

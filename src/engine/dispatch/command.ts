@@ -122,7 +122,9 @@ export class Command {
     if (this.definition.findKeys) return this.definition.findKeys(argv)
     const runs = this.keySpecs.map((spec) => keyPositions(spec, argv))
     // A wrong count of keys spoils the whole request.
-    return runs.some((run, at) => run.length === 0 && this.keySpecs[at]!.find.type === 'keynum') ? [] : runs.flat()
+    return runs.some((run, at) => run.length === 0 && this.keySpecs[at]!.find.type === 'keynum')
+      ? []
+      : runs.flat()
   }
 
   keysOf(argv: readonly string[]): string[] {

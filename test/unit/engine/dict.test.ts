@@ -27,25 +27,32 @@ test('a dictionary agrees with a Map while it grows over several pages and shrin
   expect([dict.size, dict.has('k1'), dict.set('', 1), dict.get('')]).toEqual([0, false, true, 1])
 })
 
-test.each([0.1, 0.5, 0.9])('a scan ends and misses no lasting key when %d of the changes are additions', (share) => {
-  const random = seededRandom(share)
-  const dict = new Dict()
-  for (const key of range(2000, String)) dict.set(key, 0)
-  const unseen = new Set(dict.keys())
-  let cursor = 0
-  do {
-    cursor = dict.scan(cursor, 7, (key) => unseen.delete(key))
-    for (let change = 0; change < 10 && dict.size > 0; change++) {
-      const key = dict.keyAt(randomBelow(random, dict.size))
-      if (random.fraction() < share) dict.set(random.hex(12), 0)
-      else if (dict.delete(key)) unseen.delete(key)
-    }
-  } while (cursor !== 0)
-  expect([...unseen]).toEqual([])
-})
+test.each([0.1, 0.5, 0.9])(
+  'a scan ends and misses no lasting key when %d of the changes are additions',
+  (share) => {
+    const random = seededRandom(share)
+    const dict = new Dict()
+    for (const key of range(2000, String)) dict.set(key, 0)
+    const unseen = new Set(dict.keys())
+    let cursor = 0
+    do {
+      cursor = dict.scan(cursor, 7, (key) => unseen.delete(key))
+      for (let change = 0; change < 10 && dict.size > 0; change++) {
+        const key = dict.keyAt(randomBelow(random, dict.size))
+        if (random.fraction() < share) dict.set(random.hex(12), 0)
+        else if (dict.delete(key)) unseen.delete(key)
+      }
+    } while (cursor !== 0)
+    expect([...unseen]).toEqual([])
+  },
+)
 
 test('keys that differ in one place spread evenly over the buckets', () => {
-  for (const keyOf of [(i) => `user:${i}`, (i) => `${i}:user:profile`, (i) => '\0'.repeat(i % 64) + (i >> 6)]) {
+  for (const keyOf of [
+    (i) => `user:${i}`,
+    (i) => `${i}:user:profile`,
+    (i) => '\0'.repeat(i % 64) + (i >> 6),
+  ]) {
     const buckets = new Set(range(4096, (i) => hashOf(keyOf(i)) & 4095))
     // Chance fills 1 - 1/e of them: 2589, give or take 20.
     expect(buckets.size).toBeGreaterThan(2400)

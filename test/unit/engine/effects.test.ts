@@ -11,12 +11,24 @@ describe('the stream of effects', () => {
     [['GET k', 'SET k v NX', 'DEL none', 'INCR k x', 'LPUSH k x', 'SETBIT k 2 1'], []],
     [['SET k v EX 1'], [`SET k v PXAT ${START + 1000}`]],
     [['PSETEX k 5 v'], [`SET k v PXAT ${START + 5}`]],
-    [['SET k v GET XX', 'GETSET k w'], ['SET k v XX', 'SET k w']],
-    [['EXPIRE k 2 NX', 'GETEX k PERSIST', 'EXPIRE k -1'], [`PEXPIREAT k ${START + 2000}`, 'PERSIST k', 'DEL k']],
-    [['INCRBYFLOAT k 0.5', 'GETDEL k'], ['SET k 1.5 KEEPTTL', 'DEL k']],
+    [
+      ['SET k v GET XX', 'GETSET k w'],
+      ['SET k v XX', 'SET k w'],
+    ],
+    [
+      ['EXPIRE k 2 NX', 'GETEX k PERSIST', 'EXPIRE k -1'],
+      [`PEXPIREAT k ${START + 2000}`, 'PERSIST k', 'DEL k'],
+    ],
+    [
+      ['INCRBYFLOAT k 0.5', 'GETDEL k'],
+      ['SET k 1.5 KEEPTTL', 'DEL k'],
+    ],
     [['MULTI', 'INCR k', 'GET k', 'EXEC'], ['INCR k']],
     [['MULTI', 'INCR k', 'LPUSH k x', 'DEL k', 'EXEC'], ['MULTI; INCR k; DEL k; EXEC']],
-    [[['EVAL', "redis.call('incr', 'k'); redis.call('del', 'k'); error('x')", 0]], ['MULTI; incr k; del k; EXEC']],
+    [
+      [['EVAL', "redis.call('incr', 'k'); redis.call('del', 'k'); error('x')", 0]],
+      ['MULTI; incr k; del k; EXEC'],
+    ],
   ])('%j comes out as %j', (commands, expected) => {
     const { client, engine } = startEngine()
     client.call('SET k 1')
@@ -60,7 +72,12 @@ describe('snapshots', () => {
           ? g.pick('FLUSHDB', 'SWAPDB 0 1')
           : g.pick(
               ...[`SET ${key()} ${g.int(0, 99)}`, `APPEND ${key()} x`, `APPEND ${key()} y`, `DEL ${key()}`],
-              ...[`PEXPIRE ${key()} 300`, `RENAME ${key()} ${key()}`, `MOVE ${key()} 1`, `SELECT ${g.int(0, 1)}`],
+              ...[
+                `PEXPIRE ${key()} 300`,
+                `RENAME ${key()} ${key()}`,
+                `MOVE ${key()} 1`,
+                `SELECT ${g.int(0, 1)}`,
+              ],
             ),
       )
     range(300, write)
@@ -69,7 +86,11 @@ describe('snapshots', () => {
     while (finished < 8) {
       if (g.chance(0.03)) {
         const seen = []
-        open.push({ seen, expected: contentOf(engine), snapshot: engine.keyspace.snapshot((...entry) => seen.push(line(...entry))) })
+        open.push({
+          seen,
+          expected: contentOf(engine),
+          snapshot: engine.keyspace.snapshot((...entry) => seen.push(line(...entry))),
+        })
       }
       write()
       vi.advanceTimersByTime(5)

@@ -14,7 +14,11 @@ test('with no eviction a full engine refuses what adds data, until some is delet
   client.call(...setAll(keys('k', 10)))
   limitToPresentUse(client)
   expect(client.call('SET over v', 'SET more v').message).toMatch(/^OOM/)
-  expect([client.call('GET over'), client.call('DEL k1000 k1001'), client.call('SET more v')]).toEqual(['v', 2, 'OK'])
+  expect([client.call('GET over'), client.call('DEL k1000 k1001'), client.call('SET more v')]).toEqual([
+    'v',
+    2,
+    'OK',
+  ])
 })
 
 const POLICIES = ['lru', 'lfu', 'random'].flatMap((kind) => [`allkeys-${kind}`, `volatile-${kind}`])
@@ -27,7 +31,10 @@ test.each([...POLICIES, 'volatile-ttl'])('%s stays at the limit, and sends each 
   client.call(...setAll(keys('n', 300), ' EX 200'))
   expect(Number(client.info('used_memory'))).toBeLessThanOrEqual(Number(client.info('maxmemory')))
   const evicted = Number(client.info('evicted_keys'))
-  expect([effects.filter((unit) => unit.startsWith('DEL')).length, client.call('DBSIZE')]).toEqual([evicted, 500 - evicted])
+  expect([effects.filter((unit) => unit.startsWith('DEL')).length, client.call('DBSIZE')]).toEqual([
+    evicted,
+    500 - evicted,
+  ])
   expect(survivors(client, keys('p', 100)) === 100).toBe(policy.startsWith('volatile'))
 })
 
@@ -54,7 +61,9 @@ test('idle time grows and a frequency fades', () => {
   const { client } = startEngine()
   client.call('SET k v')
   vi.advanceTimersByTime(7500)
-  expect([client.call('TYPE k', 'OBJECT IDLETIME k'), client.call('TOUCH k', 'OBJECT IDLETIME k')]).toEqual([7, 0])
+  expect([client.call('TYPE k', 'OBJECT IDLETIME k'), client.call('TOUCH k', 'OBJECT IDLETIME k')]).toEqual([
+    7, 0,
+  ])
   client.call('CONFIG SET maxmemory-policy allkeys-lfu', 'SET new v')
   vi.advanceTimersByTime(120_000)
   expect(client.call('OBJECT FREQ new')).toBe(3)
@@ -64,7 +73,14 @@ test('the memory of every type is given back when its key goes', () => {
   const { client } = startEngine()
   const empty = client.info('used_memory')
   for (const i of range(700)) {
-    client.call(`APPEND s ${i}`, `RPUSH l ${i}`, `HSET h ${i} v`, `SADD e m${i}`, `ZADD z ${i} m${i}`, 'XADD x * f v')
+    client.call(
+      `APPEND s ${i}`,
+      `RPUSH l ${i}`,
+      `HSET h ${i} v`,
+      `SADD e m${i}`,
+      `ZADD z ${i} m${i}`,
+      'XADD x * f v',
+    )
   }
   expect(Number(client.info('used_memory_dataset'))).toBeGreaterThan(100_000)
   client.call('EXPIRE s 100', 'COPY z z2', 'RENAME h e', 'MOVE x 1', 'LTRIM l 1 0', 'SET z v', 'DEL s e z z2')

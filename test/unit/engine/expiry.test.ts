@@ -25,7 +25,11 @@ test('keys that nobody asks for are removed, announced and sent on, and then no 
   vi.advanceTimersByTime(1100)
   expect(subscriber.replies()).toEqual([['pmessage', '*', '__keyevent@3__:expired', 'soon']])
   vi.advanceTimersByTime(499_000)
-  expect([effects, client.info('expired_keys'), vi.getTimerCount()]).toEqual([['DEL soon', 'DEL late'], '2', 0])
+  expect([effects, client.info('expired_keys'), vi.getTimerCount()]).toEqual([
+    ['DEL soon', 'DEL late'],
+    '2',
+    0,
+  ])
 })
 
 test('a mass expiry is done in slices, with clients served between', () => {
@@ -70,7 +74,8 @@ test('a log replays as it was written, however late, and causes no effects', () 
   const effects = recordEffects(engine)
   const loader = engine.internalSession('loader')
   engine.keyspace.isLoading = true
-  for (const line of ['SET k 1', 'PEXPIREAT k 5', 'MULTI', 'INCR k', 'PERSIST k', 'EXEC']) loader.execute(line.split(' '))
+  for (const line of ['SET k 1', 'PEXPIREAT k 5', 'MULTI', 'INCR k', 'PERSIST k', 'EXEC'])
+    loader.execute(line.split(' '))
   expect(client.call('GET k').message).toMatch(/^LOADING/)
   engine.keyspace.isLoading = false
   expect([client.call('GET k'), effects]).toEqual(['2', []])

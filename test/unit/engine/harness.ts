@@ -54,7 +54,8 @@ class Client {
   /** The replies that have come, as plain JavaScript. */
   replies() {
     const replies = []
-    for (let next = readReply(this.unread); next; next = readReply(this.unread, next[1])) replies.push(plain(next[0]))
+    for (let next = readReply(this.unread); next; next = readReply(this.unread, next[1]))
+      replies.push(plain(next[0]))
     this.unread = ''
     return replies
   }
@@ -82,7 +83,9 @@ export function startEngine(directives = {}, clock = systemClock) {
 /** Collects each atomic unit of effects as one line. */
 export function recordEffects(engine, target = Target.log) {
   const units = []
-  engine.effects.subscribe(target, (effects) => units.push(effects.map(({ argv }) => argv.join(' ')).join('; ')))
+  engine.effects.subscribe(target, (effects) =>
+    units.push(effects.map(({ argv }) => argv.join(' ')).join('; ')),
+  )
   return units
 }
 

@@ -40,7 +40,8 @@ const REPLIES = [
 
 describe('replies', () => {
   test('each type has its bytes in each protocol', () => {
-    for (const [value, ...encoded] of REPLIES) expect([encodeReply(value, 2), encodeReply(value, 3)]).toEqual(encoded)
+    for (const [value, ...encoded] of REPLIES)
+      expect([encodeReply(value, 2), encodeReply(value, 3)]).toEqual(encoded)
   })
 
   test.each([2, 3])('RESP%i is read back however it is cut up', (protocol) => {
@@ -58,12 +59,19 @@ describe('replies', () => {
 
 describe('requests', () => {
   test('any bytes come through however they are cut up, and are counted', () =>
-    check(fc.array(fc.array(bytes, { minLength: 1 })), fc.integer({ min: 1, max: 90 }), fc.boolean(), (requests, size, inline) => {
-      const parser = new RequestParser()
-      const stream = requests.map((argv) => (inline ? `${argv.map(quote).join(' ')}\r\n` : encodeCommand(argv))).join('')
-      expect(parseInPieces(parser, stream, size)).toEqual(requests)
-      expect([parser.consumed, parser.pendingBytes]).toEqual([stream.length, 0])
-    }))
+    check(
+      fc.array(fc.array(bytes, { minLength: 1 })),
+      fc.integer({ min: 1, max: 90 }),
+      fc.boolean(),
+      (requests, size, inline) => {
+        const parser = new RequestParser()
+        const stream = requests
+          .map((argv) => (inline ? `${argv.map(quote).join(' ')}\r\n` : encodeCommand(argv)))
+          .join('')
+        expect(parseInPieces(parser, stream, size)).toEqual(requests)
+        expect([parser.consumed, parser.pendingBytes]).toEqual([stream.length, 0])
+      },
+    ))
 
   test('the longest lines and long values can come in tiny pieces', () => {
     const line = `ECHO "${'\\a'.repeat(32_000)}"\n`
@@ -80,13 +88,14 @@ describe('requests', () => {
   test('damaged input gets the same answers however it is cut up, and harms no other client', () => {
     const g = new Generator(1)
     const { client, connect, logged } = startEngine()
-    const valid = `${encodeCommand(['ECHO', 'world'])}ECHO "a b" \r\n${encodeCommand(['MGET', 'a', ''])}`.repeat(2)
+    const valid =
+      `${encodeCommand(['ECHO', 'world'])}ECHO "a b" \r\n${encodeCommand(['MGET', 'a', ''])}`.repeat(2)
     const noise = () => g.pick(...'*$\r\n"\'\\-0 9\0\xff', '', '\r\n', '99999999999', '*2\r\n')
     for (let run = 0; run < 2000; run++) {
       const input = [...valid].map((byte) => (g.chance(0.03) ? noise() : byte)).join('')
       const [whole, cut] = [connect(), connect()]
       whole.feed(input)
-      for (let at = 0; at < input.length; ) cut.feed(input.slice(at, (at += g.int(1, 9))))
+      for (let at = 0; at < input.length;) cut.feed(input.slice(at, (at += g.int(1, 9))))
       expect([cut.unread, cut.state]).toEqual([whole.unread, whole.state])
       for (const each of [whole, cut]) each.session.close()
     }

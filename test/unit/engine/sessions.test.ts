@@ -93,7 +93,12 @@ describe('limits', () => {
 
   test('a closed engine leaves no timer', () => {
     const { client, engine } = startEngine({ timeout: 5 })
-    client.send('SET k v EX 5', 'CONFIG SET maxmemory 1gb', 'CLIENT PAUSE 100 WRITE', 'XREAD BLOCK 500 STREAMS s $')
+    client.send(
+      'SET k v EX 5',
+      'CONFIG SET maxmemory 1gb',
+      'CLIENT PAUSE 100 WRITE',
+      'XREAD BLOCK 500 STREAMS s $',
+    )
     engine.close()
     expect([vi.getTimerCount(), client.state]).toEqual([0, 'destroyed'])
   })
@@ -135,7 +140,9 @@ describe('what the server adds', () => {
   test('an admission check covers commands, transactions and scripts', () => {
     const { client, engine } = startEngine()
     client.call('MULTI', 'SET k v')
-    engine.admission.add('state', ({ flags }) => (flags & Flag.write ? new ReplyError('READONLY no') : undefined))
+    engine.admission.add('state', ({ flags }) =>
+      flags & Flag.write ? new ReplyError('READONLY no') : undefined,
+    )
     expect(client.call('EXEC').message).toBe('EXECABORT Transaction discarded because of: READONLY no')
     expect(client.call('SET k v').message).toBe('READONLY no')
     expect(client.call(['EVAL', "return redis.call('set', 'k', 'v')", 0]).message).toMatch(/^READONLY no/)
@@ -144,7 +151,9 @@ describe('what the server adds', () => {
 
   test('a fault in a command is logged and fails that command alone', () => {
     const { client, engine, logged } = startEngine()
-    engine.commands.add('server', [defineCommand({ name: 'faulty', arity: 1, flags: [], run: () => 'x'.repeat(-1) })])
+    engine.commands.add('server', [
+      defineCommand({ name: 'faulty', arity: 1, flags: [], run: () => 'x'.repeat(-1) }),
+    ])
     client.send('FAULTY', 'PING')
     expect(client.replies().map(String)).toEqual([expect.stringContaining('ERR internal error'), 'PONG'])
     expect(logged.join()).toContain('RangeError')
@@ -155,14 +164,21 @@ test('INFO gives the commands of the last second, and the mean time to live', ()
   const { client } = startEngine()
   client.call('SET a v EX 11', 'SET b v EX 21', 'SET c v')
   vi.advanceTimersByTime(1000)
-  expect([client.info('instantaneous_ops_per_sec'), client.info('db0')]).toEqual(['3', 'keys=3,expires=2,avg_ttl=15000'])
+  expect([client.info('instantaneous_ops_per_sec'), client.info('db0')]).toEqual([
+    '3',
+    'keys=3,expires=2,avg_ttl=15000',
+  ])
 })
 
 test('MONITOR and SLOWLOG show no password', () => {
   const { client, connect } = startEngine({ 'slowlog-log-slower-than': 0 })
   const monitor = connect()
   monitor.call('MONITOR')
-  client.call('CONFIG SET hz 9 requirepass hunter2', 'AUTH hunter2', 'HELLO 2 AUTH default hunter2 SETNAME me')
+  client.call(
+    'CONFIG SET hz 9 requirepass hunter2',
+    'AUTH hunter2',
+    'HELLO 2 AUTH default hunter2 SETNAME me',
+  )
   const shown = monitor.unread + client.call('SLOWLOG GET').join()
   expect([shown.includes('hunter2'), shown.includes('SETNAME')]).toEqual([false, true])
 })

@@ -28,7 +28,8 @@ function flagsOf(session: Session): string {
 /** Redis's fields in Redis's order, for programs that read them. Those of buffers that do not exist here are 0. */
 function describe(session: Session, running: readonly string[] = []): string {
   const { context, output, transaction, transport } = session
-  const pendingInputBytes = session.pendingInputBytes + (running.length > 0 ? encodeCommand(running).length : 0)
+  const pendingInputBytes =
+    session.pendingInputBytes + (running.length > 0 ? encodeCommand(running).length : 0)
   const { now, pubsub } = context.engine
   const secondsSince = (time: number) => Math.max(0, Math.floor((now - time) / 1000))
   const queuedBytes = transaction?.bytes ?? 0

@@ -43,7 +43,7 @@ function defineExpire(name: string, unit: TimeUnit) {
       const deadline = parseDeadline(time, unit, now, name)
       if (db.findValue(key) === undefined) return 0
       if (!conditions.every((holds) => holds(db.expiresAt(key) ?? Infinity, deadline))) return 0
-      applyDeadline(context, key, deadline)
+      applyDeadline(context, key, deadline, [...new Set(args.argv.slice(3))])
       return 1
     },
   })

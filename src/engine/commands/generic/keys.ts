@@ -96,7 +96,8 @@ export const randomkey = defineCommand({
     const { db, engine, random } = context
     for (let tries = 1; db.size > 0; tries++) {
       const key = db.table.keyAt(randomBelow(random, db.size))
-      if (isStillThere(context, key) || (!engine.keyspace.mayDiscard && tries === MOST_RANDOM_TRIES)) return key
+      if (isStillThere(context, key) || (!engine.keyspace.mayDiscard && tries === MOST_RANDOM_TRIES))
+        return key
     }
     return null
   },

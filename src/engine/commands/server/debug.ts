@@ -28,7 +28,7 @@ const SAMPLES = new Map<string, Reply>([
   ['set', set([0, 1, 2])],
   ['map', map([0, false, 1, true, 2, false])],
   ['attrib', attribute(['key-popularity', ['key:123', 90]], 'Some real reply following the attribute')],
-  ['push', sequence(['Some real reply following the push reply', push(['server-cpu-usage', 42])])],
+  ['push', sequence([push(['server-cpu-usage', 42]), 'Some real reply following the push reply'])],
   ['verbatim', verbatim('This is a verbatim\nstring')],
   ['true', true],
   ['false', false],
