@@ -3,8 +3,6 @@ import type { Duplex } from 'node:stream'
 import { AbstractConnector, type RedisOptions } from 'ioredis'
 import type { Route } from './network.js'
 
-const DISCONNECT_TIMEOUT_MS = 2000
-
 /** Options that send every connection of an ioredis client, and of its duplicates, along `route`. */
 export function routedOptions(
   dial: (options: RedisOptions) => Duplex,
@@ -14,7 +12,7 @@ export function routedOptions(
     private readonly options: RedisOptions
 
     constructor(options: unknown) {
-      super(DISCONNECT_TIMEOUT_MS)
+      super((options as RedisOptions).disconnectTimeout ?? 0)
       this.options = options as RedisOptions
     }
 
@@ -25,6 +23,11 @@ export function routedOptions(
       link.on('error', (error) => (this.firstError ??= error))
       this.stream = link as unknown as Socket
       return Promise.resolve(this.stream)
+    }
+
+    // The inherited method sets a timer that only the stream's close clears, even if that is past.
+    override disconnect(): void {
+      if (!this.stream?.destroyed) super.disconnect()
     }
   }
   // ioredis 6 draws its pauses between attempts from Math.random, which no seed reaches.

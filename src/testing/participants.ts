@@ -50,10 +50,7 @@ export class Participants {
   ): C & TrafficControls {
     const name = `client-${++this.clients}`
     const faults = new FaultScope()
-    const client = create(this.network.route(name, [faults, ...scopes]))
-    // Faults are expected here. Commands still reject; this only stops ioredis from printing each reset.
-    client.on('error', () => {})
-    this.endings.push(() => client.disconnect())
+    const client = this.adopt(create(this.network.route(name, [faults, ...scopes])))
     return Object.assign(client, this.trafficControls(name, faults))
   }
 
@@ -98,6 +95,17 @@ export class Participants {
   async close(): Promise<void> {
     await Promise.all(this.endings.splice(0).map(async (end) => end()))
     this.network.faults.cut()
+    // Streams report their close a tick later, which clears ioredis's last timers.
+    await new Promise((resolve) => process.nextTick(resolve))
+  }
+
+  /** Makes a client end with the test, and the duplicates that libraries such as BullMQ make of it. */
+  private adopt<C extends Redis | Cluster>(client: C): C {
+    // Faults are expected here. Commands still reject; this only stops ioredis from printing each reset.
+    client.on('error', () => {})
+    this.endings.push(() => client.disconnect())
+    const duplicate = client.duplicate.bind(client) as (...args: unknown[]) => C
+    return Object.assign(client, { duplicate: (...args: unknown[]) => this.adopt(duplicate(...args)) })
   }
 
   private trafficControls(name: string, faults: Faults): TrafficControls {
