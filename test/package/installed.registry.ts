@@ -1,0 +1,102 @@
+// Run by `npm run test:package`, not by `npm test`: installing needs the npm registry.
+import { execFileSync } from 'node:child_process'
+import { cp, readFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import ts from 'typescript'
+import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { codeBlocks, createConsumer, ROOT } from '../support/consumer.js'
+
+const INSTALL = { timeout: 280_000 }
+const manifest = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'))
+const [example] = await codeBlocks('README.md', 'ts', 'js')
+const entries = Object.keys(manifest.exports)
+  .filter((path) => path !== './package.json')
+  .map((path) => `holdfast${path.slice(1)}`)
+
+async function pack(scratch) {
+  const report = await scratch.run('npm', ['pack', ROOT, '--ignore-scripts', '--silent'], INSTALL)
+  return join(scratch.dir, report.trim().split('\n').at(-1))
+}
+
+// A repository of the working tree, so that what is tested need not be committed.
+async function commit(scratch) {
+  const listing = ['ls-files', '-z', '--cached', '--others', '--exclude-standard']
+  for (const file of execFileSync('git', listing, { cwd: ROOT, encoding: 'utf8' })
+    .split('\0')
+    .filter(Boolean)) {
+    await cp(join(ROOT, file), join(scratch.dir, file))
+  }
+  const git = (...args) =>
+    scratch.run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args])
+  await git('init', '--quiet')
+  await git('add', '--all')
+  await git('commit', '--quiet', '--no-gpg-sign', '--message', 'The working tree')
+  return `git+${pathToFileURL(scratch.dir)}`
+}
+
+/** CommonJS has no top-level await, so all but the imports moves into a function. */
+function withoutTopLevelAwait(code) {
+  const IMPORT = /^import .* from .*$/gm
+  return `${code.match(IMPORT).join('\n')}\nvoid (async () => {${code.replace(IMPORT, '')}})()`
+}
+
+const TYPED_USE = `
+  import { connect } from 'holdfast'
+  ${entries.map((entry, index) => `export * as entry${index} from '${entry}'`).join('\n')}
+  export const value: Promise<number> = connect('memory://').cacheAside('a', () => 1, { ttl: '1m' })
+  // @ts-expect-error: were the types missing, this would pass
+  export const wrong: Promise<string> = connect('memory://').cacheAside('a', () => 1, { ttl: '1m' })`
+
+describe.each([
+  { name: 'a tarball', source: pack },
+  { name: 'a git URL', source: commit },
+])('installed from $name', ({ source }) => {
+  let scratch, consumer
+  beforeAll(async () => {
+    ;[scratch, consumer] = await Promise.all([createConsumer(), createConsumer()])
+    const others = ['express', '@types/express', '@types/node', '@opentelemetry/api']
+    const wanted = [
+      await source(scratch),
+      ...others.map((name) => `${name}@${manifest.devDependencies[name]}`),
+    ]
+    await consumer.run('npm', ['install', '--no-audit', '--no-fund', '--prefer-offline', ...wanted], INSTALL)
+  })
+  afterAll(() => Promise.all([scratch.remove(), consumer.remove()]))
+
+  test.each([
+    ['import', 'example.mts', example],
+    ['require', 'example.cts', withoutTopLevelAwait(example)],
+  ])("the README's example runs by %s", async (keyword, fileName, code) => {
+    const compilerOptions = { module: ts.ModuleKind.NodeNext, target: ts.ScriptTarget.ES2022 }
+    const { outputText } = ts.transpileModule(code, { fileName, compilerOptions })
+    expect(outputText).toMatch(new RegExp(`${keyword}.*holdfast`))
+    const built = fileName.replace(/ts$/, 'js')
+    await consumer.write(built, outputText)
+    const promised = [...example.matchAll(/console\.log\(.*\) \/\/ (.*)/g)].map(([, output]) => output)
+    expect((await consumer.node(built)).trim().split('\n')).toEqual(promised)
+  })
+
+  test('every entry loads by import and by require', async () => {
+    const check = `for (const entry of ${JSON.stringify(entries)})
+      import(entry).then((loaded) => assert.deepEqual(Object.keys(loaded), Object.keys(require(entry)).sort()))`
+    await consumer.node('--no-experimental-require-module', '--eval', check)
+  })
+
+  test('its types resolve under NodeNext, as ESM and as CommonJS', async () => {
+    const files = ['typed.mts', 'typed.cts']
+    for (const file of files) await consumer.write(file, TYPED_USE)
+    const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2022']
+    await consumer.run(
+      process.execPath,
+      [join(ROOT, 'node_modules/typescript/bin/tsc'), ...flags, ...files],
+      INSTALL,
+    )
+  })
+
+  test('the command line runs', async () => {
+    expect(await consumer.run(join(consumer.dir, 'node_modules/.bin/holdfast'), ['--help'])).toContain(
+      'server',
+    )
+  })
+})
