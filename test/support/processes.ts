@@ -5,13 +5,33 @@ import { createServer } from 'node:net'
 const running = new Set()
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')))
 
-/** A loopback port that was free a moment ago. */
+// Below the range that the system gives to outgoing connections, one of which could take a port before its server does.
+const [FIRST_PORT, BLOCKS, BLOCK_SIZE] = [12_000, 400, 50]
+
+function tryListen(port) {
+  const server = createServer().listen(port, '127.0.0.1').unref()
+  return once(server, 'listening').then(
+    () => server,
+    () => undefined,
+  )
+}
+
+// A process claims a block by listening on its first port, so test files that run side by side never pick the same.
+async function* freePorts() {
+  for (let block = process.pid; ; block++) {
+    const first = FIRST_PORT + (block % BLOCKS) * BLOCK_SIZE
+    if (!(await tryListen(first))) continue
+    for (let port = first + 1; port < first + BLOCK_SIZE; port++) {
+      const probe = await tryListen(port)
+      if (probe) yield await new Promise((resolve) => probe.close(() => resolve(port)))
+    }
+  }
+}
+const ports = freePorts()
+
+/** A loopback port that is free, and that no other test is given. */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1')
-  await once(server, 'listening')
-  const { port } = server.address()
-  await new Promise((resolve) => server.close(resolve))
-  return port
+  return (await ports.next()).value
 }
 
 /** Starts a program and resolves once its output matches `ready`. */
