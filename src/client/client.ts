@@ -7,7 +7,7 @@ import { Inbox } from './inbox.js'
 import { KeyLayout } from './keys.js'
 import { Lifecycle } from './lifecycle.js'
 import { Messages } from './messages.js'
-import type { Argument, Operation } from './script.js'
+import type { Argument, Operation, Request } from './script.js'
 import type { Settings } from './settings.js'
 import type { Origin } from './target.js'
 import { ClusterTopology } from './topology/cluster.js'
@@ -63,7 +63,7 @@ export class Client {
 
   /** For a call that has a way around Redis: fails at once while the breaker is open. */
   query<Reply>(operation: Operation<Reply>, keys: readonly string[], args: readonly Argument[] = []) {
-    return this.topology.query({ operation, keys, args }) as Promise<Reply>
+    return this.topology.query(this.request(operation, keys, args)) as Promise<Reply>
   }
 
   /**
@@ -76,7 +76,7 @@ export class Client {
     args: readonly Argument[] = [],
     confirm: Confirm<Reply> = false,
   ) {
-    return this.topology.write({ operation, keys, args }, confirm) as Promise<Reply>
+    return this.topology.write(this.request(operation, keys, args), confirm) as Promise<Reply>
   }
 
   batcher<Item, Result>(send: (items: Item[]) => Promise<readonly Result[]>): Batcher<Item, Result> {
@@ -97,5 +97,18 @@ export class Client {
     this.lifecycle.admit()
     const primaries = await this.topology.primaries()
     await Promise.all(primaries.map((primary) => primary.ping()))
+  }
+
+  /**
+   * While a slot is being moved, its old node runs a script whose keys all exist, but stops it halfway if it touches one
+   * that it has just deleted. A last key that never exists makes the node refuse the whole script instead.
+   */
+  private request(
+    operation: Operation<unknown>,
+    keys: readonly string[],
+    args: readonly Argument[],
+  ): Request {
+    const mayBeCutShort = this.topology.isSharded && typeof operation !== 'string' && !operation.takesManyKeys
+    return { operation, keys: mayBeCutShort ? [...keys, this.keys.beside(keys[0]!, 'absent')] : keys, args }
   }
 }

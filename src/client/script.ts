@@ -4,12 +4,14 @@ import { createHash } from 'node:crypto'
 export interface Script<Reply = unknown> {
   readonly source: string
   readonly sha: string
+  /** It loops over KEYS, so it must get no others. It may not touch a key again after deleting it. */
+  readonly takesManyKeys: boolean
   /** Never set: it only carries the type. */
   readonly reply?: Reply
 }
 
-export function defineScript<Reply>(source: string): Script<Reply> {
-  return { source, sha: createHash('sha1').update(source).digest('hex') }
+export function defineScript<Reply>(source: string, { takesManyKeys = false } = {}): Script<Reply> {
+  return { source, takesManyKeys, sha: createHash('sha1').update(source).digest('hex') }
 }
 
 export type Argument = string | number | Buffer

@@ -2,13 +2,16 @@ import { defineScript } from '../../client/script.js'
 import { STATE_FUNCTIONS } from './state.js'
 
 /** MGET, with each key's remaining time: `[value, pttl]` for each. */
-export const READ_TIMED = defineScript<[string | null, number][]>(`
+export const READ_TIMED = defineScript<[string | null, number][]>(
+  `
 local readings = redis.call('MGET', unpack(KEYS))
 for i, key in ipairs(KEYS) do
   readings[i] = { readings[i], readings[i] and redis.call('PTTL', key) or 0 }
 end
 return readings
-`)
+`,
+  { takesManyKeys: true },
+)
 
 export type ClaimReply =
   | ['hit', text: string, pttl: number]

@@ -10,7 +10,8 @@ import { PLAIN_TAKES_LUA } from './plain-takes-lua.js'
  * A key is one string: a version byte, a serial number that counts its changes, the time of the last reserved slot,
  * the time until which the key is sure to last, and a meter for each rule that was used on it. A refusal writes nothing.
  */
-export const applyOrders = defineScript<(number | Ticket)[]>(`
+export const applyOrders = defineScript<(number | Ticket)[]>(
+  `
 local call, ceil, floor, format = redis.call, math.ceil, math.floor, string.format
 local keys, argv, pack, unpack_from = KEYS, ARGV, struct.pack, struct.unpack
 local VERSION = 1
@@ -154,4 +155,6 @@ for index = first, #keys do
   state.is_changed = false
 end
 return reply
-`)
+`,
+  { takesManyKeys: true },
+)
