@@ -14,24 +14,22 @@ export interface Busy {
   readonly checkInMs: number
   /** Who is in the way, for `describeHolder`. Only a claim that did not queue is told. */
   readonly holder: string
+  /** The claim has just joined the queue, with no other instance's waiter directly ahead. */
+  readonly followsOwn?: boolean
   readonly wasUnknown: boolean
 }
 
 export type Answer = Granted | Busy
-
-export interface Asking {
-  /** Whether a claim that is refused stays in the queue. Otherwise it leaves. */
-  readonly mayQueue: boolean
-  /** Others in this process are waiting for the lock already. */
-  readonly isContended: boolean
-}
 
 /** Decides who holds a lock: one Redis, or a majority of several. Every call is safe to repeat. */
 export interface Arbiter {
   /** Where a queued claim hears that its turn has come. */
   readonly inbox: Inbox
   nextId(): string
-  ask(claim: Claim, asking: Asking): Promise<Answer>
+  /** A cheaper first request, for an exclusive claim with no owner. Gives nothing unless the lock is free. */
+  take?(claim: Claim): Promise<Granted | undefined>
+  /** A claim that is refused stays in the queue if it may, and leaves it otherwise. */
+  ask(claim: Claim, mayQueue: boolean): Promise<Answer>
   /** Gives false if the hold is gone. */
   renew(claim: Claim): Promise<boolean>
   /** Gives false if the hold was gone already. Never rejects: what cannot be done now is done when Redis is back. */

@@ -4,11 +4,11 @@ import type { Waiter } from '../../client/inbox.js'
 import type { Activity } from '../../client/lifecycle.js'
 import { backoffMs, retry } from '../../client/retry.js'
 import { validityMs } from '../lease/lease.js'
-import type { Answer, Arbiter } from './arbiter.js'
+import type { Answer, Busy } from './arbiter.js'
 import type { Claim } from './claim.js'
 import type { Place } from './line.js'
-import type { Surroundings } from './surroundings.js'
-import { WaitingRoom } from './waiting-room.js'
+import type { Desk } from './surroundings.js'
+import { WaitingRoom, type Seat } from './waiting-room.js'
 
 /** How long a call waits, and what ends its wait sooner. */
 export interface Patience {
@@ -24,38 +24,36 @@ export class Bid implements Activity {
   /** When the last request was sent, on the monotonic clock. */
   sentAt = 0
   private mayQueue = false
-  private readonly waiter: Waiter
-  private seat: { room: WaitingRoom; place: Place<Waiter> } | undefined
+  private isFirstRequest = true
+  private openWaiter: Waiter | undefined
+  private seat: { room: WaitingRoom; place: Place<Seat> } | undefined
   private wasWokenByMessage = false
 
   constructor(
-    private readonly surroundings: Surroundings,
-    private readonly arbiter: Arbiter,
-    private readonly rooms: Map<string, WaitingRoom>,
+    private readonly desk: Desk,
     private readonly claim: Claim,
     private readonly patience: Patience,
-  ) {
-    this.waiter = arbiter.inbox.open(claim.id)
-  }
+  ) {}
 
   async run(): Promise<Answer> {
-    const { clock, lifecycle, timeoutMs } = this.surroundings
+    const { clock, lifecycle, timeoutMs } = this.desk
     const { startedAt, deadline, signal } = this.patience
     // Even a call that does not wait for the lock outlasts a dropped connection.
     const until = Math.max(deadline, startedAt + timeoutMs)
-    const pause = (failures: number) => this.sleep(backoffMs(this.surroundings.random, failures), until)
+    const pause = (failures: number) => this.sleep(backoffMs(this.desk.random, failures), until)
     const { ttlMs } = this.claim.terms
     let wasLate = false
     let isGranted = false
     lifecycle.begin(this)
     try {
       for (;;) {
-        const asking = retry(this.surroundings, () => this.ask(), { until, pause })
+        const asking = retry(this.desk, () => this.ask(), { until, pause })
         const answer = await (signal ? untilAborted(asking, signal) : asking)
+        if (answer === undefined) continue
         if (answer.wasUnknown) this.seat?.room.recallAfter(this.waiter)
         if (answer.outcome === 'busy') {
           if (!this.mayQueue) return answer
-          this.takeSeat().checkWithin(answer.checkInMs)
+          this.takeSeat(answer).checkWithin(answer.checkInMs)
           await this.sleep(Infinity, deadline)
           continue
         }
@@ -75,50 +73,63 @@ export class Bid implements Activity {
 
   /** The instance has closed. The next request says so. */
   abort(): void {
-    this.waiter.wake()
+ this.openWaiter?.wake()
   }
 
-  private ask(): Promise<Answer> {
-    this.sentAt = this.surroundings.clock.monotonic()
+  private get waiter(): Waiter {
+    return (this.openWaiter ??= this.desk.arbiter.inbox.open(this.claim.id))
+  }
+
+  private ask(): Promise<Answer | undefined> {
+    const { claim, isFirstRequest } = this
+    const { arbiter } = this.desk
+    this.patience.signal?.throwIfAborted()
+ this.isFirstRequest = false
+    this.sentAt = this.desk.clock.monotonic()
+    const isPlain = claim.terms.mode === 'exclusive' && claim.terms.owner === undefined
+    if (isFirstRequest && isPlain && arbiter.take && !this.desk.rooms.has(claim.name)) return arbiter.take(claim)
+
     this.mayQueue = this.sentAt < this.patience.deadline
-    const isContended = this.rooms.size > 0 && this.rooms.has(this.claim.name)
-    return this.arbiter.ask(this.claim, { mayQueue: this.mayQueue, isContended })
+    // Opened before the request, or a wake-up could pass it by.
+    this.openWaiter = this.waiter
+    return arbiter.ask(claim, this.mayQueue)
   }
 
   private async sleep(longestMs: number, until: number): Promise<void> {
     const { signal, closing } = this.patience
-    const sleepMs = Math.min(longestMs, until - this.surroundings.clock.monotonic())
+    signal?.throwIfAborted()
+ const sleepMs = Math.min(longestMs, until - this.desk.clock.monotonic())
     this.wasWokenByMessage = Boolean(await this.waiter.next(sleepMs, signal, closing))
     signal?.throwIfAborted()
     closing?.throwIfAborted()
   }
 
-  private takeSeat(): WaitingRoom {
+  private takeSeat({ followsOwn = false }: Busy): WaitingRoom {
     if (this.seat) return this.seat.room
-    const room = this.rooms.get(this.claim.name) ?? new WaitingRoom(this.surroundings.clock)
-    this.rooms.set(this.claim.name, room)
+    const room = this.desk.rooms.get(this.claim.name) ?? new WaitingRoom(this.desk.clock)
+    this.desk.rooms.set(this.claim.name, room)
     this.claim.isQueued = true
-    this.seat = { room, place: room.line.join(this.waiter) }
+    this.seat = { room, place: room.line.join({ waiter: this.waiter, followsOwn }) }
     return room
   }
 
   private leave(isGranted: boolean): void {
-    const { lifecycle } = this.surroundings
-    this.waiter.close()
+    const { lifecycle } = this.desk
+    this.openWaiter?.close()
     if (this.seat) {
       const { room, place } = this.seat
       room.line.leave(place)
       if (room.line.first === undefined) {
         room.close()
-        this.rooms.delete(this.claim.name)
+        this.desk.rooms.delete(this.claim.name)
       } else if (isGranted && !this.wasWokenByMessage) {
         // This waiter's message never came, so the next one's may be lost too.
-        room.line.first.wake()
+        room.line.first.waiter.wake()
       }
     }
     if (!isGranted) {
       this.claim.isWithdrawn = true
-      void lifecycle.track(this.arbiter.withdraw(this.claim))
+      void lifecycle.track(this.desk.arbiter.withdraw(this.claim))
     }
     lifecycle.end(this)
   }

@@ -22,6 +22,7 @@ export class Claim {
   ticket = 0
   /** Redis has said that it is in the queue. */
   isQueued = false
+  /** Counts RedLock's votes on it. */
   attempts = 0
   /** Granted by the short script, so the lock's own key is its only record. */
   isSolo = false

@@ -1,9 +1,8 @@
 import { HoldfastError } from '../../base/errors.js'
 import type { Activity } from '../../client/lifecycle.js'
 import { Lease } from '../lease/lease.js'
-import type { Arbiter } from './arbiter.js'
 import type { Claim } from './claim.js'
-import type { Surroundings } from './surroundings.js'
+import type { Desk } from './surroundings.js'
 
 export interface GrantFacts {
   readonly token: number
@@ -16,27 +15,26 @@ export interface GrantFacts {
 export class Grant implements Activity {
   readonly token: number
   private readonly lease: Lease
-  private readonly grantedAt: number
+  readonly grantedAt: number
   private lossError: HoldfastError | undefined
   private watchers: Set<(error: HoldfastError) => void> | undefined
 
   constructor(
-    private readonly surroundings: Surroundings,
-    private readonly arbiter: Arbiter,
+    private readonly desk: Desk,
     readonly claim: Claim,
     { token, sentAt, maxHoldMs }: GrantFacts,
   ) {
     this.token = token
-    this.grantedAt = surroundings.clock.monotonic()
-    this.lease = new Lease(surroundings, {
+    this.grantedAt = desk.clock.monotonic()
+    this.lease = new Lease(desk, {
       subject: `the lock "${claim.name}"`,
       ttlMs: claim.terms.ttlMs,
       sentAt,
       maxHoldMs,
-      renew: () => arbiter.renew(claim),
+      renew: () => desk.arbiter.renew(claim),
       onLost: (error) => this.onLost(error),
     })
-    surroundings.lifecycle.begin(this)
+    desk.lifecycle.begin(this)
   }
 
   get loss(): HoldfastError | undefined {
@@ -57,16 +55,18 @@ export class Grant implements Activity {
   }
 
   async release(): Promise<void> {
-    const { clock, events, lifecycle } = this.surroundings
+    const { clock, events, lifecycle } = this.desk
     const { name } = this.claim
     this.lease.end()
     const durationMs = clock.monotonic() - this.grantedAt
     if (this.lossError) {
       // The key may still be ours, but the caller need not wait for a Redis that has already failed it.
-      void this.arbiter.withdraw(this.claim).then(() => lifecycle.end(this))
+      void this.desk.arbiter.withdraw(this.claim).then(() => lifecycle.end(this))
       return
     }
-    const wasHeld = await this.arbiter.release(this.claim)
+    const releasing = this.desk.arbiter.release(this.claim)
+    this.desk.rooms.get(name)?.anticipateTurn()
+    const wasHeld = await releasing
     lifecycle.end(this)
     // A release that was so slow that the lease ran out meanwhile says nothing about the work.
     if (wasHeld || this.lease.remainingMs <= 0) events.emit('lock:released', { name, durationMs })
@@ -75,7 +75,7 @@ export class Grant implements Activity {
 
   private onLost(error: HoldfastError): void {
     this.lossError = error
-    this.surroundings.events.emit('lock:lost', { name: this.claim.name, error })
+    this.desk.events.emit('lock:lost', { name: this.claim.name, error })
     this.watchers?.forEach((watcher) => watcher(error))
   }
 }

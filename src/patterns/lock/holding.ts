@@ -7,15 +7,28 @@ import { promptController } from './prompt-signal.js'
 import type { Hold, LockContext, LockWork } from './types.js'
 
 /** Makes its signal and its tokens only for work that asks: an AbortSignal costs as much as a command. */
-function contextOf(holding: Holding, token: number): LockContext {
-  return {
-    token,
-    get signal() {
-      return holding.signal
+class Context implements LockContext {
+  declare readonly signal: AbortSignal
+  readonly #holding: Holding
+
+  // On the instance, so that `{ ...context }` keeps the signal.
+  static readonly #signal: PropertyDescriptor = {
+    enumerable: true,
+    get(this: Context) {
+      return this.#holding.signal
     },
-    get tokens() {
-      return Object.fromEntries(holding.entries.map(({ grant }) => [grant.claim.name, grant.token]))
-    },
+  }
+
+  constructor(
+    holding: Holding,
+    readonly token: number,
+  ) {
+    this.#holding = holding
+    Object.defineProperty(this, 'signal', Context.#signal)
+  }
+
+  get tokens(): Record<string, number> {
+    return Object.fromEntries(this.#holding.entries.map(({ grant }) => [grant.claim.name, grant.token]))
   }
 }
 
@@ -39,7 +52,7 @@ export class Holding {
     readonly entries: readonly Entry[],
     firstName: string,
   ) {
-    this.context = contextOf(this, this.entryOf(firstName)!.grant.token)
+    this.context = new Context(this, this.entryOf(firstName)!.grant.token)
   }
 
   entryOf(name: string): Entry | undefined {

@@ -3,7 +3,7 @@ import type { Client } from '../../client/client.js'
 import { retry } from '../../client/retry.js'
 import type { Argument, Script } from '../../client/script.js'
 import type { ServerFacts } from '../../client/topology/primary.js'
-import type { Answer, Arbiter, Asking } from './arbiter.js'
+import type { Answer, Arbiter, Granted } from './arbiter.js'
 import { parseHolder, type Claim } from './claim.js'
 import { Leftovers } from './leftovers.js'
 import { BOOKKEEPING, queueScript } from './queue-script.js'
@@ -12,8 +12,8 @@ import type { LockState } from './types.js'
 
 type AskReply =
   | [outcome: 'granted', wasUnknown: number, token: number]
-  | [outcome: 'busy', wasUnknown: number, ticket: number, checkInMs: number, holder: string]
-  | [outcome: 'upgrade']
+  | [outcome: 'busy', wasUnknown: number, ticket: number, checkInMs: number, holder: string, followsOwn?: number]
+ | [outcome: 'upgrade']
 type InspectReply = [status: LockState['status'], pttl: number, waiting: number, holders: string[]]
 
 const NO_EXPIRY = -1
@@ -41,31 +41,40 @@ export class LockServer implements Arbiter {
     return this.client.nextId()
   }
 
-  ask(claim: Claim, { mayQueue, isContended }: Asking): Promise<Answer> {
-    const { mode, owner, ttlMs } = claim.terms
-    claim.mayBeRecorded = true
-    if (++claim.attempts > 1 || isContended || mode !== 'exclusive' || owner !== undefined) {
-      return this.askAlone(claim, mayQueue)
-    }
+  take(claim: Claim): Promise<Granted | undefined> {
     const { keys } = this.client
     const key = keys.lock(claim.name)
     const takeKeys = [key, keys.beside(key, 'fence'), keys.beside(key, 'queue')]
-    return this.client.write(takeScript, takeKeys, [claim.text, ttlMs], isPositive).then((token) => {
-      if (token === 0) return this.askAlone(claim, mayQueue)
+    claim.mayBeRecorded = true
+    return this.client.write(takeScript, takeKeys, [claim.text, claim.terms.ttlMs], isPositive).then((token) => {
+      if (token === 0) return undefined
       claim.isSolo = true
       this.warnOfEviction(key)
       return { outcome: 'granted', token, wasUnknown: true }
     })
   }
 
-  /** One request to the queue. `ticket` in the answer is the claim's place, or 0 if it has none. */
-  async askQueue(claim: Claim, mayQueue: boolean): Promise<Answer & { ticket?: number }> {
+  async ask(claim: Claim, mayQueue: boolean): Promise<Answer> {
+    // An earlier grant may have expired on its way.
+    claim.isSolo = false
+    claim.mayBeRecorded = true
+    const answer = await this.vote(claim, mayQueue)
+    if (answer.outcome === 'busy') {
+      claim.ticket = answer.ticket!
+      claim.mayBeRecorded = mayQueue
+    }
+    return answer
+  }
+
+  /** Asks without changing the claim, which RedLock takes to other servers too. `ticket` is its place here. */
+  async vote(claim: Claim, mayQueue: boolean): Promise<Answer & { ticket?: number }> {
     const args = [claim.terms.ttlMs, claim.attempts, claim.ticket, Number(mayQueue)]
     const reply = await this.run('ask', claim, args, isGrant)
     if (reply[0] === 'upgrade') throw upgradeRefused(claim.name)
     const wasUnknown = reply[1] === 1
     if (reply[0] === 'busy') {
-      return { outcome: 'busy', wasUnknown, ticket: reply[2], checkInMs: reply[3], holder: reply[4] }
+      const [outcome, , ticket, checkInMs, holder, followsOwn] = reply
+      return { outcome, wasUnknown, ticket, checkInMs, holder, followsOwn: followsOwn === 1 }
     }
     this.warnOfEviction(this.client.keys.lock(claim.name))
     return { outcome: 'granted', wasUnknown, token: reply[2] }
@@ -116,20 +125,6 @@ export class LockServer implements Arbiter {
     const holders = records.flatMap((record) => parseHolder(record) ?? [])
     holders.sort((one, other) => one.token - other.token || +one.since - +other.since)
     return { name, status, holders, waiting, expiresInMs: pttl === NO_EXPIRY ? Infinity : Math.max(0, pttl) }
-  }
-
-  /** With no other server to agree with, this one's word on the claim's place is final. */
-  private async askAlone(claim: Claim, mayQueue: boolean): Promise<Answer> {
-    // A request behind the withdrawal would leave a record that nobody removes.
-    if (claim.isWithdrawn) return { outcome: 'busy', wasUnknown: true, checkInMs: 0, holder: '' }
-    // An earlier grant may have expired on its way.
-    claim.isSolo = false
-    const answer = await this.askQueue(claim, mayQueue)
-    if (answer.outcome === 'busy') {
-      claim.ticket = answer.ticket!
-      claim.mayBeRecorded = mayQueue
-    }
-    return answer
   }
 
   private run<Reply>(

@@ -8,10 +8,9 @@ import { Entry } from './entry.js'
 import { Grant } from './grant.js'
 import { Holding, leaveAll } from './holding.js'
 import { upgradeRefused } from './lock-server.js'
-import type { Surroundings } from './surroundings.js'
+import type { Desk, Surroundings } from './surroundings.js'
 import { DEFAULT_WAIT_MS, parseTerms, type Terms } from './terms.js'
 import type { ExclusiveLock, LockOptions, LockWork } from './types.js'
-import type { WaitingRoom } from './waiting-room.js'
 
 type Names = string | readonly string[]
 
@@ -33,13 +32,15 @@ function parseNames(names: unknown): string[] {
 
 /** Turns calls into holds: by re-entry where the call chain has the lock, and from the arbiter otherwise. */
 export class Locker {
-  private readonly rooms = new Map<string, WaitingRoom>()
+  private readonly desk: Desk
 
   constructor(
-    private readonly surroundings: Surroundings,
-    private readonly arbiter: Arbiter,
+    { clock, random, events, lifecycle, timeoutMs }: Surroundings,
+    arbiter: Arbiter,
     private readonly maxTtlMs = Infinity,
-  ) {}
+  ) {
+    this.desk = { clock, random, events, lifecycle, timeoutMs, arbiter, rooms: new Map() }
+  }
 
   exclusiveCalls(): ExclusiveLock {
     return {
@@ -74,7 +75,7 @@ export class Locker {
     options = NO_OPTIONS,
     defaultWaitMs: number,
   ): Promise<Holding | Refusal> {
-    const { clock, events, lifecycle } = this.surroundings
+    const { clock, events, lifecycle } = this.desk
     const names = parseNames(given)
     const terms = parseTerms(mode, options, defaultWaitMs, this.maxTtlMs)
     const { signal, waitMs, maxHoldMs } = terms
@@ -98,13 +99,14 @@ export class Locker {
             entries.push(entry)
             continue
           }
-          const claim = new Claim(this.arbiter.nextId(), name, terms)
-          const bid = new Bid(this.surroundings, this.arbiter, this.rooms, claim, patience)
+          const claim = new Claim(this.desk.arbiter.nextId(), name, terms)
+          const bid = new Bid(this.desk, claim, patience)
           const answer = await bid.run()
           if (answer.outcome === 'busy') return { name, waitMs, reason: describeHolder(answer.holder) }
           const facts = { token: answer.token, sentAt: bid.sentAt, maxHoldMs }
-          entries.push(new Entry(new Grant(this.surroundings, this.arbiter, claim, facts)))
-          events.emit('lock:acquired', { name, durationMs: clock.monotonic() - startedAt })
+          const grant = new Grant(this.desk, claim, facts)
+ entries.push(new Entry(grant))
+          events.emit('lock:acquired', { name, durationMs: grant.grantedAt - startedAt })
         }
         // One name may be lost during the wait for another. No work has run yet, so starting over is safe.
         const lost = entries.find((entry) => entry.grant.loss)
@@ -120,7 +122,7 @@ export class Locker {
   /** The innermost hold of the name that the calling code runs under, if the call may re-enter it. */
   private outerEntry(name: string, { mode, owner }: Terms): Entry | undefined {
     for (const { runner, subject } of callChain()) {
-      if (runner !== this.surroundings.lifecycle || !(subject instanceof Holding)) continue
+      if (runner !== this.desk.lifecycle || !(subject instanceof Holding)) continue
       const entry = subject.entryOf(name)
       if (entry === undefined) continue
       const { claim, loss } = entry.grant
@@ -133,7 +135,7 @@ export class Locker {
   }
 
   private timedOut({ name, waitMs, reason }: Refusal): HoldfastError {
-    this.surroundings.events.emit('lock:timeout', { name, durationMs: waitMs })
+    this.desk.events.emit('lock:timeout', { name, durationMs: waitMs })
     return new HoldfastError('LOCK_TIMEOUT', `The lock "${name}" stayed busy for ${waitMs} ms: ${reason}`)
   }
 }

@@ -156,9 +156,10 @@ local function stayAlive()
 end
 
 local function enqueue(ticket)
-  if ticket == 0 then ticket = math.max(micros, (scoreAt(queue, '-1') or 0) + 1) end
+  local last = call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')
+  if ticket == 0 then ticket = math.max(micros, (last[2] or 0) + 1) end
   call('ZADD', queue, digits(ticket), me)
-  return ticket
+  return ticket, not last[1] or instanceOf(last[1]) == instanceOf(me)
 end
 
 local function dequeue(claim)
@@ -195,6 +196,7 @@ function operations.ask(ttl, attempt, ticket, mayQueue)
   local isMine = isHeld(me)
   local place = not isMine and hasQueue and tonumber(call('ZSCORE', queue, me))
   local wasUnknown = (isMine or place) and 0 or 1
+  local followsOwn = false
 
   if not isMine then
     -- An owner goes ahead of the queue, since those in it wait for that owner.
@@ -203,10 +205,12 @@ function operations.ask(ttl, attempt, ticket, mayQueue)
     if isMine then
       addHold(me, now + ttl)
       if place then dequeue(me) end
-    elseif isReentry and not place then
+    elseif place then
+      ticket = place
+    elseif isReentry then
       return { 'upgrade' }
     else
-      ticket, hasQueue = place or enqueue(ticket), true
+      hasQueue, ticket, followsOwn = true, enqueue(ticket)
     end
   end
   if hasQueue then
@@ -225,7 +229,7 @@ function operations.ask(ttl, attempt, ticket, mayQueue)
     return { 'busy', wasUnknown, 0, 0, holder or solo or 'foreign' }
   end
   local checkIn = kind and (scoreAt(holds, '0') or now + ${ALIVE_MS}) - now or solo and call('PTTL', lock) + 1
-  return { 'busy', wasUnknown, ticket, checkIn or ${FOREIGN_CHECK_MS}, '' }
+  return { 'busy', wasUnknown, ticket, checkIn or ${FOREIGN_CHECK_MS}, '', followsOwn and 1 or 0 }
 end
 
 -- RedLock passes the token that its majority settled on.

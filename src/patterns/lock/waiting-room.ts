@@ -6,12 +6,18 @@ import { ALIVE_MS } from './queue-script.js'
 /** Three checks fit in the time after which Redis takes the waiters for dead. */
 const CHECK_MS = ALIVE_MS * 0.3
 
+export interface Seat {
+  readonly waiter: Waiter
+  /** No other instance's waiter was directly ahead of it in the queue. */
+  readonly followsOwn: boolean
+}
+
 /**
  * This instance's waiters for one lock. Only the oldest checks with Redis. That keeps all of them alive there, and
  * finds what no message tells: a holder that expired, a foreign one that left, a wake-up that was lost.
  */
 export class WaitingRoom {
-  readonly line = new Line<Waiter>()
+  readonly line = new Line<Seat>()
   private timer: Timer | undefined
   private checkDueAt = Infinity
   private hasRecalled = false
@@ -29,9 +35,15 @@ export class WaitingRoom {
 
   /** Redis had forgotten a waiter. It drops them from the front, so if that is the oldest, the others must ask too. */
   recallAfter(forgotten: Waiter): void {
-    if (this.hasRecalled || forgotten !== this.line.first) return
+    if (this.hasRecalled || forgotten !== this.line.first?.waiter) return
     this.hasRecalled = true
-    for (const waiter of this.line) if (waiter !== forgotten) waiter.wake()
+    for (const { waiter } of this.line) if (waiter !== forgotten) waiter.wake()
+  }
+
+  /** This instance is releasing the lock. If its own waiter is next, that one's request can go out with the release. */
+  anticipateTurn(): void {
+    const next = this.line.first
+    if (next?.followsOwn) next.waiter.wake('turn')
   }
 
   close(): void {
@@ -42,6 +54,6 @@ export class WaitingRoom {
     this.checkDueAt = Infinity
     this.hasRecalled = false
     this.checkWithin(CHECK_MS)
-    this.line.first?.wake()
+    this.line.first?.waiter.wake()
   }
 }

@@ -4,7 +4,7 @@ import { unavailable } from '../../client/failures.js'
 import { Inbox } from '../../client/inbox.js'
 import type { Subscriber } from '../../client/messages.js'
 import { backoffMs, retry } from '../../client/retry.js'
-import type { Answer, Arbiter, Asking } from '../lock/arbiter.js'
+import type { Answer, Arbiter } from '../lock/arbiter.js'
 import type { Claim } from '../lock/claim.js'
 import type { Surroundings } from '../lock/surroundings.js'
 import { Ballot, majorityOf, type Vote } from './ballot.js'
@@ -65,7 +65,7 @@ export class Quorum implements Arbiter {
     if (tally.replies.length < this.majority) throw this.noMajority(tally)
   }
 
-  async ask(claim: Claim, { mayQueue }: Asking): Promise<Answer> {
+  async ask(claim: Claim, mayQueue: boolean): Promise<Answer> {
     if (claim.ticket === 0) {
       claim.ticket = this.lastTicket = Math.max(
         this.lastTicket + 1,
@@ -150,13 +150,12 @@ export class Quorum implements Arbiter {
     if (ballot.mayYetBeWon) campaign.graceMs *= 2
     const isOpen = ballot.mayYetBeWon || (ballot.refusals.length > 0 && !ballot.showsHolder)
     if (isOpen && retriesSplit) throw SPLIT
-    const checkInMs = this.checkInMs(ballot)
-    return { outcome: 'busy', wasUnknown, checkInMs, holder: ballot.refusals[0]?.holder ?? 'restart' }
+    return { outcome: 'busy', holder: 'restart', ...ballot.refusals[0], wasUnknown, checkInMs: this.checkInMs(ballot) }
   }
 
   private async voteOf(node: Node, claim: Claim, mayQueue: boolean): Promise<Vote> {
     const sentAt = this.surroundings.clock.monotonic()
-    const answer = await node.server.askQueue(claim, mayQueue).catch(node.noteFailure)
+    const answer = await node.server.vote(claim, mayQueue).catch(node.noteFailure)
     return { answer, isSeasoned: node.uptimeMs(claim.name, sentAt) >= this.maxTtlMs }
   }
 
