@@ -9,6 +9,7 @@ interface Subcommand {
 
 const SUBCOMMANDS: Record<string, Subcommand> = {
   server: { summary: 'Run the Redis-compatible server', load: () => import('./server.js') },
+  locks: { summary: 'Show who holds which locks', load: () => import('./locks.js') },
 }
 
 const USAGE = [

@@ -1,0 +1,119 @@
+import { parseArgs } from 'node:util'
+import { Cluster, Redis } from 'ioredis'
+import { HoldfastError } from '../base/errors.js'
+import { parseInfo } from '../base/info-text.js'
+import { classify } from '../client/failures.js'
+import { originOf } from '../client/target.js'
+import { connect } from '../connect.js'
+import type { LockState } from '../patterns/lock/types.js'
+
+export const usage = `Usage: holdfast locks --url URL [options] [name…]
+
+Shows who holds the named locks, or all of them, and how many wait.
+
+  --url URL             redis:// or rediss://; of a cluster, any node
+  --prefix TEXT         as given to connect(); default hf:
+  --lock-prefix TEXT    as given to connect(); default the prefix and lock:
+  --json                print what lock.inspect() gives`
+
+const OPTIONS = {
+  url: { type: 'string' },
+  prefix: { type: 'string', default: 'hf:' },
+  'lock-prefix': { type: 'string' },
+  json: { type: 'boolean' },
+} as const
+
+const ONE_TRY = { lazyConnect: true, retryStrategy: null, commandTimeout: 5000 }
+const KEYS_PER_SCAN = 1000
+const LOCKS_AT_ONCE = 200
+const HEADINGS = ['LOCK', 'MODE', 'HOST', 'PID', 'OWNER', 'SINCE', 'TOKEN', 'EXPIRES', 'WAITING']
+
+function parse(args: string[]) {
+  try {
+    const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true })
+    if (!values.url) throw new Error('--url is missing')
+    const lockPrefix = values['lock-prefix'] ?? `${values.prefix}lock:`
+    return { ...values, url: values.url, lockPrefix, names: positionals }
+  } catch (error) {
+    throw new HoldfastError('BAD_ARGUMENT', `${(error as Error).message}\n\n${usage}`)
+  }
+}
+
+/** ioredis rejects with "Connection is closed", and gives the reason only in an event. */
+async function dial<Target extends Redis | Cluster>(client: Target): Promise<Target> {
+  let reason: unknown
+  client.on('error', (error) => (reason ??= error))
+  await client.connect().catch((error: unknown) => Promise.reject(classify(reason ?? error)))
+  return client
+}
+
+async function open(url: string): Promise<Redis | Cluster> {
+  const redis = await dial((originOf(url).template as Redis).duplicate(ONE_TRY))
+  let isCluster = true
+  try {
+    isCluster = parseInfo(await redis.info()).get('cluster_enabled') === '1'
+  } finally {
+    if (isCluster) redis.disconnect()
+  }
+  if (!isCluster) return redis
+  const { host, port, username, password, tls } = redis.options
+  const redisOptions = { username, password, tls, commandTimeout: ONE_TRY.commandTimeout }
+  return dial(new Cluster([{ host, port }], { lazyConnect: true, clusterRetryStrategy: null, redisOptions }))
+}
+
+async function findNames(client: Redis | Cluster, lockPrefix: string): Promise<string[]> {
+  const match = `${lockPrefix.replace(/[\\*?[\]]/g, '\\$&')}?*`
+  const names = new Set<string>()
+  for (const node of client instanceof Redis ? [client] : client.nodes('master')) {
+    for await (const keys of node.scanStream({ match, count: KEYS_PER_SCAN })) {
+      for (const key of keys as string[]) names.add(key.slice(lockPrefix.length))
+    }
+  }
+  return [...names].sort()
+}
+
+/** Names come from users, and must not steer the terminal. */
+const printable = (text: string) => text.replace(/\p{Cc}/gu, (control) => encodeURIComponent(control))
+
+function rowsOf({ name, status, holders, waiting, expiresInMs }: LockState): (string | number)[][] {
+  const expires = expiresInMs === Infinity ? 'never' : `${(expiresInMs / 1000).toFixed(1)}s`
+  if (holders.length === 0) return [[name, status, '-', '-', '-', '-', '-', expires, waiting]]
+  return holders.map(({ mode, host, pid, owner = '-', since, token }) => {
+    return [name, mode, host, pid, owner, since.toISOString(), token, expires, waiting]
+  })
+}
+
+function table(states: LockState[]): string {
+  const rows = [HEADINGS, ...states.flatMap(rowsOf)].map((row) => row.map((cell) => printable(String(cell))))
+  const widths = HEADINGS.map((_, column) =>
+    rows.reduce((most, row) => Math.max(most, row[column]!.length), 0),
+  )
+  const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column]!)).join('  ')
+  return rows.map((row) => line(row).trimEnd()).join('\n')
+}
+
+async function inspectAll(client: Redis | Cluster, { prefix, lockPrefix, names }: ReturnType<typeof parse>) {
+  await using holdfast = connect(client, { prefix, lockPrefix })
+  const wanted = names.length > 0 ? names : await findNames(client, lockPrefix)
+  const states: LockState[] = []
+  for (let start = 0; start < wanted.length; start += LOCKS_AT_ONCE) {
+    states.push(...(await Promise.all(wanted.slice(start, start + LOCKS_AT_ONCE).map(holdfast.lock.inspect))))
+  }
+  // A lock that the scan found may have been released since.
+  return names.length > 0 ? states : states.filter((state) => state.status !== 'free')
+}
+
+export async function run(args: string[]): Promise<void> {
+  const options = parse(args)
+  let client: Redis | Cluster | undefined
+  try {
+    client = await open(options.url)
+    const states = await inspectAll(client, options)
+    if (options.json) console.log(JSON.stringify(states, null, 2))
+    else console.log(states.length > 0 ? table(states) : `No locks are held under "${options.lockPrefix}".`)
+  } catch (error) {
+    throw classify(error)
+  } finally {
+    client?.disconnect()
+  }
+}
