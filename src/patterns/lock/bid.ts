@@ -73,7 +73,7 @@ export class Bid implements Activity {
 
   /** The instance has closed. The next request says so. */
   abort(): void {
- this.openWaiter?.wake()
+    this.openWaiter?.wake()
   }
 
   private get waiter(): Waiter {
@@ -84,10 +84,11 @@ export class Bid implements Activity {
     const { claim, isFirstRequest } = this
     const { arbiter } = this.desk
     this.patience.signal?.throwIfAborted()
- this.isFirstRequest = false
+    this.isFirstRequest = false
     this.sentAt = this.desk.clock.monotonic()
     const isPlain = claim.terms.mode === 'exclusive' && claim.terms.owner === undefined
-    if (isFirstRequest && isPlain && arbiter.take && !this.desk.rooms.has(claim.name)) return arbiter.take(claim)
+    if (isFirstRequest && isPlain && arbiter.take && !this.desk.rooms.has(claim.name))
+      return arbiter.take(claim)
 
     this.mayQueue = this.sentAt < this.patience.deadline
     // Opened before the request, or a wake-up could pass it by.
@@ -98,7 +99,7 @@ export class Bid implements Activity {
   private async sleep(longestMs: number, until: number): Promise<void> {
     const { signal, closing } = this.patience
     signal?.throwIfAborted()
- const sleepMs = Math.min(longestMs, until - this.desk.clock.monotonic())
+    const sleepMs = Math.min(longestMs, until - this.desk.clock.monotonic())
     this.wasWokenByMessage = Boolean(await this.waiter.next(sleepMs, signal, closing))
     signal?.throwIfAborted()
     closing?.throwIfAborted()

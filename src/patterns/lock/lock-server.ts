@@ -12,8 +12,15 @@ import type { LockState } from './types.js'
 
 type AskReply =
   | [outcome: 'granted', wasUnknown: number, token: number]
-  | [outcome: 'busy', wasUnknown: number, ticket: number, checkInMs: number, holder: string, followsOwn?: number]
- | [outcome: 'upgrade']
+  | [
+      outcome: 'busy',
+      wasUnknown: number,
+      ticket: number,
+      checkInMs: number,
+      holder: string,
+      followsOwn?: number,
+    ]
+  | [outcome: 'upgrade']
 type InspectReply = [status: LockState['status'], pttl: number, waiting: number, holders: string[]]
 
 const NO_EXPIRY = -1
@@ -46,12 +53,14 @@ export class LockServer implements Arbiter {
     const key = keys.lock(claim.name)
     const takeKeys = [key, keys.beside(key, 'fence'), keys.beside(key, 'queue')]
     claim.mayBeRecorded = true
-    return this.client.write(takeScript, takeKeys, [claim.text, claim.terms.ttlMs], isPositive).then((token) => {
-      if (token === 0) return undefined
-      claim.isSolo = true
-      this.warnOfEviction(key)
-      return { outcome: 'granted', token, wasUnknown: true }
-    })
+    return this.client
+      .write(takeScript, takeKeys, [claim.text, claim.terms.ttlMs], isPositive)
+      .then((token) => {
+        if (token === 0) return undefined
+        claim.isSolo = true
+        this.warnOfEviction(key)
+        return { outcome: 'granted', token, wasUnknown: true }
+      })
   }
 
   async ask(claim: Claim, mayQueue: boolean): Promise<Answer> {

@@ -105,7 +105,7 @@ export class Locker {
           if (answer.outcome === 'busy') return { name, waitMs, reason: describeHolder(answer.holder) }
           const facts = { token: answer.token, sentAt: bid.sentAt, maxHoldMs }
           const grant = new Grant(this.desk, claim, facts)
- entries.push(new Entry(grant))
+          entries.push(new Entry(grant))
           events.emit('lock:acquired', { name, durationMs: grant.grantedAt - startedAt })
         }
         // One name may be lost during the wait for another. No work has run yet, so starting over is safe.

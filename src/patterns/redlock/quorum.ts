@@ -150,7 +150,13 @@ export class Quorum implements Arbiter {
     if (ballot.mayYetBeWon) campaign.graceMs *= 2
     const isOpen = ballot.mayYetBeWon || (ballot.refusals.length > 0 && !ballot.showsHolder)
     if (isOpen && retriesSplit) throw SPLIT
-    return { outcome: 'busy', holder: 'restart', ...ballot.refusals[0], wasUnknown, checkInMs: this.checkInMs(ballot) }
+    return {
+      outcome: 'busy',
+      holder: 'restart',
+      ...ballot.refusals[0],
+      wasUnknown,
+      checkInMs: this.checkInMs(ballot),
+    }
   }
 
   private async voteOf(node: Node, claim: Claim, mayQueue: boolean): Promise<Vote> {
