@@ -10,6 +10,7 @@ import { expandIncludes, readConfigFile } from '../server/config/file.js'
 import { parseFlags } from '../server/config/flags.js'
 import { directivesOf, type DirectiveValue } from '../server/config/object.js'
 import { formatAddress } from '../server/network/network.js'
+import { gatheringTcpNetwork } from '../server/network/tcp.js'
 import { Server } from '../server/server.js'
 import type { Service } from '../server/service.js'
 import * as setting from '../server/settings.js'
@@ -28,6 +29,7 @@ export async function serve(args: readonly string[], { services, defaults }: Pro
     services,
     defaults: directivesOf({ dir: '.', ...defaults }),
     directives: [...(file === undefined ? [] : readConfigFile(file)), ...expandIncludes(directives)],
+    network: gatheringTcpNetwork,
     configFile: file && resolve(file),
     log: (level, text) => writeLine(formatLine(level, text)),
   })

@@ -30,6 +30,11 @@ class Connection implements Transport, LinkEvents {
     this.session.drained()
   }
 
+  /** As after `echo SET a 1 | nc`, whose reply may still be waiting for the disk. */
+  inputEnded(): void {
+    this.session.end()
+  }
+
   close(): void {
     this.onGone(this)
     this.session.close()

@@ -8,6 +8,8 @@ export interface LinkEvents {
   data(chunk: Buffer): void
   /** The link was full and has room again. */
   drain?(): void
+  /** The other end will write no more, but may still read. Default: the link is ended. */
+  inputEnded?(): void
   /** The last event, whichever end closed the link. `error` says why, where it failed. */
   close(error?: Error): void
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
 import type { Address, Link, LinkEvents, Network } from './network.js'
 
-const HIGH_WATER_MARK = 64 * 1024
+export const SERVER_OPTIONS = { noDelay: true, allowHalfOpen: true, highWaterMark: 64 * 1024 }
 
 export class SocketLink implements Link {
   private events: LinkEvents | undefined
@@ -29,6 +29,7 @@ export class SocketLink implements Link {
     if (!isFirst) return
     this.socket.on('data', (chunk: Buffer) => this.events?.data(chunk))
     this.socket.on('drain', () => this.events?.drain?.())
+    this.socket.on('end', () => (this.events?.inputEnded ? this.events.inputEnded() : this.end()))
     this.socket.on('close', () => this.events?.close(this.failure))
   }
 
@@ -58,18 +59,67 @@ export class SocketLink implements Link {
   }
 }
 
-export const tcpNetwork: Network = {
-  async listen({ host, port }, accept) {
-    const server = createServer({ noDelay: true, highWaterMark: HIGH_WATER_MARK }, (socket) =>
-      accept(new SocketLink(socket)),
-    )
-    // As in Redis, an IPv6 address serves IPv6 alone, so that `bind * ::*` can take both.
-    await once(server.listen({ host, port, ipv6Only: true }), 'listening')
-    // A failed accept, such as one past the limit on open files, concerns only that client.
-    server.on('error', () => {})
-    const bound = server.address() as AddressInfo
-    return { host: bound.address, port: bound.port, close: () => void server.close() }
-  },
+/**
+ * Sends at the end of the event loop's turn, as Redis does. Most of a reply's cost is waking its reader, and a burst
+ * of replies wakes a reader once.
+ */
+class GatheringLink extends SocketLink {
+  private static due: GatheringLink[] = []
+  private gathered = ''
 
-  dial: (address) => new SocketLink(connect({ ...address, noDelay: true }), address),
+  private static readonly sendAll = (): void => {
+    const links = GatheringLink.due
+    GatheringLink.due = []
+    for (const link of links) link.send()
+  }
+
+  override get unsent(): number {
+    return super.unsent + this.gathered.length
+  }
+
+  override write(bytes: string | Buffer): boolean {
+    if (typeof bytes !== 'string' || this.unsent + bytes.length >= SERVER_OPTIONS.highWaterMark) {
+      this.send()
+      return super.write(bytes)
+    }
+    if (this.gathered === '' && GatheringLink.due.push(this) === 1) setImmediate(GatheringLink.sendAll)
+    this.gathered += bytes
+    return true
+  }
+
+  override end(): void {
+    this.send()
+    super.end()
+  }
+
+  override destroy(): void {
+    this.send()
+    super.destroy()
+  }
+
+  private send(): void {
+    if (this.gathered !== '') super.write(this.gathered)
+    this.gathered = ''
+  }
 }
+
+function networkOf(AcceptedLink: typeof SocketLink): Network {
+  return {
+    async listen({ host, port }, accept) {
+      const server = createServer(SERVER_OPTIONS, (socket) => accept(new AcceptedLink(socket)))
+      // As in Redis, an IPv6 address serves IPv6 alone, so that `bind * ::*` can take both.
+      await once(server.listen({ host, port, ipv6Only: true }), 'listening')
+      // A failed accept, such as one past the limit on open files, concerns only that client.
+      server.on('error', () => {})
+      const bound = server.address() as AddressInfo
+      return { host: bound.address, port: bound.port, close: () => void server.close() }
+    },
+
+    dial: (address) => new SocketLink(connect({ ...address, noDelay: true }), address),
+  }
+}
+
+export const tcpNetwork = networkOf(SocketLink)
+
+/** Faster with many clients. It needs `setImmediate`, so it is for a process in which no test fakes the timers. */
+export const gatheringTcpNetwork = networkOf(GatheringLink)

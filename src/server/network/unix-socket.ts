@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { chmodSync, lstatSync, unlinkSync } from 'node:fs'
 import { connect, createServer } from 'node:net'
 import type { Link, Listener } from './network.js'
-import { SocketLink } from './tcp.js'
+import { SERVER_OPTIONS, SocketLink } from './tcp.js'
 
 /** A `mode` of 0 leaves the permissions to the umask. */
 export async function listenOnPath(
@@ -12,7 +12,7 @@ export async function listenOnPath(
 ): Promise<Listener> {
   if (await isAbandoned(path)) unlinkSync(path)
   const address = { host: path, port: 0 }
-  const server = createServer((socket) => accept(new SocketLink(socket, address)))
+  const server = createServer(SERVER_OPTIONS, (socket) => accept(new SocketLink(socket, address)))
   await once(server.listen(path), 'listening')
   server.on('error', () => {})
   if (mode !== 0) chmodSync(path, mode)
