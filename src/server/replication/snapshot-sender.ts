@@ -1,0 +1,63 @@
+/** A point-in-time RDB, read piece by piece. */
+export interface SnapshotSource {
+  read(): Buffer | undefined
+  /** What writes have forced out, and has not been read yet. */
+  readonly bufferedBytes: number
+  cancel(): void
+}
+
+const PIECE_SIZE = 64 * 1024
+
+/**
+ * Frames a snapshot for the wire. With a `mark`, it is sent as it is made and the mark ends it. A peer that knows no
+ * marks needs the length first, so for it the whole snapshot is gathered before.
+ */
+export class SnapshotSender {
+  private readonly ready: Buffer[] = []
+  private gathered: Buffer[] = []
+  private gatheredBytes = 0
+  private isRead = false
+
+  constructor(
+    private readonly source: SnapshotSource,
+    private readonly mark: string | undefined,
+  ) {
+    if (mark !== undefined) this.ready.push(Buffer.from(`$EOF:${mark}\r\n`))
+  }
+
+  get isGathering(): boolean {
+    return this.mark === undefined && !this.isRead
+  }
+
+  /** The memory that this transfer holds beyond the piece at hand. */
+  get heldBytes(): number {
+    return this.source.bufferedBytes + this.gatheredBytes
+  }
+
+  /** Does about a millisecond of work. Gives the next bytes, which may be none, or `undefined` after the last. */
+  next(): string | undefined {
+    if (this.ready.length === 0 && !this.isRead) this.read()
+    const chunk = this.ready.shift()
+    if (chunk === undefined) return this.isRead ? undefined : ''
+    if (chunk.length > PIECE_SIZE) this.ready.unshift(chunk.subarray(PIECE_SIZE))
+    return chunk.toString('latin1', 0, PIECE_SIZE)
+  }
+
+  cancel(): void {
+    this.source.cancel()
+  }
+
+  private read(): void {
+    const chunk = this.source.read()
+    this.isRead = chunk === undefined
+    if (this.mark !== undefined) this.ready.push(chunk ?? Buffer.from(this.mark))
+    else if (chunk) {
+      this.gathered.push(chunk)
+      this.gatheredBytes += chunk.length
+    } else {
+      this.ready.push(Buffer.from(`$${this.gatheredBytes}\r\n`))
+      for (const each of this.gathered) this.ready.push(each)
+      this.gathered = []
+    }
+  }
+}
