@@ -24,6 +24,7 @@ export class EngineNode {
 
   private constructor(
     readonly clock: TestClock,
+    private readonly hasFiles: boolean,
     private readonly create: () => Promise<EmbeddedEngine>,
     private engine: EmbeddedEngine | undefined,
   ) {}
@@ -31,7 +32,7 @@ export class EngineNode {
   static async start(directives: Directives, random: Random): Promise<EngineNode> {
     const clock = new TestClock()
     const create = () => createEngine({ ...directives, clock, random })
-    return new EngineNode(clock, create, await create())
+    return new EngineNode(clock, directives.dir !== undefined, create, await create())
   }
 
   /** A connection. While the engine is down, it fails as one to a closed port does. */
@@ -55,6 +56,7 @@ export class EngineNode {
       const saved = keepData ? await administer(engine, saveKeys) : []
       await engine.close()
       this.engine = await this.create()
+      if (this.hasFiles) await administer(this.engine, (redis) => redis.flushall())
       if (keepData) await administer(this.engine, (redis) => restoreKeys(redis, saved))
       this.accepting = true
     })

@@ -119,8 +119,7 @@ contract('a cut hits one client alone, which comes back when it heals', async (w
 
 contract('one connection can be frozen alone', SINGLE, async (world) => {
   const { redis, key } = await setUp(world)
-  const twin = redis.duplicate().on('error', () => {})
-  world.defer(() => twin.disconnect())
+  const twin = redis.duplicate()
   await twin.ping()
   const [first, second] = redis.faults.connections
   first.freeze()
@@ -161,7 +160,7 @@ for (const protocol of [2, 3]) {
 
 contract(
   'a restart keeps the data only when asked to',
-  { exclusive: true, only: ['redis', 'sentinel'] },
+  { exclusive: true, skip: ['cluster'] },
   async (world) => {
     const key = `${world.prefix}n`
     await world.redis.set(key, 'v', 'EX', 100)
