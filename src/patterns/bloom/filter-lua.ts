@@ -6,7 +6,7 @@ import { BITS_PER_PROBE, HEADER_BYTES, LEAST_LAYER_ITEMS, MOST_BITS } from './la
  * Positions are worked out here, from the stored header, so no caller's options can misread a filter.
  */
 export const FILTER_LUA = `
-local call, floor = redis.call, math.floor
+local call, floor, format = redis.call, math.floor, string.format
 local MAGIC, HEADER, HEADER_BYTES = 'HFB1', '>c4BBddddc10', ${HEADER_BYTES}
 local FINGERPRINT, FINGERPRINT_BYTES = '>I4I4', 8
 
@@ -57,7 +57,8 @@ local function probe(key, layer, state, increment, is_setting)
   local was_there = true
   for _ = 1, layer.probes do
     state = (state * 1664525 + increment) % 4294967296
-    local position = start + floor((state + fraction) * scale)
+    -- Redis would format a number as a float, which is slower.
+    local position = format('%d', start + floor((state + fraction) * scale))
     if is_setting then
       if call('SETBIT', key, position, '1') == 0 then was_there = false end
     elseif call('GETBIT', key, position) == 0 then

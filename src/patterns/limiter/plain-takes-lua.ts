@@ -1,6 +1,6 @@
 /**
  * Most orders are a take under one token bucket, on a key that knows no other rule and has no queue. This loop settles
- * those, as meter-lua.ts would, but builds no table and no closure, which makes a decision three times cheaper for Redis.
+ * those, as meter-lua.ts would, but builds no table and no closure, which makes a decision less than half the work for Redis.
  * It stops at the first order that is anything else, and leaves that one's index in `first`.
  */
 export const PLAIN_TAKES_LUA = `
@@ -43,7 +43,7 @@ do
       local ttl = now + idle_in > expires_at and ceil(math.min(2 * idle_in + 1e6, capacity * per / limit) / 1000)
       value = pack(PLAIN, VERSION, serial + 1, 0, ttl and now + ttl * 1000 or expires_at, 0, per, limit, now, used, credit, 0)
       if ttl then call('SET', key, value, 'PX', format('%d', ttl)) else call('SETRANGE', key, '0', value) end
-      written[key] = value
+      if index < #keys then written[key] = value end
     end
   end
 end

@@ -19,7 +19,7 @@ local VERSION = 1
 local clock = call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 local values, written = call('MGET', unpack(keys)), {}
-local reply, replied, order = {}, 0, nil
+local reply, replied, order = { 0, 0, 0 }, 0, nil
 ${PLAIN_TAKES_LUA}${METER_LUA}
 local HEADER, METER, MOST_METERS = '<Bddd', '<BdddddI4c0', 16
 -- An order is its action, cost, longest wait and ticket, then each rule's tag, period, limit and capacity.
