@@ -24,7 +24,9 @@ function sentinelOptions({ SentinelConnector }, route) {
 /** A client of the back end's topology, whose connections to data nodes all take `route`. */
 function createClient(backend, { dial = dialTcp, seeds, ...address }, route, given) {
   const ioredis = ioredisOf(backend)
-  const options = { keyPrefix: backend.keyPrefix ?? '', ...given }
+  // To name its version, ioredis 5 reads a file, and virtual time would not wait for that.
+  const disableClientInfo = backend.ioredis === 5 && backend.virtual === true
+  const options = { keyPrefix: backend.keyPrefix ?? '', disableClientInfo, ...given }
   const routed = routedOptions(dial, route)
   if (seeds) return new ioredis.Cluster(seeds, { redisOptions: { Connector: routed.Connector }, ...options })
   if (address.sentinels) Object.assign(routed, sentinelOptions(ioredis, route))

@@ -122,6 +122,8 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
     seed,
     random: seededRandom(`${seed}/test`),
     prefix,
+    /** What the back end's clients put before each key. */
+    keyPrefix: backend.keyPrefix ?? '',
     defer,
     /** The server's clock, on the engine only. */
     serverClock: site.clock,

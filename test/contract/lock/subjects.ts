@@ -25,7 +25,7 @@ export const TIMED = { virtual: true, only: ['engine'] }
 function subjectOn(world, servers, connect) {
   const onEach = (command, key) => Promise.all(servers.map(({ redis }) => redis[command](key)))
   const keyOf = (name) => `${world.prefix}lock:${name}`
-  const queueOf = (name) => `${world.prefix}queue:{${keyOf(name)}}`
+  const queueOf = (name) => `${world.prefix}queue:{${world.keyPrefix}${keyOf(name)}}`
   const isTaken = async (name) =>
     (await onEach('exists', keyOf(name))).filter(Boolean).length > servers.length / 2
   return {
