@@ -9,6 +9,8 @@ export interface Sink {
 const LINE_BREAKS = /[\r\n]/g
 /** A longer value is passed on as it is stored, so that a reply which repeats it does not fill the heap with copies. */
 const LONGEST_JOINED_BULK = 64 * 1024
+const BULK_HEADERS = Array.from({ length: 256 }, (_, length) => `$${length}\r\n`)
+const LINE_END_AND_BULK_HEADERS = BULK_HEADERS.map((header) => `\r\n${header}`)
 
 export function writeReply(sink: Sink, reply: Reply, protocol: Protocol): void {
   if (typeof reply === 'string') writeBulk(sink, reply)
@@ -31,7 +33,19 @@ function writeBulk(sink: Sink, bytes: string): void {
 
 function writeAll(sink: Sink, header: string, items: readonly Reply[], protocol: Protocol): void {
   sink.append(header)
-  for (const item of items) writeReply(sink, item, protocol)
+  // A list's cost lies in the number of pieces joined, so a short string's line end waits for the next header.
+  let owesLineEnd = false
+  for (const item of items) {
+    if (typeof item === 'string' && item.length < BULK_HEADERS.length) {
+      sink.append((owesLineEnd ? LINE_END_AND_BULK_HEADERS : BULK_HEADERS)[item.length]! + item)
+      owesLineEnd = true
+    } else {
+      if (owesLineEnd) sink.append('\r\n')
+      owesLineEnd = false
+      writeReply(sink, item, protocol)
+    }
+  }
+  if (owesLineEnd) sink.append('\r\n')
 }
 
 function writeResp2(sink: Sink, reply: TaggedReply): void {

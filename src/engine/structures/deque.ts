@@ -66,8 +66,8 @@ export class Deque<T> {
   }
 
   slice(start: number, end: number): T[] {
-    const items = []
-    for (let index = start; index < end; index++) items.push(this.at(index)!)
+    const items = new Array<T>(end - start)
+    for (let index = start; index < end; index++) items[index - start] = this.at(index)!
     return items
   }
 
