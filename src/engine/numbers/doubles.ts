@@ -1,10 +1,14 @@
 import { DECIMAL, parseInfinity, parseWrittenFloat } from './float-syntax.js'
+import { parseInteger } from './integers.js'
 
 const PRECISION = 17
 const NON_ZERO_DIGITS = /^[^eE]*[1-9]/
 
 /** Reads a double as Redis does: all that `strtod` takes, but for NaN, spaces, overflow and underflow. */
 export function parseDouble(text: string): number | undefined {
+  // Most scores are whole, and those need no regular expression.
+  const integer = parseInteger(text)
+  if (integer !== undefined) return integer
   if (!DECIMAL.test(text)) return parseInfinity(text) ?? parseHexadecimal(text)
   const value = Number(text)
   return !Number.isFinite(value) || (value === 0 && NON_ZERO_DIGITS.test(text)) ? undefined : value

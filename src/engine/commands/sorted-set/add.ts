@@ -10,11 +10,12 @@ import { updates } from '../collections/key-roles.js'
 
 type Options = Record<'NX' | 'XX' | 'GT' | 'LT' | 'CH' | 'INCR', boolean>
 
-const OPTION = /^(nx|xx|gt|lt|ch|incr)$/i
+// Digits sort before letters, which spares a score the regular expression.
+const isOption = (text = '') => text >= 'A' && /^(nx|xx|gt|lt|ch|incr)$/i.test(text)
 
 function readOptions(args: Arguments, increments: boolean): Options {
   const options = { NX: false, XX: false, GT: false, LT: false, CH: false, INCR: increments }
-  while (OPTION.test(args.peek() ?? '')) options[args.keyword() as keyof Options] = true
+  while (isOption(args.peek())) options[args.keyword() as keyof Options] = true
   const { NX, XX, GT, LT, INCR } = options
   if (args.done || args.remaining % 2 === 1) throw syntaxError()
   if (NX && XX) throw new ReplyError('ERR XX and NX options at the same time are not compatible')
