@@ -53,7 +53,8 @@ class TrimOptions {
     return keep && { keep, approximate, limit: approximate ? (limit ?? usualLimit) || Infinity : Infinity }
   }
 
-  get isOnlyZeroLimit(): boolean {
+  /** Whether nothing was asked for. `LIMIT 0` asks for nothing. */
+  get isBlank(): boolean {
     return this.keep === undefined && !this.limit
   }
 
@@ -147,7 +148,7 @@ export const xtrim = defineCommand({
     const key = args.key()
     const options = new TrimOptions()
     while (!args.done) if (!options.read(args)) throw syntaxError()
-    if (options.isOnlyZeroLimit)
+    if (options.isBlank)
       throw new ReplyError('ERR syntax error, XTRIM must be called with a trimming strategy')
     const trim = options.toTrim(context)
     return (

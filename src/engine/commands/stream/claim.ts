@@ -12,7 +12,7 @@ import { formatId } from '../../structures/stream/id.js'
 import { removes, updates } from '../collections/key-roles.js'
 import { GroupWriter, noSuchKeyOrGroup, readGroup } from './group-writer.js'
 import { parseId, parseRangeStart, readCounter, tryParseId } from './ids.js'
-import { entryReply } from './listing.js'
+import { entryReply, takeFirst } from './listing.js'
 
 /** XAUTOCLAIM looks at this many pending entries for each one that it may claim. */
 const ATTEMPTS_PER_CLAIM = 10
@@ -118,7 +118,8 @@ export const xautoclaim = defineCommand({
     return GroupWriter.open(context, names, (writer) => {
       const claimed: Reply[] = []
       const gone: string[] = []
-      let [next] = pending.ascending(start)
+      const firstFrom = (id: StreamId) => takeFirst(pending.ascending(id), 1)[0]
+      let next = firstFrom(start)
       for (let attempts = count * ATTEMPTS_PER_CLAIM; next && attempts > 0; attempts--) {
         if (claimed.length + gone.length === count) break
         const entry = writer.stream.get(next.id)
@@ -128,7 +129,7 @@ export const xautoclaim = defineCommand({
         }
         const reply = entry && claim(writer, entry, options)
         if (reply !== undefined) claimed.push(reply)
-        ;[next] = pending.ascending(next.id + 1n)
+        next = firstFrom(next.id + 1n)
       }
       return [formatId(next?.id ?? 0n), claimed, gone]
     })
