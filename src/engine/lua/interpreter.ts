@@ -7,6 +7,8 @@ import { currentSite, errorValue, NATIVE, type Site, stack } from './runtime/sta
 import { LuaTable } from './runtime/table.js'
 import { asString, type LuaFunction, type Value } from './runtime/values.js'
 
+const BETWEEN_RUNS = new LuaTable()
+
 /** An error that a script did not catch, or that it was not allowed to. */
 export class ScriptFailure extends Error {
   constructor(
@@ -26,11 +28,15 @@ function asErrorTable(error: Value): LuaTable {
 export class Interpreter {
   private readonly globals: LuaTable
   private readonly stringMetatable: LuaTable
+  private readonly setKeys: (keys: LuaTable) => void
+  private readonly setArguments: (args: LuaTable) => void
 
   constructor(redis: Record<string, Value>) {
     const { globals, stringMetatable } = createGlobals(redis)
     this.globals = globals
     this.stringMetatable = stringMetatable
+    this.setKeys = globals.setterOf('KEYS')
+    this.setArguments = globals.setterOf('ARGV')
   }
 
   /** Throws a `LuaSyntaxError`, or `ScriptStopped` if the script is too large for the heap. */
@@ -54,8 +60,8 @@ export class Interpreter {
     limitMs: number,
     finish: (result: Value) => T,
   ): T {
-    this.globals.set('KEYS', LuaTable.list(keys))
-    this.globals.set('ARGV', LuaTable.list(args))
+    this.setKeys(LuaTable.list(keys))
+    this.setArguments(LuaTable.list(args))
     stack.stringMetatable = this.stringMetatable
     startBudget(limitMs)
     try {
@@ -67,8 +73,8 @@ export class Interpreter {
       stack.depth = stack.reentries = 0
       stack.sites[0] = NATIVE
       // They may be large, and the next script a long way off.
-      this.globals.set('KEYS', false)
-      this.globals.set('ARGV', false)
+      this.setKeys(BETWEEN_RUNS)
+      this.setArguments(BETWEEN_RUNS)
     }
   }
 }

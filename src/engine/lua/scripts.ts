@@ -71,7 +71,7 @@ export class Scripts {
   run(context: Context, script: Script, { name, keys, args, isReadOnly }: Invocation): Reply {
     if (this.running) throw new ReplyError('ERR A script cannot run another script')
     const { commands, settings, stats } = this.engine
-    const run = (this.running = new ScriptRun(context, script.flags, isReadOnly))
+    const run = (this.running = new ScriptRun(context, script.flags, isReadOnly, keys[0]))
     try {
       return this.lua().run(script.main, keys, args, settings.get(luaTimeLimit), (result) => {
         const maker = new ReplyMaker(run.caller.protocol)

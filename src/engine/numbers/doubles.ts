@@ -30,6 +30,8 @@ export function formatDouble(value: number): string {
   if (Number.isNaN(value)) return 'nan'
   if (value < 0) return `-${formatDouble(-value)}`
   if (value === Infinity) return 'inf'
+  // Most values are written without an exponent and need no care in rounding.
+  if (value >= 1e-4 && !mayBeTie(value)) return withoutTrailingZeros(value.toPrecision(PRECISION))
 
   const [mantissa = '', power] = roundHalfEven(value).split('e')
   const digits = mantissa.replace('.', '').replace(/0+$/, '')
@@ -40,13 +42,25 @@ export function formatDouble(value: number): string {
   return exponent < 0 ? `0.${'0'.repeat(-exponent - 1)}${digits}` : withPoint(digits, exponent + 1)
 }
 
+/** Also without the point, if nothing is left after it. */
+export function withoutTrailingZeros(decimal: string): string {
+  let end = decimal.length
+  if (decimal[end - 1] !== '0' || !decimal.includes('.')) return decimal
+  while (decimal[end - 1] === '0') end--
+  return decimal.slice(0, decimal[end - 1] === '.' ? end - 1 : end)
+}
+
 function withPoint(digits: string, wholeDigits: number): string {
   if (digits.length <= wholeDigits) return digits.padEnd(wholeDigits, '0')
   return `${digits.slice(0, wholeDigits)}.${digits.slice(wholeDigits)}`
 }
 
 // JavaScript rounds an exact half up, and C to the even digit. Only a short binary fraction can be such a half.
+function mayBeTie(value: number): boolean {
+  return value >= 2 ** 53 || Number.isInteger(value * 2 ** 26)
+}
+
 function roundHalfEven(value: number): string {
-  const tie = Number.isInteger(value * 2 ** 26) && /^(.{17}[02468])50+(e.*)$/.exec(value.toExponential(60))
+  const tie = mayBeTie(value) && /^(.{17}[02468])50+(e.*)$/.exec(value.toExponential(60))
   return tie ? `${tie[1]}${tie[2]}` : value.toExponential(PRECISION - 1)
 }

@@ -121,9 +121,14 @@ export class ExpressionWriter {
     const { out } = this
     const origin = { kind, name: typeof key.known === 'string' ? untilZeroByte(key.known) : '?' }
     // The globals and the libraries cannot change, so `redis.call` is looked up once, here.
-    const known = target.known instanceof LuaTable ? target.known.get(key.known) : undefined
+    const table = target.known instanceof LuaTable ? target.known : undefined
+    const known = table?.get(key.known)
     if (typeof known === 'function' || (known instanceof LuaTable && known.isReadOnly)) {
       return { code: out.constant(known), type: typeof known, known, origin }
+    }
+    // KEYS and ARGV differ from run to run, but stay where they are.
+    if (table && known !== undefined) {
+      return { ...out.store(mark, `${target.code}.valueAt(${table.positionOf(key.known)})`), origin }
     }
     return {
       ...out.store(mark, `index(${target.code},${key.code},${out.site(line, target.origin)})`),

@@ -36,6 +36,9 @@ export function createGlobals(redis: Record<string, Value>): {
     ...baseFunctions,
     ...loadFunctions(globals),
     _G: globals,
+    // Replaced for each run, in place.
+    KEYS: new LuaTable(),
+    ARGV: new LuaTable(),
     string,
     bit: readOnly(bitLibrary),
     cjson: readOnly(cjsonLibrary()),

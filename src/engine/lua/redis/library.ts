@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { ALL_TARGETS, Target } from '../../effects.js'
 import type { Engine, LogLevel } from '../../engine.js'
-import { formatDouble } from '../../numbers/doubles.js'
+
 import { ReplyError } from '../../resp/reply.js'
 import { REDIS_VERSION } from '../../version.js'
 import type { Arguments } from '../runtime/arguments.js'
@@ -11,7 +11,7 @@ import { LuaTable } from '../runtime/table.js'
 import { asNumber, asString, NO_RESULTS, type Value } from '../runtime/values.js'
 import { errorTable } from './error-tables.js'
 import { fromReply } from './from-reply.js'
-import type { ScriptRun } from './script-run.js'
+import { type ScriptRun, spell, type Word } from './script-run.js'
 
 const LOG_LEVELS: readonly LogLevel[] = ['debug', 'verbose', 'notice', 'warning']
 const STEPS_PER_COMMAND = 16
@@ -24,17 +24,16 @@ function raise(message: string): never {
   throw new LuaError(errorTable(`ERR ${message}`))
 }
 
+function isWord(value: Value): value is Word {
+  return typeof value === 'string' || typeof value === 'number'
+}
+
 /** The command that `args` spell, or else an error table. */
-function commandOf(args: Value[]): string[] | LuaTable {
+function commandOf(args: Arguments): readonly Word[] | LuaTable {
   if (args.length === 0) return errorTable('ERR Please specify at least one argument for this redis lib call')
-  for (let at = 0; at < args.length; at++) {
-    const value = args[at]
-    // With all 17 digits, where `tostring` would keep 14.
-    if (typeof value === 'number') args[at] = formatDouble(value)
-    else if (typeof value !== 'string')
-      return errorTable('ERR Lua redis lib command arguments must be strings or integers')
-  }
-  return args as string[]
+  return args.every(isWord)
+    ? args
+    : errorTable('ERR Lua redis lib command arguments must be strings or integers')
 }
 
 function replyMaker(make: (text: string) => LuaTable) {
@@ -123,7 +122,8 @@ export function redisLibrary(engine: Engine, current: () => ScriptRun): Record<s
       const argv = commandOf(args)
       if (argv instanceof LuaTable) throw new LuaError(argv)
       return (
-        engine.commands.find(argv) !== undefined || raise('Invalid command passed to redis.acl_check_cmd()')
+        engine.commands.find(argv.map(spell)) !== undefined ||
+        raise('Invalid command passed to redis.acl_check_cmd()')
       )
     },
   }

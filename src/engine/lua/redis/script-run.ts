@@ -2,9 +2,17 @@ import { type Command, Flag } from '../../dispatch/command.js'
 import type { Context } from '../../dispatch/context.js'
 import { ScriptCaller } from '../../dispatch/script-caller.js'
 import { outOfMemory } from '../../errors.js'
+import { formatDouble } from '../../numbers/doubles.js'
 import { type Reply, ReplyError } from '../../resp/reply.js'
 import { detached } from '../../structures/mutable-string.js'
 import type { ScriptFlags } from './shebang.js'
+
+export type Word = string | number
+
+/** A number goes to a command with all 17 digits, where `tostring` would keep 14. */
+export function spell(word: Word): string {
+  return typeof word === 'string' ? word : formatDouble(word)
+}
 
 /** One run of a script: what it may call, and what it has done so far. */
 export class ScriptRun {
@@ -17,6 +25,8 @@ export class ScriptRun {
     private readonly context: Context,
     readonly flags: ScriptFlags | undefined,
     isReadOnlyCommand: boolean,
+    /** The commonest argument by far, and one that needs no copy. */
+    private readonly firstKey: string | undefined,
   ) {
     const { engine, session } = context
     if (flags?.has('no-cluster') && engine.mode === 'cluster') {
@@ -31,7 +41,8 @@ export class ScriptRun {
   }
 
   /** An error is returned, and has been counted. */
-  call(argv: string[]): Reply {
+  call(words: readonly Word[]): Reply {
+    const argv = words.map(spell)
     const command = this.context.engine.commands.find(argv)
     if (command === undefined)
       return this.refuse(new ReplyError('ERR Unknown Redis command called from script'))
@@ -43,7 +54,10 @@ export class ScriptRun {
     if (command.flags & Flag.write) {
       this.mayGrow = true
       // What is stored must not keep alive the strings that it was cut from or joined of.
-      for (let at = 1; at < argv.length; at++) argv[at] = detached(argv[at]!)
+      for (let at = 1; at < words.length; at++) {
+        const word = words[at]
+        if (typeof word === 'string') argv[at] = word === this.firstKey ? this.firstKey : detached(word)
+      }
     }
     return this.caller.call(command, argv)
   }

@@ -15,32 +15,34 @@ const USABLE_HEAP_SHARE = 0.85
 const YOUNG_GENERATION_BYTES = 48 << 20
 export const MAX_STRING_BYTES = 2 ** 29 - 24
 
-export const budget = { fuel: TANK, limitMs: 0, deadline: Infinity, nextHeapCheck: Infinity }
+export const budget = { fuel: TANK, isActive: false, limitMs: 0, startedAt: NaN, heapCheckedAt: NaN }
 
 // Not the engine's clock: under fake timers that stands still, while a loop hangs the host all the same.
 const realSeconds = () => process.uptime()
 
 /** Runs until `endBudget`. A limit of 0 is none. */
 export function startBudget(limitMs: number): void {
-  const now = realSeconds()
   budget.fuel = TANK
+  budget.isActive = true
   budget.limitMs = limitMs
-  budget.deadline = limitMs > 0 ? now + limitMs / 1000 : Infinity
-  budget.nextHeapCheck = now + SECONDS_BETWEEN_HEAP_CHECKS
+  budget.startedAt = NaN
 }
 
 export function endBudget(): void {
-  budget.deadline = budget.nextHeapCheck = Infinity
+  budget.isActive = false
 }
 
 export function refuel(): void {
   budget.fuel = TANK
+  if (!budget.isActive) return
   const now = realSeconds()
-  if (now > budget.deadline) {
+  // Time counts from the first empty tank, so that a short script never reads the clock.
+  if (Number.isNaN(budget.startedAt)) budget.startedAt = budget.heapCheckedAt = now
+  if (budget.limitMs > 0 && (now - budget.startedAt) * 1000 > budget.limitMs) {
     throw new ScriptStopped(`Script killed after running for more than lua-time-limit (${budget.limitMs} ms)`)
   }
-  if (now > budget.nextHeapCheck) {
-    budget.nextHeapCheck = now + SECONDS_BETWEEN_HEAP_CHECKS
+  if (now - budget.heapCheckedAt > SECONDS_BETWEEN_HEAP_CHECKS) {
+    budget.heapCheckedAt = now
     requireRoom(0)
   }
 }

@@ -1,3 +1,5 @@
+import { withoutTrailingZeros } from '../../numbers/doubles.js'
+
 // Numbers to and from text, as the C library does it.
 
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?/i
@@ -27,22 +29,25 @@ export function scanNumber(text: string): { value: number; length: number } | un
 
 /** The number that a whole string spells, with any white space around it. */
 export function parseNumber(text: string): number | undefined {
-  const integer = parsePlainInteger(text)
-  if (integer !== undefined) return integer
+  const plain = parsePlainNumber(text)
+  if (plain !== undefined) return plain
   const trimmed = text.replace(LEADING_SPACE, '')
   const scanned = scanNumber(trimmed)
   return scanned && NOTHING_MORE.test(trimmed.slice(scanned.length)) ? scanned.value : undefined
 }
 
-function parsePlainInteger(text: string): number | undefined {
-  if (text.length === 0) return undefined
+/** Only digits, with at most one point between them. */
+function parsePlainNumber(text: string): number | undefined {
   let value = 0
+  let hasPoint = false
   for (let at = 0; at < text.length; at++) {
     const digit = text.charCodeAt(at) - 48
-    if (digit < 0 || digit > 9) return undefined
-    value = value * 10 + digit
+    if (digit >= 0 && digit <= 9) value = value * 10 + digit
+    else if (at > 0 && !hasPoint && text[at] === '.') hasPoint = true
+    else return undefined
   }
-  return value <= Number.MAX_SAFE_INTEGER - 64 ? value : Number(text)
+  if (hasPoint || text.length > MAX_EXACT_DIGITS) return Number(text)
+  return text.length > 0 ? value : undefined
 }
 
 /** `ldexp`. In steps, since the power alone may overflow where the product does not. */
@@ -90,13 +95,6 @@ export function formatGeneral(magnitude: number, precision: number, keepZeros = 
   if (exponent < 0) return trim(`0.${'0'.repeat(-exponent - 1)}${digits}`)
   if (exponent === precision - 1) return digits
   return trim(`${digits.slice(0, exponent + 1)}.${digits.slice(exponent + 1)}`)
-}
-
-function withoutTrailingZeros(text: string): string {
-  if (!text.includes('.')) return text
-  let end = text.length
-  while (text[end - 1] === '0') end--
-  return text.slice(0, text[end - 1] === '.' ? end - 1 : end)
 }
 
 /** `%e` of a finite number without a sign. */

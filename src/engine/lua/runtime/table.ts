@@ -125,6 +125,13 @@ export class LuaTable {
       : this.hash.values[position - this.array.length]
   }
 
+  /** Gives a function that replaces the value of a field, and is good for as long as no key is added. */
+  setterOf(name: string): (value: Value) => void {
+    const { values } = this.hash
+    const slot = this.hash.find(name)
+    return (value) => void (values[slot] = value)
+  }
+
   *entries(): Generator<[key: Value, value: Value]> {
     for (let position = this.seek(0); position >= 0; position = this.seek(position + 1)) {
       spend(1)
