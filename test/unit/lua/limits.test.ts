@@ -80,6 +80,7 @@ test('a script that allocates without bound is stopped before the heap is full',
     'local t while true do t = {t} end',
     "local t, s = {}, ('x'):rep(1e6) while true do pcall(function() t[#t + 1] = s .. #t end) end",
     "local t, s = {}, ('x'):rep(1e6) for i = 1, 1000 do t[i] = s end return t",
+    "local t, s = {}, ('x'):rep(2e6) for i = 1, 500 do t[i] = s:reverse() end",
     "local s = ('x'):rep(1e5) return s:gsub('.', s)",
   ]
   const program = `

@@ -58,10 +58,8 @@ function rep(...args: Arguments): string {
   const text = stringAt(args, 0)
   const count = Math.max(0, int32At(args, 1))
   reserve(text.length * count)
-  const repeated = text.repeat(count)
-  // Reading it makes V8 copy the pieces now, while there is known to be room.
-  repeated.indexOf('\0', repeated.length - 1)
-  return repeated
+  // `repeat` alone would put off the copying to some later moment, when nothing checks that there is room.
+  return count === 0 ? '' : [text.repeat(count - 1), text].join('')
 }
 
 export const stringLibrary: Record<string, Value> = {

@@ -15,7 +15,14 @@ const USABLE_HEAP_SHARE = 0.85
 const YOUNG_GENERATION_BYTES = 48 << 20
 export const MAX_STRING_BYTES = 2 ** 29 - 24
 
-export const budget = { fuel: TANK, isActive: false, limitMs: 0, startedAt: NaN, heapCheckedAt: NaN }
+export const budget = {
+  fuel: TANK,
+  isActive: false,
+  limitMs: 0,
+  startedAt: NaN,
+  heapCheckedAt: NaN,
+  leastExternalBytes: Infinity,
+}
 
 // Not the engine's clock: under fake timers that stands still, while a loop hangs the host all the same.
 const realSeconds = () => process.uptime()
@@ -26,6 +33,7 @@ export function startBudget(limitMs: number): void {
   budget.isActive = true
   budget.limitMs = limitMs
   budget.startedAt = NaN
+  budget.leastExternalBytes = Infinity
 }
 
 export function endBudget(): void {
@@ -63,7 +71,9 @@ export function outOfMemory(): never {
 }
 
 export function requireRoom(bytes: number): void {
-  const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics()
+  const { used_heap_size: used, heap_size_limit: limit, external_memory: external } = getHeapStatistics()
+  // Node keeps a long string that came from a Buffer outside the heap.
+  budget.leastExternalBytes = Math.min(budget.leastExternalBytes, external)
   const usable = Math.max(limit - YOUNG_GENERATION_BYTES, limit / 4) * USABLE_HEAP_SHARE
-  if (used + bytes > usable) outOfMemory()
+  if (used + external - budget.leastExternalBytes + bytes > usable) outOfMemory()
 }
