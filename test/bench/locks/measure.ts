@@ -12,7 +12,9 @@ const sum = (values) => values.reduce((total, value) => total + value, 0)
 
 /** Runs `measure` with `count` processes for each library, by name, and ends them afterwards. */
 export async function withProcesses(count, context, measure, libraries = LIBRARIES) {
-  const fleets = await Promise.all(libraries.map((library) => startWorkers(count, WORKER, { ...context, library })))
+  const fleets = await Promise.all(
+    libraries.map((library) => startWorkers(count, WORKER, { ...context, library })),
+  )
   try {
     return await measure(Object.fromEntries(libraries.map((library, index) => [library, fleets[index]])))
   } finally {
@@ -32,10 +34,10 @@ export async function inTurns(fleets, rounds, measure) {
   return results
 }
 
-async function contendOnce(fleet, name, workers, durationMs) {
+async function contendOnce(fleet, name, workers, durationMs, sectionMs) {
   const from = (await fleet[0].call('now')) + START_DELAY_MS
   const until = from + durationMs
-  const reports = await fleet.all('contend', { name, workers, sectionMs: SECTION_MS, from, until })
+  const reports = await fleet.all('contend', { name, workers, sectionMs, from, until })
   const byWorker = reports.flatMap((report) => report.sections)
   const sections = byWorker.flat().sort(([one], [other]) => one - other)
   // A starved worker gets its one turn after the others have stopped, which is no turn in the contest.
@@ -64,7 +66,8 @@ export const rateOf = (rates) => ({
 /** `workers` in each process fight for one lock. `fairness` is the least lucky one's turns over the luckiest's. */
 export async function contention(fleets, { scenario, workers, rounds, durationMs }) {
   const results = await inTurns(fleets, rounds, (fleet, { library, isWarmUp }) =>
-    contendOnce(fleet, `${library}:contended`, workers, isWarmUp ? durationMs / 2 : durationMs),
+    // Empty sections give the compiler enough turns to work on.
+    contendOnce(fleet, `${library}:contended`, workers, durationMs, isWarmUp ? 0 : SECTION_MS),
   )
   const rows = Object.entries(results).map(([library, own]) => {
     const each = (field) => own.map((result) => result[field])
