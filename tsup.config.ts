@@ -6,6 +6,7 @@ const entry = {
   http: 'src/http/index.ts',
   engine: 'src/server/index.ts',
   testing: 'src/testing/index.ts',
+  opentelemetry: 'src/telemetry/index.ts',
 }
 
 // Written by tsconfig.build.json. Left to itself, tsup takes four times as long to make them.

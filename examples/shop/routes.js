@@ -55,6 +55,8 @@ function createApp(shop) {
     res.json({ welcome: req.body.user }),
   )
 
+  if (shop.metrics) app.get('/metrics', shop.metrics)
+
   return app.use((error, req, res, next) => {
     if (!(error instanceof HoldfastError)) return next(error)
     // With a result, the write did happen, and the client must not repeat it.

@@ -1,12 +1,16 @@
 // `npm run shop`: leaves the shop serving, for curl.
 import { openBacking } from './backing.js'
+import { metricsOf } from './metrics.js'
 import { serve } from './routes.js'
 import { withHoldfast } from './with-holdfast.js'
 
 const backing = await openBacking()
 const shop = await withHoldfast(backing.db, backing.holdfast)
 await shop.addProduct({ id: 'kettle', name: 'Kettle', price: 2900, stock: 10 })
-const { url, close } = await serve(shop, Number(process.env.PORT ?? 3000))
+const { url, close } = await serve(
+  { ...shop, metrics: metricsOf(backing.holdfast) },
+  Number(process.env.PORT ?? 3000),
+)
 
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => close().then(backing.close))
 
@@ -17,4 +21,5 @@ console.log(`The shop is at ${url}, on ${backing.description}. Try:
   curl ${url}/products/kettle/orders -X POST
   curl ${url}/products/teapot -X PUT --json '{"name": "Teapot", "price": 1500, "stock": 3}'
   curl ${url}/login -i --json '{"user": "ann"}'
+  curl ${url}/metrics
 `)

@@ -71,6 +71,9 @@ describe.runIf(has('redis-server') && has('postgres'))('on PostgreSQL and Redis'
     expect((await one.request('PUT', '/products/teapot/price', { price: '9' })).status).toBe(400)
     expect((await one.request('POST', '/login')).status).toBe(400)
 
+    const metrics = await (await one.request('GET', '/metrics')).text()
+    expect(metrics).toMatch(/^holdfast_lock_hold_duration_count\b.* 1$/m)
+
     await one.kill('SIGTERM')
     expect(await one.exited).toEqual([0, null])
   })

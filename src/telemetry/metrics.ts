@@ -1,0 +1,52 @@
+import type { Meter } from '@opentelemetry/api'
+import type { Instance } from '../client/instance.js'
+
+/** In seconds. The SDK's own boundaries are meant for milliseconds. */
+const BOUNDARIES = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300]
+
+/** Keys and lock names are no attributes here: each value would be a time series of its own. */
+export function recordMetrics(on: Instance['on'], meter: Meter): (() => void)[] {
+  const counter = (name: string, description: string) =>
+    meter.createCounter(`holdfast.${name}`, { description })
+  function durations(name: string, description: string) {
+    const options = { description, unit: 's', advice: { explicitBucketBoundaries: BOUNDARIES } }
+    const histogram = meter.createHistogram(`holdfast.${name}.duration`, options)
+    return (durationMs: number, attributes = {}) => histogram.record(durationMs / 1000, attributes)
+  }
+
+  const reads = counter('cache.reads', 'Cache reads, by result')
+  const refusedFills = counter('cache.refused_fills', 'Loaded values that were not stored')
+  const degraded = counter(
+    'cache.degraded',
+    'Failed loads that were answered with a stale value or the fallback',
+  )
+  const guarded = counter('cache.guarded', 'Misses that a Bloom guard turned away')
+  const load = durations('cache.load', 'Time in loaders')
+  const wait = durations('lock.wait', 'Time until a lock was granted or given up')
+  const hold = durations('lock.hold', 'Time that locks were held')
+  const losses = counter('lock.losses', 'Locks that were lost while held')
+  const decisions = counter('limiter.decisions', 'Limiter decisions, by result')
+  const outage = durations('outage', 'Length of the outages that have ended')
+  const outages = counter('outages', 'Outages that have begun')
+
+  return [
+    on('cache:hit', ({ tier }) => reads.add(1, { result: tier === 'local' ? 'local_hit' : 'hit' })),
+    on('cache:miss', () => reads.add(1, { result: 'miss' })),
+    on('cache:fill-refused', () => refusedFills.add(1)),
+    on('cache:degraded', ({ served }) => degraded.add(1, { served })),
+    on('cache:guarded', () => guarded.add(1)),
+    on('cache:load', ({ durationMs, failed }) => load(durationMs, { failed })),
+    on('lock:acquired', ({ durationMs }) => wait(durationMs, { result: 'acquired' })),
+    on('lock:timeout', ({ durationMs }) => wait(durationMs, { result: 'timeout' })),
+    on('lock:released', ({ durationMs }) => hold(durationMs)),
+    on('lock:lost', () => losses.add(1)),
+    on('limiter:allowed', ({ name, degraded }) =>
+      decisions.add(1, { limiter: name, result: 'allowed', degraded }),
+    ),
+    on('limiter:refused', ({ name, degraded }) =>
+      decisions.add(1, { limiter: name, result: 'refused', degraded }),
+    ),
+    on('outage', ({ server }) => outages.add(1, { server })),
+    on('recovery', ({ server, durationMs }) => outage(durationMs, { server })),
+  ]
+}
