@@ -102,3 +102,11 @@ contract(
     expect(app.commands('wait').length).toBeLessThanOrEqual(2)
   },
 )
+
+contract('replicas: n is never waived', { virtual: true }, async (world) => {
+  const app = await world.connect({ replicas: 1 })
+  for (let round = 0; round < 3; round++) {
+    await expect(app.cache.update('k', () => {})).rejects.toThrow('0 of 1 replicas acknowledged')
+    await world.sleep('10s')
+  }
+})

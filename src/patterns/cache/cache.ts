@@ -1,4 +1,4 @@
-import { abortable } from '../../base/abortable.js'
+import { untilAborted } from '../../base/abort.js'
 import {
   badArgument,
   requireFunction,
@@ -52,9 +52,9 @@ function guardOfKey(guard: GuardOfMany | undefined, key: string): Guard | undefi
   return resolveGuard({ ...guard, item: guard.item(key) })
 }
 
-function untilAborted<T>(signal: AbortSignal | undefined, start: () => Promise<T>): Promise<T> {
+function unlessAborted<T>(signal: AbortSignal | undefined, start: () => Promise<T>): Promise<T> {
   signal?.throwIfAborted()
-  return signal ? abortable(start(), signal) : start()
+  return signal ? untilAborted(start(), signal) : start()
 }
 
 export function createCache(
@@ -85,7 +85,7 @@ export function createCache(
     try {
       const read = prepare(key, load, options)
       const guard = options.guard === undefined ? undefined : resolveGuard(options.guard)
-      return untilAborted(read.policy.signal, () => reader.read(read, guard))
+      return unlessAborted(read.policy.signal, () => reader.read(read, guard))
     } catch (error) {
       return Promise.reject(error as Error)
     }
@@ -104,7 +104,7 @@ export function createCache(
     const loader = new BatchLoader(runner, distinct, loadMissing)
     const readOne = (key: string, index: number) =>
       reader.read({ key, policy, loader }, guards[index]).finally(() => loader.standAside(key))
-    const values = await untilAborted(policy.signal, () => Promise.all(distinct.map(readOne)))
+    const values = await unlessAborted(policy.signal, () => Promise.all(distinct.map(readOne)))
     const byKey = new Map(distinct.map((key, index) => [key, values[index]]))
     return given.map((key) => byKey.get(key))
   }
@@ -121,7 +121,7 @@ export function createCache(
     many: many as CacheMany,
     async refresh<T>(key: string, load: () => unknown, options: ReadOptions) {
       const read = prepare(key, load, options)
-      return (await untilAborted(read.policy.signal, () => lifecycle.track(reader.refresh(read)))) as T
+      return (await unlessAborted(read.policy.signal, () => lifecycle.track(reader.refresh(read)))) as T
     },
     async update(keyOrKeys, write, options = {}) {
       requireOptions('the options of update', options, ['delay', 'tags', 'whenUnavailable'])

@@ -1,3 +1,4 @@
+import { offAbort, onAbort } from '../../base/abort.js'
 import type { Clock, Timer } from '../../base/clock.js'
 import { carriesTags, type TagVersion } from './entry.js'
 import type { Policy } from './policy.js'
@@ -87,7 +88,7 @@ export class Flights {
       let timer: Timer
       const resume = (turn: Turn) => {
         timer.cancel()
-        signal?.removeEventListener('abort', leave)
+        offAbort(signal, leave)
         followers.delete(follower)
         resolve(turn)
       }
@@ -101,7 +102,7 @@ export class Flights {
         else resume(flight)
       }
       timer = this.clock.setTimer(waitMs, checkPatience)
-      signal?.addEventListener('abort', leave)
+      onAbort(signal, leave)
       followers.add(follower)
     })
   }
