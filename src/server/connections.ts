@@ -4,11 +4,15 @@ import type { Session } from '../engine/session/session.js'
 import type { Transport } from '../engine/session/transport.js'
 import { formatAddress, type Link, type LinkEvents } from './network/network.js'
 
+const HTTP_REQUEST_LINE = /^[A-Z-]+ \/\S* HTTP\/\d\.\d\r?\n/
+const LONGEST_REQUEST_LINE = 8192
+
 /** Joins a link to a session of the engine. */
 class Connection implements Transport, LinkEvents {
   readonly address: string
   readonly localAddress: string
   readonly session: Session
+  private hasSpoken = false
 
   constructor(
     engine: Engine,
@@ -23,7 +27,12 @@ class Connection implements Transport, LinkEvents {
   }
 
   data(chunk: Buffer): void {
-    this.session.receive(chunk)
+    // The engine closes at POST and Host:, but UNLINK, COPY and MOVE are methods of HTTP as well as commands.
+    const isHttp =
+      !this.hasSpoken && HTTP_REQUEST_LINE.test(chunk.toString('latin1', 0, LONGEST_REQUEST_LINE))
+    this.hasSpoken = true
+    if (isHttp) this.session.drop('it sent HTTP')
+    else this.session.receive(chunk)
   }
 
   drain(): void {

@@ -54,11 +54,15 @@ test.each(['dir', 'dbfilename', 'appendfilename', 'appenddirname', 'logfile', 'p
 
 test.each([
   'POST / HTTP/1.1\r\nHost: example.test\r\n\r\nSET planted 1\r\n',
-  'PUT / HTTP/1.1\r\nHost: example.test\r\n\r\nSET planted 1\r\n',
-])('HTTP is dropped before a command in its body runs', async (request) => {
+  '\r\nPUT / HTTP/1.1\r\nHost: example.test\r\n\r\nSET planted 1\r\n',
+  'UNLINK /page HTTP/1.1\r\nHost: example.test\r\n\r\n',
+  'GET / HTTP/1.0\r\n\r\nSET planted 1\r\nQUIT\r\n',
+])('HTTP is dropped before any command runs (%#)', async (request) => {
   const engine = await open()
+  const redis = engine.client()
+  await redis.set('/page', 1)
   await exchange(await engine.listen(), request)
-  expect(await engine.client().exists('planted')).toBe(0)
+  expect(await redis.keys('*')).toEqual(['/page'])
 })
 
 test.each([
