@@ -213,6 +213,7 @@ export class Server implements ServerContext {
         options.signal.throwIfAborted()
       }
     } catch (error) {
+      if (this.isClosed) return
       this.engine.atomically(() => this.engine.pause.end())
       this.stopping = undefined
       this.log('warning', `The server goes on: ${messageOf(error)}`)
@@ -221,6 +222,7 @@ export class Server implements ServerContext {
   }
 
   private async close(): Promise<void> {
+    this.abortShutdown()
     for (const listener of this.listeners) listener.close()
     this.connections.closeAll()
     const closings = [...this.running.values()].reverse().map(async (service) => service.close?.())

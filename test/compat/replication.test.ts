@@ -118,6 +118,23 @@ describe.runIf(has('redis-server')).concurrent('with redis-server', () => {
   })
 })
 
+test('a replica with a folder keeps the full sync and the stream, not its old data', async (t) => {
+  const dir = await mkdtemp(join(tmpdir(), 'holdfast-replica-'))
+  t.onTestFinished(() => rm(dir, { recursive: true }))
+  const primary = await start('Holdfast', t)
+  const engine = await createEngine({ ...DIRECTIVES, dir, save: '' })
+  const replica = { redis: engine.client() }
+  await Promise.all([write(primary, 'before'), replica.redis.set('own', 1)])
+  await replica.redis.replicaof(primary.host, primary.port)
+  await expectInStep(primary, replica)
+  await write(primary, 'after')
+  await expectInStep(primary, replica)
+  await engine.close()
+
+  await using reopened = await createEngine({ dir })
+  expect(await contentsOf(reopened.client())).toEqual(await contentsOf(primary.redis))
+})
+
 test('the old SYNC gets a snapshot with its length, then the stream', async (t) => {
   const { host, port, redis } = await start('Holdfast', t)
   const socket = connect({ host, port })

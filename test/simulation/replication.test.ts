@@ -218,6 +218,17 @@ describe('a primary', () => {
     expect(await replica.redis.get('key')).toBe('2')
   })
 
+  scenario('that is killed while it waits to shut down stops there and then', async (world) => {
+    const [primary] = await pair(world.node)
+    world.partitions.split(['replica'])
+    await primary.redis.set('key', 1)
+    const stopped = primary.server.shutdown()
+    await sleep(1000)
+    const killedAt = Date.now()
+    await Promise.all([primary.server.kill(), stopped])
+    expect(Date.now()).toBe(killedAt)
+  })
+
   scenario('forgets its stream after repl-backlog-ttl alone, so that nobody resumes it', async (world) => {
     const [primary, replica] = await pair(world.node, { 'repl-backlog-ttl': 5, 'repl-timeout': 3 })
     world.partitions.split(['replica'])

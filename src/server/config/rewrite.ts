@@ -43,6 +43,7 @@ export function rewriteConfig({ file, defaults, services }: ConfigSource, settin
 }
 
 function linesFor({ name, multiArgument }: Setting, text: string): string[] {
+  if (name === 'replicaof' && text === '') return ['replicaof no one']
   const words = multiArgument ? text.split(' ') : [text]
   const line = [name, ...words.map((word) => (/^[\w./:-]+$/.test(word) ? word : quote(word)))].join(' ')
   // `save` lines add up, and an included file may have some.
