@@ -1,11 +1,11 @@
 import { defineConfig } from 'vitest/config'
 
-export default defineConfig({
+const CONTRACT_TESTS = 'test/contract/**/*.test.ts'
+
+const project = (options) => ({
   // Node 20 has no `await using`, so it is compiled away.
   oxc: { target: 'node20' },
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: ['test/support/report-missing-programs.ts', 'test/support/shared-servers.ts'],
     testTimeout: 30_000,
     hookTimeout: 30_000,
     // Most tests on real servers wait rather than compute.
@@ -13,5 +13,21 @@ export default defineConfig({
     maxConcurrency: 10,
     // Tests cause outages by the hundred. The `warning` event still fires; only the printing is off.
     execArgv: ['--disable-warning=HOLDFAST_OUTAGE'],
+    ...options,
+  },
+})
+
+export default defineConfig({
+  test: {
+    globalSetup: ['test/support/report-missing-programs.ts', 'test/support/shared-servers.ts'],
+    projects: [
+      // Each test cleans up after itself, so the files share workers and the engine is not loaded for every one.
+      project({ name: 'contract', include: [CONTRACT_TESTS], isolate: false }),
+      project({
+        name: 'other',
+        include: ['test/**/*.test.ts'],
+        exclude: [CONTRACT_TESTS, '**/node_modules'],
+      }),
+    ],
   },
 })
