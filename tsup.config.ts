@@ -17,9 +17,26 @@ const declarations = Object.fromEntries(
 // Splitting gives all entries one error class, and keeps the engine out of `holdfast` until it is asked for.
 const shared: Options = { target: 'node20', splitting: true, removeNodeProtocol: false }
 
+// Jest allows no `import()` in CommonJS, and `memory://` loads the engine with one.
+const requireChunks = {
+  name: 'require-chunks',
+  renderChunk: (code: string) => ({
+    code: code.replace(/\bimport\(("\.\/[^"]+\.cjs")\)/g, 'Promise.resolve().then(() => require($1))'),
+  }),
+}
+
 export default defineConfig([
   { ...shared, format: 'esm', entry: { ...entry, cli: 'src/cli/main.ts' } },
-  // These two are ESM-only, and Jest cannot `require` such a package.
-  { ...shared, format: 'cjs', entry, noExternal: ['p-retry', 'devalue'] },
+  {
+    ...shared,
+    format: 'cjs',
+    entry,
+    // These two are ESM-only, and Jest cannot `require` such a package.
+    noExternal: ['p-retry', 'devalue'],
+    // With this, Rollup turns the chunks into CommonJS. Otherwise Sucrase does, which rewrites each `??` and `?.`
+    // into closures, and so breaks those around a `yield`.
+    treeshake: true,
+    plugins: [requireChunks],
+  },
   { format: ['esm', 'cjs'], entry: declarations, dts: { only: true } },
 ])
