@@ -28,6 +28,7 @@ export class Memory {
   private highestUse = 0
   /** The heap had room for this much data when it was last looked at. */
   private provenBytes = 0
+  private wasCrowded = false
   private timer: Timer | undefined
 
   constructor(private readonly engine: Engine) {
@@ -86,7 +87,9 @@ export class Memory {
   private proveRoom(used: number): void {
     const isCrowded =
       getHeapStatistics().used_heap_size > this.heapBytes * CROWDED_SHARE_OF_HEAP + YOUNG_GENERATION_BYTES / 3
-    if (!isCrowded || this.provenBytes === 0) this.provenBytes = used + MEGABYTE
+    // What is there when the heap first looks crowded stays, however suddenly it came, as by loading a file.
+    if (!isCrowded || !this.wasCrowded) this.provenBytes = used + MEGABYTE
+    this.wasCrowded = isCrowded
   }
 
   private evictDownTo(limit: number): boolean {
