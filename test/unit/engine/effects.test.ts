@@ -17,7 +17,7 @@ describe('the stream of effects', () => {
     ],
     [
       ['EXPIRE k 2 NX', 'GETEX k PERSIST', 'EXPIRE k -1'],
-      [`PEXPIREAT k ${START + 2000}`, 'PERSIST k', 'DEL k'],
+      [`PEXPIREAT k ${START + 2000} NX`, 'PERSIST k', 'DEL k'],
     ],
     [
       ['INCRBYFLOAT k 0.5', 'GETDEL k'],
