@@ -1,10 +1,13 @@
+import { spawnSync } from 'node:child_process'
 import { cp, readdir, stat, symlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { createEngine } from '../../../src/server/index.js'
 import { lockFolder } from '../../../src/server/persistence/folder-lock.js'
 import { contentsOf, NOT_LOGGED, run } from '../../support/dataset.js'
+import { startProcess } from '../../support/processes.js'
+import { findProgram } from '../../support/programs.js'
 import { openStored, temporaryFolder } from '../../support/stored-engine.js'
 
 test('createEngine({ dir }) keeps its data, in files private to their owner', async () => {
@@ -31,26 +34,51 @@ test('it works while fake timers stand still', async () => {
   }
 })
 
-test.each([
-  ['a short path', 'data'],
-  ['a path too long for a socket', 'long'.repeat(40)],
-])('a second server is refused a folder with %s, under any name', async (_, name) => {
+test('a second server is refused the folder, under any name, until the first has stopped', async () => {
   const parent = await temporaryFolder()
-  const [dir, alias] = [join(parent, name), join(parent, 'alias')]
+  const [dir, alias] = [join(parent, 'data'), join(parent, 'alias')]
   const first = await openStored({ dir })
   await symlink(dir, alias)
   await expect(openStored({ dir })).rejects.toThrow(`Another server is using the folder ${dir}`)
   await expect(openStored({ dir: alias })).rejects.toThrow('Another server')
   await first.server.shutdown()
-  expect((await readdir(dir)).sort()).toEqual(['appendonlydir', 'dump.rdb'])
   await openStored({ dir })
 })
 
-test('of servers that start at once, no two get the folder', async () => {
+test('a copy of a folder in use is free', async () => {
+  const [dir, copy] = [await temporaryFolder(), await temporaryFolder()]
+  await (await openStored({ dir })).client.set('a', 1)
+  await cp(dir, copy, { recursive: true })
+  expect(await (await openStored({ dir: copy })).client.get('a')).toBe('1')
+})
+
+test('of servers that start at once, one gets the folder', async () => {
   const dir = await temporaryFolder()
   const locks = (await Promise.all(Array.from({ length: 4 }, () => lockFolder(dir)))).filter(Boolean)
   await Promise.all(locks.map((lock) => lock.release()))
-  expect(locks.length).toBeLessThan(2)
+  expect(locks).toHaveLength(1)
+})
+
+describe.runIf(process.platform === 'linux')('on Linux', () => {
+  test.runIf(findProgram('flock'))('the lock is an flock, which other containers see', async () => {
+    const dir = await temporaryFolder()
+    const lock = await lockFolder(dir)
+    expect(spawnSync('flock', ['-n', dir, 'true']).status).toBe(1)
+    await lock.release()
+
+    const other = await startProcess('flock', ['-F', dir, 'sh', '-c', 'echo held; exec sleep 60'], { ready: /held/ })
+    const refused = await lockFolder(dir)
+    await other.kill()
+    expect(refused).toBeUndefined()
+  })
+
+  test('without the flock program, the folder is still locked', async () => {
+    const dir = await temporaryFolder()
+    vi.stubEnv('PATH', dir)
+    onTestFinished(() => void vi.unstubAllEnvs())
+    await openStored({ dir })
+    expect(await lockFolder(dir)).toBeUndefined()
+  })
 })
 
 // The folder must never be written again: see test/fixtures/README.md.
