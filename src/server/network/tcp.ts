@@ -27,10 +27,17 @@ export class SocketLink implements Link {
     const isFirst = this.events === undefined
     this.events = events
     if (!isFirst) return
-    this.socket.on('data', (chunk: Buffer) => this.events?.data(chunk))
+    this.socket.on('data', (chunk: Buffer) => this.receive(chunk))
     this.socket.on('drain', () => this.events?.drain?.())
-    this.socket.on('end', () => (this.events?.inputEnded ? this.events.inputEnded() : this.end()))
-    this.socket.on('close', () => this.events?.close(this.failure))
+    this.socket.on('end', () => {
+      this.finishInput()
+      if (this.events?.inputEnded) this.events.inputEnded()
+      else this.end()
+    })
+    this.socket.on('close', () => {
+      this.finishInput()
+      this.events?.close(this.failure)
+    })
   }
 
   write(bytes: string | Buffer): boolean {
@@ -57,20 +64,33 @@ export class SocketLink implements Link {
   probeAfter(seconds: number): void {
     this.socket.setKeepAlive(seconds > 0, seconds * 1000)
   }
+
+  protected receive(chunk: Buffer): void {
+    this.events?.data(chunk)
+  }
+
+  /** Hands over any input that `receive` kept back. */
+  protected finishInput(): void {}
 }
 
 /**
- * Sends at the end of the event loop's turn, as Redis does. Most of a reply's cost is waking its reader, and a burst
- * of replies wakes a reader once.
+ * Serves and sends at the end of the event loop's turn. Most of a reply's cost is waking its reader, and a burst of
+ * replies wakes a reader once. Commands that run in a burst find the processor's caches warm, and share one fsync.
  */
 class GatheringLink extends SocketLink {
   private static due: GatheringLink[] = []
+  private isDue = false
+  private input: Buffer | undefined
   private gathered = ''
 
-  private static readonly sendAll = (): void => {
+  private static readonly finishTurn = (): void => {
     const links = GatheringLink.due
+    for (const link of links) link.finishInput()
     GatheringLink.due = []
-    for (const link of links) link.send()
+    for (const link of links) {
+      link.isDue = false
+      link.send()
+    }
   }
 
   override get unsent(): number {
@@ -82,7 +102,7 @@ class GatheringLink extends SocketLink {
       this.send()
       return super.write(bytes)
     }
-    if (this.gathered === '' && GatheringLink.due.push(this) === 1) setImmediate(GatheringLink.sendAll)
+    this.markDue()
     this.gathered += bytes
     return true
   }
@@ -93,8 +113,26 @@ class GatheringLink extends SocketLink {
   }
 
   override destroy(): void {
+    this.input = undefined
     this.send()
     super.destroy()
+  }
+
+  protected override receive(chunk: Buffer): void {
+    this.finishInput()
+    this.input = chunk
+    this.markDue()
+  }
+
+  protected override finishInput(): void {
+    const { input } = this
+    this.input = undefined
+    if (input) super.receive(input)
+  }
+
+  private markDue(): void {
+    if (!this.isDue && GatheringLink.due.push(this) === 1) setImmediate(GatheringLink.finishTurn)
+    this.isDue = true
   }
 
   private send(): void {
