@@ -86,7 +86,7 @@ export class RdbInput {
     if (!this.holds(size)) return undefined
     this.position += size
     if (size === 2) return buffer.readUInt16BE(position) & 0x3fff
-    return size === 5 ? buffer.readUInt32BE(position + 1) : Number(buffer.readBigUInt64BE(position + 1))
+    return size === 5 ? buffer.readUInt32BE(position + 1) : toCount(buffer.readBigUInt64BE(position + 1))
   }
 
   tryString(): string | undefined {
@@ -182,6 +182,11 @@ export class RdbInput {
     this.bufferOffset += this.position
     this.position = 0
   }
+}
+
+/** Capped, since the largest would round up to what can no longer be written. */
+export function toCount(value: bigint): number {
+  return Math.min(Number(value), Number.MAX_SAFE_INTEGER)
 }
 
 function* retry<T>(attempt: () => T | undefined): Reading<T> {

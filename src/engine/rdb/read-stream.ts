@@ -5,7 +5,7 @@ import type { ConsumerGroup } from '../structures/stream/consumer-group.js'
 import { streamId, type StreamId } from '../structures/stream/id.js'
 import { deduceEntriesRead } from '../structures/stream/progress.js'
 import { Type, UNKNOWN_ENTRIES_READ } from './format.js'
-import type { RdbInput, Reading } from './input.js'
+import { toCount, type RdbInput, type Reading } from './input.js'
 import { damagedStream, ID_SIZE, readId, readNode } from './stream-node.js'
 
 export function* readStream(input: RdbInput, type: number, settings: Settings): Reading<StreamValue> {
@@ -47,7 +47,7 @@ function* readSplitId(input: RdbInput): Reading<StreamId> {
 
 function* readEntriesRead(input: RdbInput): Reading<number | undefined> {
   const count = yield* input.bigLength()
-  return count === UNKNOWN_ENTRIES_READ ? undefined : Number(count)
+  return count === UNKNOWN_ENTRIES_READ ? undefined : toCount(count)
 }
 
 /** First the group's pending entries, then each consumer with the ids of those that are its own. */

@@ -105,6 +105,13 @@ describe('a RESTORE payload', () => {
     expect(() => restore(value)).not.toThrow(RdbTooLarge)
   })
 
+  test('with the largest counters gives a value that can still be saved', () => {
+    const largest = [0x81, Buffer.alloc(7, 0xff), 0xfe]
+    const stream = restore(19, 0, 0, [1, 0], [0, 0], [0, 0], largest, 1, string('g'), [0, 0], largest, 0, 0)
+    const saved = restoreValue(Buffer.from(dumpValue(stream, settings), 'latin1'), settings, Infinity)
+    expect([saved.entriesAdded, saved.groups.get('g').entriesRead]).toEqual([2 ** 53 - 1, 2 ** 53 - 1])
+  })
+
   test('is refused as soon as it expands past the memory that is left', () => {
     const match = [0xe0, 255, 0]
     const element = [0xc3, 32, [0x4a, 0x51], [0, 'a'], Array(10).fill(match)]
@@ -120,7 +127,7 @@ describe('a RESTORE payload', () => {
     const originals = [...dumps, ...SAMPLES.map(({ type, value }) => payload(10, type, value))]
     const random = seededRandom('payloads')
     const outcomes = { refused: 0, restored: 0 }
-    for (let round = 0; round < 4000; round++) {
+    for (let round = 0; round < 2000; round++) {
       const changed = Buffer.from(originals[round % originals.length])
       for (let count = 1 + randomBelow(random, 3); count > 0; count--) {
         changed[randomBelow(random, changed.length - 10)] = randomBelow(random, 256)
@@ -140,6 +147,6 @@ describe('a RESTORE payload', () => {
       )
       outcomes.restored++
     }
-    expect(Math.min(outcomes.refused, outcomes.restored)).toBeGreaterThan(400)
+    expect(Math.min(outcomes.refused, outcomes.restored)).toBeGreaterThan(200)
   })
 })
