@@ -110,7 +110,7 @@ function normalise(type, value, ignored) {
   return type === 'stream' ? withoutFields(value, ['radix-tree-keys', 'radix-tree-nodes', ...ignored]) : value
 }
 
-/** What a log written in Redis 7.0's commands does not keep of a stream. */
+/** What Redis 7.0's log does not keep of a stream. */
 export const NOT_LOGGED = ['seen-time', 'entries-read', 'lag']
 
 /** All of a server's data, in a form that is the same on every server. `ignored` names fields of XINFO. */

@@ -1,5 +1,6 @@
 import type { Clock, Timer } from '../../base/clock.js'
 import type { Effect } from '../../engine/effects.js'
+import type { ReplyHold } from '../../engine/session/scheduler.js'
 import { LogBatch } from './log-batch.js'
 import type { LogFile } from './log-file.js'
 import type { FsyncPolicy } from './settings.js'
@@ -10,7 +11,7 @@ const RETRY_INTERVAL_MS = 1000
 export interface AppendLogHost {
   clock: Clock
   policy(): FsyncPolicy
-  holdReplies(): NonNullable<LogBatch['hold']>
+  holdReplies(): ReplyHold
   onGrowth(bytes: number): void
   /** Called with the error when the disk starts to fail, and without one when it works again. */
   onFault(error: Error | undefined): void
@@ -98,9 +99,9 @@ export class AppendLog {
   private async drain(): Promise<void> {
     try {
       while (this.queue.length > 0) {
-        await this.store(this.queue[0]!)
+        const isSynced = await this.store(this.queue[0]!)
         const batch = this.queue.shift()!
-        if (this.fault && this.queue.length === 0) this.host.onFault((this.fault = undefined))
+        if (this.fault && isSynced && this.queue.length === 0) this.host.onFault((this.fault = undefined))
         this.host.onGrowth(batch.size)
         batch.succeed()
       }
@@ -110,7 +111,8 @@ export class AppendLog {
     this.isDraining = false
   }
 
-  private async store(batch: LogBatch): Promise<void> {
+  /** Gives whether it synced. */
+  private async store(batch: LogBatch): Promise<boolean> {
     if (batch.file !== this.file) {
       const finished = this.file
       await finished.write()
@@ -119,11 +121,13 @@ export class AppendLog {
       await finished.close()
     }
     batch.seal()
-    await this.file.write()
     const policy = this.host.policy()
-    if (policy === 'always' || batch.isAwaited || this.fault) await this.file.sync()
+    const mustSync = policy === 'always' || batch.isAwaited || this.fault !== undefined
+    await this.file.write(mustSync)
+    if (mustSync) await this.file.sync()
     else if (policy === 'no') await this.file.trustKernel()
     else this.syncTimer ??= this.setTimer(SYNC_INTERVAL_MS, () => this.syncInBackground())
+    return mustSync
   }
 
   private syncInBackground(): void {

@@ -1,11 +1,15 @@
+import { fdatasync, writeSync } from 'node:fs'
 import { mkdir, open, readdir, rename, rm, stat, type FileHandle } from 'node:fs/promises'
 import { lockFolder, type FolderLock } from './folder-lock.js'
 
 export interface OpenFile {
   /** Up to `length` bytes from `position`. Empty at the end of the file. */
   read(position: number, length: number): Promise<Buffer>
-  /** Writes all of `bytes`. After a failure any part of them may be in the file. */
-  write(position: number, bytes: Buffer): Promise<void>
+  /**
+   * Writes all of `bytes`. After a failure any part of them may be in the file. `syncFollows` says that the caller
+   * will wait for the disk next, so that the write itself need not give the event loop a turn.
+   */
+  write(position: number, bytes: Buffer, syncFollows?: boolean): Promise<void>
   truncate(size: number): Promise<void>
   /** Makes the content survive a power cut. The name needs `syncFolder`. */
   sync(): Promise<void>
@@ -36,6 +40,8 @@ const PRIVATE_FILE = 0o600
 const PRIVATE_FOLDER = 0o700
 // Node takes a write's length as a 32-bit integer.
 const LARGEST_WRITE = 2 ** 30
+// Copying this much into the kernel's cache takes less time than handing the job to another thread.
+const LARGEST_DIRECT_WRITE = 64 * 1024
 
 class DiskFile implements OpenFile {
   constructor(private readonly handle: FileHandle) {}
@@ -45,8 +51,10 @@ class DiskFile implements OpenFile {
     return buffer.subarray(0, bytesRead)
   }
 
-  async write(position: number, bytes: Buffer): Promise<void> {
-    for (let done = 0; done < bytes.length;) {
+  async write(position: number, bytes: Buffer, syncFollows = false): Promise<void> {
+    const isDirect = syncFollows && bytes.length <= LARGEST_DIRECT_WRITE
+    let done = isDirect ? writeSync(this.handle.fd, bytes, 0, bytes.length, position) : 0
+    while (done < bytes.length) {
       const length = Math.min(bytes.length - done, LARGEST_WRITE)
       done += (await this.handle.write(bytes, done, length, position + done)).bytesWritten
     }
@@ -57,7 +65,10 @@ class DiskFile implements OpenFile {
   }
 
   sync(): Promise<void> {
-    return this.handle.datasync()
+    // Quicker than the handle's own method, and called for every batch of the log.
+    return new Promise((resolve, reject) =>
+      fdatasync(this.handle.fd, (error) => (error ? reject(error) : resolve())),
+    )
   }
 
   close(): Promise<void> {

@@ -54,7 +54,11 @@ function start(server: ServerContext, fileSystem: FileSystem): Persistence {
   engine.admission.add('state', ({ flags }) => (flags & Flag.write ? diskError(store, settings) : undefined))
 
   return {
-    datasetReplaced: () => store.journal.restart(),
+    datasetReplaced() {
+      // So that the save rules apply.
+      engine.keyspace.changes++
+      store.journal.restart()
+    },
     load: () => store.open(),
     prepareStop: (options) => store.prepareStop(options),
     close: () => store.close(),

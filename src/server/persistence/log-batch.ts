@@ -1,21 +1,30 @@
+import type { ReplyHold } from '../../engine/session/scheduler.js'
 import type { LogFile } from './log-file.js'
 
-// Text is turned into bytes in pieces, because a batch may be longer than a string can be.
-const LONGEST_TEXT = 1024 * 1024
+const STAR = 0x2a
+const DOLLAR = 0x24
+const ZERO = 0x30
+const LONGEST_HEADER = 13
+// Small enough to come from Node's pool: most batches are a few commands.
+const FIRST_CHUNK_SIZE = 4000
+const CHUNK_SIZE = 256 * 1024
+// Up to here a loop is quicker than a call into Node.
+const LONGEST_COPIED_BY_LOOP = 48
 
 /** The commands that go to the disk together, and those who wait for them. */
 export class LogBatch {
-  hold: { release(): void; abort(): void } | undefined
+  hold: ReplyHold | undefined
   isSealed = false
-  private text = ''
-  private chunks: Buffer[] = []
-  private chunksSize = 0
+  private readonly full: Buffer[] = []
+  private fullSize = 0
+  private buffer = Buffer.allocUnsafe(FIRST_CHUNK_SIZE)
+  private position = 0
   private readonly waiters: { resolve(): void; reject(error: Error): void }[] = []
 
   constructor(readonly file: LogFile) {}
 
   get size(): number {
-    return this.chunksSize + this.text.length
+    return this.fullSize + this.position
   }
 
   get isAwaited(): boolean {
@@ -23,15 +32,19 @@ export class LogBatch {
   }
 
   add(argv: readonly string[]): void {
-    this.text += `*${argv.length}\r\n`
+    let room = LONGEST_HEADER
+    for (const argument of argv) room += LONGEST_HEADER + argument.length + 2
+    if (this.position + room > this.buffer.length) this.startChunk(room)
+    const { buffer } = this
+    let at = putHeader(buffer, this.position, STAR, argv.length)
     for (const argument of argv) {
-      this.text += `$${argument.length}\r\n`
-      if (this.text.length + argument.length > LONGEST_TEXT) {
-        this.addChunk(this.text)
-        this.addChunk(argument)
-        this.text = '\r\n'
-      } else this.text += `${argument}\r\n`
+      const { length } = argument
+      at = putHeader(buffer, at, DOLLAR, length)
+      if (length > LONGEST_COPIED_BY_LOOP) buffer.write(argument, at, 'latin1')
+      else for (let index = 0; index < length; index++) buffer[at + index] = argument.charCodeAt(index)
+      at = putLineBreak(buffer, at + length)
     }
+    this.position = at
   }
 
   whenSynced(): Promise<void> {
@@ -41,9 +54,8 @@ export class LogBatch {
   /** Hands the bytes to the file, once. */
   seal(): void {
     this.isSealed = true
-    this.addChunk(this.text)
-    this.text = ''
-    for (const chunk of this.chunks.splice(0)) this.file.add(chunk)
+    this.endChunk()
+    for (const chunk of this.full.splice(0)) this.file.add(chunk)
   }
 
   succeed(): void {
@@ -59,9 +71,29 @@ export class LogBatch {
     hold?.abort()
   }
 
-  private addChunk(text: string): void {
-    if (text === '') return
-    this.chunks.push(Buffer.from(text, 'latin1'))
-    this.chunksSize += text.length
+  private startChunk(room: number): void {
+    this.endChunk()
+    this.buffer = Buffer.allocUnsafe(Math.max(room, Math.min(2 * this.fullSize, CHUNK_SIZE)))
   }
+
+  private endChunk(): void {
+    if (this.position > 0) this.full.push(this.buffer.subarray(0, this.position))
+    this.fullSize += this.position
+    this.position = 0
+  }
+}
+
+function putHeader(buffer: Buffer, at: number, marker: number, count: number): number {
+  buffer[at] = marker
+  let end = at + 2
+  for (let rest = count; rest >= 10; rest = (rest / 10) | 0) end++
+  for (let digit = end - 1, rest = count; digit > at; digit--, rest = (rest / 10) | 0)
+    buffer[digit] = ZERO + (rest % 10)
+  return putLineBreak(buffer, end)
+}
+
+function putLineBreak(buffer: Buffer, at: number): number {
+  buffer[at] = 0x0d
+  buffer[at + 1] = 0x0a
+  return at + 2
 }

@@ -29,7 +29,7 @@ export class LogFile {
   }
 
   /** Writes what was added. One call at a time. */
-  async write(): Promise<void> {
+  async write(syncFollows = false): Promise<void> {
     if (this.failure) {
       await this.lastSync
       this.failure = undefined
@@ -38,7 +38,7 @@ export class LogFile {
     }
     while (this.written < this.unsynced.length) {
       const bytes = this.unsynced[this.written]!
-      await this.noteFailure(this.file.write(this.writtenSize, bytes))
+      await this.noteFailure(this.file.write(this.writtenSize, bytes, syncFollows))
       this.written++
       this.writtenSize += bytes.length
     }
