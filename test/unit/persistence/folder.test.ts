@@ -66,7 +66,9 @@ describe.runIf(process.platform === 'linux')('on Linux', () => {
     expect(spawnSync('flock', ['-n', dir, 'true']).status).toBe(1)
     await lock.release()
 
-    const other = await startProcess('flock', ['-F', dir, 'sh', '-c', 'echo held; exec sleep 60'], { ready: /held/ })
+    const other = await startProcess('flock', ['-F', dir, 'sh', '-c', 'echo held; exec sleep 60'], {
+      ready: /held/,
+    })
     const refused = await lockFolder(dir)
     await other.kill()
     expect(refused).toBeUndefined()
