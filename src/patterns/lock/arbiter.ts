@@ -32,8 +32,11 @@ export interface Arbiter {
   ask(claim: Claim, mayQueue: boolean): Promise<Answer>
   /** Gives false if the hold is gone. */
   renew(claim: Claim): Promise<boolean>
-  /** Gives false if the hold was gone already. Never rejects: what cannot be done now is done when Redis is back. */
-  release(claim: Claim): Promise<boolean>
+  /**
+   * Gives false if the hold was gone already. Never rejects: what cannot be done now is done when Redis is back.
+   * A `successor` is about to ask by itself, so it is sent no message.
+   */
+  release(claim: Claim, successor?: Claim): Promise<boolean>
   /** Removes whatever a claim that gave up may have left. Never rejects. */
   withdraw(claim: Claim): Promise<unknown>
 }

@@ -110,7 +110,7 @@ export class Bid implements Activity {
     const room = this.desk.rooms.get(this.claim.name) ?? new WaitingRoom(this.desk.clock)
     this.desk.rooms.set(this.claim.name, room)
     this.claim.isQueued = true
-    this.seat = { room, place: room.line.join({ waiter: this.waiter, followsOwn }) }
+    this.seat = { room, place: room.line.join({ claim: this.claim, waiter: this.waiter, followsOwn }) }
     return room
   }
 

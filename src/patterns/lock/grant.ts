@@ -55,18 +55,16 @@ export class Grant implements Activity {
   }
 
   async release(): Promise<void> {
-    const { clock, events, lifecycle } = this.desk
+    const { arbiter, clock, events, lifecycle, rooms } = this.desk
     const { name } = this.claim
     this.lease.end()
     const durationMs = clock.monotonic() - this.grantedAt
     if (this.lossError) {
       // The key may still be ours, but the caller need not wait for a Redis that has already failed it.
-      void this.desk.arbiter.withdraw(this.claim).then(() => lifecycle.end(this))
+      void arbiter.withdraw(this.claim).then(() => lifecycle.end(this))
       return
     }
-    const releasing = this.desk.arbiter.release(this.claim)
-    this.desk.rooms.get(name)?.anticipateTurn()
-    const wasHeld = await releasing
+    const wasHeld = await arbiter.release(this.claim, rooms.get(name)?.wakeSuccessor())
     lifecycle.end(this)
     // A release that was so slow that the lease ran out meanwhile says nothing about the work.
     if (wasHeld || this.lease.remainingMs <= 0) events.emit('lock:released', { name, durationMs })

@@ -7,7 +7,8 @@ import type { Answer, Arbiter, Granted } from './arbiter.js'
 import { parseHolder, type Claim } from './claim.js'
 import { Leftovers } from './leftovers.js'
 import { BOOKKEEPING, queueScript } from './queue-script.js'
-import { HAS_WAITERS, WAS_GONE, dropScript, takeScript } from './solo-scripts.js'
+import { SoloLane } from './solo-lane.js'
+import { HAS_WAITERS, WAS_GONE } from './solo-scripts.js'
 import type { LockState } from './types.js'
 
 type AskReply =
@@ -27,6 +28,10 @@ const NO_EXPIRY = -1
 const isPositive = (reply: number) => reply > 0
 const isGrant = (reply: AskReply) => reply[0] === 'granted'
 
+function rethrow(error: unknown): never {
+  throw error
+}
+
 export function upgradeRefused(name: string): HoldfastError {
   const reason = 'is shared by this owner, who would wait for itself to take it in another mode'
   return new HoldfastError('DEADLOCK', `The lock ${JSON.stringify(name)} ${reason}. Release it first`)
@@ -34,6 +39,7 @@ export function upgradeRefused(name: string): HoldfastError {
 
 /** The locks of one Redis, be it a server, a Sentinel group or a cluster. */
 export class LockServer implements Arbiter {
+  private readonly solo: SoloLane
   private readonly leftovers: Leftovers
   private checkedFacts: ServerFacts | undefined
 
@@ -41,6 +47,7 @@ export class LockServer implements Arbiter {
     readonly client: Client,
     readonly inbox = client.inbox,
   ) {
+    this.solo = new SoloLane(client)
     this.leftovers = new Leftovers(client, (claim) => this.remove(claim))
   }
 
@@ -49,18 +56,17 @@ export class LockServer implements Arbiter {
   }
 
   take(claim: Claim): Promise<Granted | undefined> {
-    const { keys } = this.client
-    const key = keys.lock(claim.name)
-    const takeKeys = [key, keys.beside(key, 'fence'), keys.beside(key, 'queue')]
+    const key = this.client.keys.lock(claim.name)
+    const onToken = (token: number): Granted | undefined => {
+      if (token === 0) return undefined
+      // Its batch may have gone out behind the withdrawal.
+      if (claim.isWithdrawn) void this.client.lifecycle.track(this.withdraw(claim))
+      claim.isSolo = true
+      this.warnOfEviction(key)
+      return { outcome: 'granted', token, wasUnknown: true }
+    }
     claim.mayBeRecorded = true
-    return this.client
-      .write(takeScript, takeKeys, [claim.text, claim.terms.ttlMs], isPositive)
-      .then((token) => {
-        if (token === 0) return undefined
-        claim.isSolo = true
-        this.warnOfEviction(key)
-        return { outcome: 'granted', token, wasUnknown: true }
-      })
+    return this.solo.takes.add(key, claim, onToken, rethrow)
   }
 
   async ask(claim: Claim, mayQueue: boolean): Promise<Answer> {
@@ -100,15 +106,13 @@ export class LockServer implements Arbiter {
     return this.run('giveBack', claim, [attempt, claim.ticket, Number(mayQueue)])
   }
 
-  release(claim: Claim): Promise<boolean> {
+  release(claim: Claim, successor?: Claim): Promise<boolean> {
     const retryLater = (error: unknown) => this.retryLater(claim, error, true)
-    if (!claim.isSolo) return this.remove(claim).catch(retryLater)
-    const { keys } = this.client
-    const key = keys.lock(claim.name)
-    return this.client.write(dropScript, [key, keys.beside(key, 'queue')], [claim.text]).then((reply) => {
-      // The queue script finds the lock free, and wakes whoever is next.
-      return reply === HAS_WAITERS ? this.remove(claim).then(() => true, retryLater) : reply !== WAS_GONE
-    }, retryLater)
+    if (successor || !claim.isSolo) return this.remove(claim, successor).catch(retryLater)
+    // With waiters, the queue script finds the lock free, and wakes whoever is next.
+    const onDropped = (reply: number) =>
+      reply === HAS_WAITERS ? this.remove(claim).then(() => true, retryLater) : reply !== WAS_GONE
+    return this.solo.drops.add<boolean>(this.client.keys.lock(claim.name), claim, onDropped, retryLater)
   }
 
   async withdraw(claim: Claim): Promise<void> {
@@ -116,8 +120,8 @@ export class LockServer implements Arbiter {
   }
 
   /** Takes the claim out of the queue and the holds. Gives whether it held the lock. */
-  async remove(claim: Claim): Promise<boolean> {
-    return isPositive(await this.run<number>('release', claim))
+  async remove(claim: Claim, successor?: Claim): Promise<boolean> {
+    return isPositive(await this.run<number>('release', claim, successor ? [successor.id] : []))
   }
 
   /** Gives true: a release that did not land is no sign of a loss. */

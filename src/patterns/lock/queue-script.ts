@@ -6,6 +6,9 @@ export const ALIVE_MS = 2000
 /** Other libraries send no message when they release. */
 const FOREIGN_CHECK_MS = 100
 
+/** Far less than it takes a server to come back with older data. */
+const QUICK_SUCCESSION_MS = 50
+
 /** The keys after the lock's own, each `beside` it. */
 export const BOOKKEEPING = ['fence', 'queue', 'alive', 'holds', 'grants']
 
@@ -28,6 +31,7 @@ export const BOOKKEEPING = ['fence', 'queue', 'alive', 'holds', 'grants']
 export const queueScript = defineScript<unknown>(`
 local lock, fence, queue, alive, holds, grants = unpack(KEYS)
 local operation, me, inboxPrefix = ARGV[1], ARGV[2], ARGV[3]
+local successor = operation == 'release' and ARGV[4]
 local call = redis.call
 
 local time = call('TIME')
@@ -121,6 +125,13 @@ local function setFence(token)
   return token
 end
 
+-- In quick succession RedLock's nodes only count on. They then agree, which spares the round that stores the highest.
+local function nextToken(isVote)
+  local last = lastToken()
+  local countsOn = last >= micros - (isVote and ${QUICK_SUCCESSION_MS * 1000} or 0)
+  return setFence(countsOn and last + 1 or micros)
+end
+
 local function grantOf(claim)
   local token, since, attempt = string.match(call('HGET', grants, claim) or '', '^(%d+) (%d+) (%d+)$')
   return tonumber(token), since, tonumber(attempt)
@@ -131,7 +142,7 @@ local function recordGrant(attempt, givenToken)
   local token, since, lastAttempt = grantOf(me)
   local owner = ownerOf(me)
   token = givenToken or token or (owner and tonumber(call('HGET', grants, 'token ' .. owner)))
-    or setFence(math.max(lastToken() + 1, micros))
+    or nextToken(attempt > 0)
   local record = digits(token) .. ' ' .. (since or digits(micros)) .. ' ' .. math.max(attempt, lastAttempt or 0)
   call('HSET', grants, me, record)
   if owner then call('HSET', grants, 'token ' .. owner, digits(token)) end
@@ -175,8 +186,9 @@ local function advance(stopAt)
     if expiry > now then
       if not admits(head) then return end
       addHold(head, expiry)
+      local id = string.match(head, '^%S+')
       -- A user who may not publish still has locks: the waiters' checks find the offer.
-      if head ~= me then redis.pcall('PUBLISH', inboxPrefix .. instanceOf(head), string.match(head, '^%S+') .. ' turn') end
+      if head ~= me and id ~= successor then redis.pcall('PUBLISH', inboxPrefix .. instanceOf(head), id .. ' turn') end
     end
     dequeue(head)
   end

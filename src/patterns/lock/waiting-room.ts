@@ -1,5 +1,6 @@
 import type { Clock, Timer } from '../../base/clock.js'
 import type { Waiter } from '../../client/inbox.js'
+import type { Claim } from './claim.js'
 import { Line } from './line.js'
 import { ALIVE_MS } from './queue-script.js'
 
@@ -7,6 +8,7 @@ import { ALIVE_MS } from './queue-script.js'
 const CHECK_MS = ALIVE_MS * 0.3
 
 export interface Seat {
+  readonly claim: Claim
   readonly waiter: Waiter
   /** No other instance's waiter was directly ahead of it in the queue. */
   readonly followsOwn: boolean
@@ -40,10 +42,12 @@ export class WaitingRoom {
     for (const { waiter } of this.line) if (waiter !== forgotten) waiter.wake()
   }
 
-  /** This instance is releasing the lock. If its own waiter is next, that one's request can go out with the release. */
-  anticipateTurn(): void {
+  /** Wakes this instance's waiter if it is next, so that its request goes out with a release, and gives its claim. */
+  wakeSuccessor(): Claim | undefined {
     const next = this.line.first
-    if (next?.followsOwn) next.waiter.wake('turn')
+    if (!next?.followsOwn) return undefined
+    next.waiter.wake('turn')
+    return next.claim
   }
 
   close(): void {

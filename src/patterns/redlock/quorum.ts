@@ -89,9 +89,12 @@ export class Quorum implements Arbiter {
     return isHeld
   }
 
-  async release(claim: Claim): Promise<boolean> {
+  async release(claim: Claim, successor?: Claim): Promise<boolean> {
     const { clock, lifecycle } = this.surroundings
-    const tally = await this.canvass(this.remove(claim), (sofar) => this.isHeld(sofar) !== undefined)
+    const tally = await this.canvass(
+      this.remove(claim, successor),
+      (sofar) => this.isHeld(sofar) !== undefined,
+    )
     if (this.isHeld(tally) === undefined && tally.replies.length < this.majority) {
       // Each node repeats its own release. This makes `close` wait until most have.
       const attempt = async () => {
@@ -197,9 +200,9 @@ export class Quorum implements Arbiter {
   }
 
   /** `close` waits a little for the slower nodes too. */
-  private remove(claim: Claim): Promise<boolean>[] {
+  private remove(claim: Claim, successor?: Claim): Promise<boolean>[] {
     const requests = this.askedOf(claim).map((node) =>
-      node.server.remove(claim).catch((error: unknown) => {
+      node.server.remove(claim, successor).catch((error: unknown) => {
         node.server.retryLater(claim, error, false)
         return node.noteFailure(error)
       }),

@@ -16,6 +16,7 @@ async function peerOn(urls, createWithLock) {
 export const CONTENDERS = {
   async holdfast(urls, redlockOptions) {
     const instance = urls.length === 1 ? connect(urls[0]) : connectRedlock(urls, redlockOptions)
+    instance.on('outage', () => {})
     await instance.ready()
     return { withLock: (instance.lock ?? instance).withLock, close: instance.close }
   },
