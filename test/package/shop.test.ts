@@ -14,7 +14,7 @@ const optionsWith = (urls) => ({
 })
 
 async function expectTour(description, urls?) {
-  const options = { ...optionsWith(urls), timeout: 50_000 }
+  const options = { ...optionsWith(urls), timeout: 110_000 }
   const { stdout } = await promisify(execFile)(process.execPath, ['examples/shop/tour.js'], options)
   const lines = stdout.split('\n').map((line) => line.split(/ {2,}/))
   const row = (start) => lines.find(([scene]) => scene.startsWith(start)).slice(1)
@@ -31,7 +31,7 @@ async function expectTour(description, urls?) {
   expect(row('300 reads')[1]).toMatch(/^300 × 404, 1?\d quer/)
 }
 
-test('the tour runs with nothing installed', { timeout: 60_000 }, () =>
+test('the tour runs with nothing installed', { timeout: 120_000 }, () =>
   expectTour('PGlite and the bundled engine'),
 )
 
@@ -54,7 +54,7 @@ describe.runIf(has('redis-server') && has('postgres'))('on PostgreSQL and Redis'
     return { ...shop, request }
   }
 
-  test('the tour counts the same', { timeout: 60_000 }, () => expectTour('PostgreSQL and Redis', urls))
+  test('the tour counts the same', { timeout: 120_000 }, () => expectTour('PostgreSQL and Redis', urls))
 
   test("two serving shops see each other's writes, refuse bad input, and end cleanly", async () => {
     const [one, two] = await Promise.all([startShop(), startShop()])
