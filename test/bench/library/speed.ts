@@ -1,0 +1,117 @@
+import { ask } from '../../support/ask.js'
+import { startRedis } from '../../support/redis-server.js'
+import autocannon from '../peers/autocannon.js'
+import { times, verdict, withSpread } from '../report/format.js'
+import { inTurns, median, withFleets } from '../turns.js'
+
+const WORKER = new URL('./speed.worker.js', import.meta.url)
+const ROUNDS = 5
+const ROUND_MS = 300
+/** High enough that nothing is refused, and slow enough to refill that every decision has state to read. */
+const RULE = { limit: 1_000_000, perMs: 3_600_000 }
+
+const LIBRARIES = {
+  cache: ['holdfast', 'cache-manager', 'bentocache'],
+  local: ['holdfast', 'bentocache'],
+  limiter: ['holdfast', 'rate-limiter-flexible', 'rate-limit-redis'],
+}
+
+/** `goals` is the least ratio to the faster peer, by number of callers. */
+const CASES = [
+  { name: 'Cache hits, 100 bytes', kind: 'cache', operation: 'hit', goals: { 64: 2.5, 1: 1 } },
+  { name: 'Local-tier hits', kind: 'local', operation: 'hit', goals: { 64: 3, 1: 3 } },
+  { name: 'Limiter decisions', kind: 'limiter', operation: 'take', goals: { 64: 3, 1: 0.9 } },
+  { name: 'Cache hits, 10 KB', kind: 'cache', operation: 'largeHit', goals: {} },
+  { name: 'Cache misses', kind: 'cache', operation: 'miss', goals: {} },
+]
+
+async function withContenders(kind, measure) {
+  const server = await startRedis()
+  const context = { kind, url: server.url, rule: RULE }
+  try {
+    return await withFleets({ worker: WORKER, libraries: LIBRARIES[kind], context }, (fleets) =>
+      measure(fleets, server),
+    )
+  } finally {
+    await server.stop()
+  }
+}
+
+async function cpuSeconds(server) {
+  const info = await ask(server, 'INFO', 'cpu')
+  return Number(/used_cpu_sys:(\S+)/.exec(info)[1]) + Number(/used_cpu_user:(\S+)/.exec(info)[1])
+}
+
+async function measureCase({ name, kind, operation, goals }) {
+  return withContenders(kind, async (fleets, server) => {
+    for (const [worker] of Object.values(fleets)) await worker.call('warm', operation)
+    const contests = []
+    for (const callers of [64, 1]) {
+      const results = await inTurns(fleets, ROUNDS, async ([worker]) => {
+        const before = await cpuSeconds(server)
+        const result = await worker.call('drive', { operation, callers, durationMs: ROUND_MS })
+        return { ...result, redisMicros: (((await cpuSeconds(server)) - before) * 1e6) / result.made }
+      })
+      contests.push({
+        label: `${name}, ${callers === 1 ? '1 caller' : `${callers} callers`}`,
+        goal: goals[callers],
+        results,
+      })
+    }
+    return contests
+  })
+}
+
+function rowsOf({ label, goal, results }) {
+  const of = (library, field) => results[library].map((result) => result[field])
+  const peerRates = Object.keys(results)
+    .slice(1)
+    .map((library) => median(of(library, 'perSecond')))
+  const ratio = median(of('holdfast', 'perSecond')) / Math.max(...peerRates)
+  const rows = Object.keys(results).map((library, index) => ({
+    Case: index === 0 ? label : '',
+    Library: library,
+    'Calls a second': withSpread(of(library, 'perSecond')),
+    'p99, ms': median(of(library, 'p99Ms')),
+    'Redis CPU, µs a call': Math.round(10 * median(of(library, 'redisMicros'))) / 10,
+    ...(index === 0 && { Ratio: times(ratio), Goal: goal && verdict(`${goal}×`, ratio >= goal) }),
+  }))
+  return { label, ratio, rows }
+}
+
+/** Caches and limiters beside their peers, on one redis-server. `only` picks cases by a part of their name. */
+export async function measureLibrary({ only = '' }) {
+  const contests = []
+  for (const each of CASES.filter(({ name }) => name.includes(only)))
+    contests.push(...(await measureCase(each)).map(rowsOf))
+  return {
+    rows: contests.flatMap(({ rows }) => rows),
+    chart: { title: "Holdfast's rate beside the faster peer's", bars: contests },
+  }
+}
+
+/** Requests a second to an Express route behind each limiter. */
+export function measureExpress() {
+  return withContenders('limiter', async (fleets) => {
+    const urls = {}
+    for (const [library, [worker]] of Object.entries(fleets)) {
+      urls[library] = `http://127.0.0.1:${await worker.call('serve')}/limited`
+    }
+    urls['no limiter'] = urls.holdfast.replace('limited', 'open')
+    const results = await inTurns(urls, 3, async (url) => {
+      const { requests, duration, non2xx, errors } = await autocannon({
+        url,
+        connections: 64,
+        duration: 1,
+        sampleInt: 100,
+      })
+      if (non2xx + errors > 0) throw new Error(`${url} failed ${non2xx + errors} requests`)
+      return requests.total / duration
+    })
+    const rows = Object.entries(results).map(([library, rates]) => ({
+      Limiter: library,
+      'Requests a second': withSpread(rates),
+    }))
+    return { rows }
+  })
+}

@@ -1,0 +1,72 @@
+import { once } from 'node:events'
+import express from 'express'
+import { CONTENDERS } from './contenders.js'
+
+const KEYS = Array.from({ length: 1000 }, (_, index) => `row:${index}`)
+/** Reading the clock costs as much as a local hit, so only some calls are timed. */
+const TIMED_ONE_IN = 16
+
+const smallRow = {
+  id: 123_456,
+  name: 'Cast-iron anchor, 12 kg',
+  price: 12_900,
+  inStock: true,
+  tags: ['boat', 'deck'],
+}
+const largeRow = Array.from({ length: 100 }, (_, id) => ({ ...smallRow, id }))
+
+/** One library in a process of its own, so that it pays for no other's async hooks or garbage. */
+export default async ({ kind, library, url, rule }) => {
+  const contender = await CONTENDERS[kind][library](url, rule)
+  let [calls, loads] = [0, 0]
+  const loadSmall = async () => (loads++, smallRow)
+  const loadLarge = async () => (loads++, largeRow)
+  const largeKeys = KEYS.map((key) => `large:${key}`)
+
+  const OPERATIONS = {
+    hit: (call) => contender.read(KEYS[call % KEYS.length], loadSmall),
+    largeHit: (call) => contender.read(largeKeys[call % KEYS.length], loadLarge),
+    miss: (call) => contender.read(`cold:${call}`, loadSmall),
+    take: (call) => contender.take(KEYS[call % KEYS.length]),
+  }
+
+  return {
+    async warm(operation) {
+      // Twice, since a local tier may keep a row only from its second read.
+      for (let call = 0; call < 2 * KEYS.length; call++)
+        await OPERATIONS[operation](operation === 'miss' ? calls++ : call)
+    },
+
+    async drive({ operation, callers, durationMs }) {
+      const perform = OPERATIONS[operation]
+      const [startedAt, callsBefore, loadsBefore] = [performance.now(), calls, loads]
+      const latencies = []
+      async function caller() {
+        for (let now = performance.now(); now - startedAt < durationMs;) {
+          for (let untimed = 1; untimed < TIMED_ONE_IN; untimed++) await perform(calls++)
+          const sentAt = performance.now()
+          if (!(await perform(calls++))) throw new Error(`${library} gave no result`)
+          latencies.push((now = performance.now()) - sentAt)
+        }
+      }
+      await Promise.all(Array.from({ length: callers }, caller))
+      const made = calls - callsBefore
+      if (loads - loadsBefore !== (operation === 'miss' ? made : 0))
+        throw new Error(`${library} was not measured on ${operation}`)
+      const perSecond = (made * 1000) / (performance.now() - startedAt)
+      latencies.sort((one, other) => one - other)
+      return { made, perSecond, p99Ms: latencies[Math.floor(latencies.length * 0.99)] }
+    },
+
+    /** Gives the port of an app whose `/limited` is behind the limiter, and whose `/open` is not. */
+    async serve() {
+      const answer = (req, res) => res.send('ok')
+      const server = express()
+        .get('/open', answer)
+        .get('/limited', contender.middleware, answer)
+        .listen(0, '127.0.0.1')
+      await once(server, 'listening')
+      return server.address().port
+    },
+  }
+}

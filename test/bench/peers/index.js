@@ -1,0 +1,11 @@
+// Re-exported from here, so that they resolve against this folder's packages and its ioredis 5.
+export { default as KeyvRedis } from '@keyv/redis'
+export { BentoCache, bentostore } from 'bentocache'
+export { memoryDriver } from 'bentocache/drivers/memory'
+export { redisBusDriver, redisDriver } from 'bentocache/drivers/redis'
+export { createCache } from 'cache-manager'
+export { rateLimit as expressRateLimit } from 'express-rate-limit'
+export { Redis } from 'ioredis'
+export { Keyv } from 'keyv'
+export { RedisStore } from 'rate-limit-redis'
+export { RateLimiterRedis } from 'rate-limiter-flexible'

@@ -1,0 +1,48 @@
+// `npm run bench -- [section…] [--write] [--full] [--only text]`. See docs/benchmarks.md.
+import { execFileSync } from 'node:child_process'
+import { availableParallelism, cpus, totalmem } from 'node:os'
+import { parseArgs } from 'node:util'
+import { format } from 'prettier'
+import { has } from '../support/programs.js'
+import { compareCaches, compareLimiters } from './library/correctness.js'
+import { measureExpress, measureLibrary } from './library/speed.js'
+import { table } from './report/format.js'
+import { writeToManual } from './report/manual.js'
+
+/** Each takes `{ full, only }` and gives `{ rows, chart? }`. */
+const SECTIONS = {
+  library: measureLibrary,
+  express: measureExpress,
+  'cache-correctness': compareCaches,
+  'limiter-correctness': compareLimiters,
+}
+
+const { values: options, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { write: { type: 'boolean' }, full: { type: 'boolean' }, only: { type: 'string' } },
+})
+
+function refuse(message) {
+  console.error(message)
+  process.exit(1)
+}
+
+function describeMachine() {
+  const [redis] = /[\d.]+/.exec(execFileSync('redis-server', ['--version'], { encoding: 'utf8' }))
+  const hardware = `${availableParallelism()} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GiB`
+  return `${hardware}, ${process.platform} ${process.arch}, Node ${process.versions.node}, Redis ${redis}.`
+}
+
+const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name))
+if (unknown) refuse(`There is no section "${unknown}". There are: ${Object.keys(SECTIONS).join(', ')}`)
+if (!has('redis-server') || !has('redis-benchmark'))
+  refuse('The benchmark needs redis-server and redis-benchmark.')
+if (options.write && options.only) refuse('--write takes whole sections, so it cannot go with --only.')
+
+console.log(describeMachine())
+if (options.write) await writeToManual('machine', describeMachine())
+for (const name of positionals.length > 0 ? positionals : Object.keys(SECTIONS)) {
+  const { rows, chart } = await SECTIONS[name](options)
+  console.log(`\n## ${name}\n\n${await format(table(rows), { parser: 'markdown' })}`)
+  if (options.write) await writeToManual(name, table(rows), chart)
+}
