@@ -1,4 +1,4 @@
-import { appendFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { appendFileSync, rmSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { HoldfastError } from '../base/errors.js'
 import type { LogLevel } from '../engine/engine.js'
@@ -11,6 +11,8 @@ import { parseFlags } from '../server/config/flags.js'
 import { directivesOf, type DirectiveValue } from '../server/config/object.js'
 import { formatAddress } from '../server/network/network.js'
 import { gatheringTcpNetwork } from '../server/network/tcp.js'
+import { diskFileSystem } from '../server/persistence/file-system.js'
+import { makeDurableFolder } from '../server/persistence/files.js'
 import { Server } from '../server/server.js'
 import type { Service } from '../server/service.js'
 import * as setting from '../server/settings.js'
@@ -34,12 +36,9 @@ export async function serve(args: readonly string[], { services, defaults }: Pro
     log: (level, text) => writeLine(formatLine(level, text)),
   })
   const folder = server.settings.get(setting.dir)
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new HoldfastError(
-      'MISCONFIGURED',
-      `dir ${folder} is not a folder; create it, or choose another with --dir`,
-    )
-  }
+  await makeDurableFolder(diskFileSystem, folder).catch((error) => {
+    throw new HoldfastError('MISCONFIGURED', `Cannot use ${folder} as dir: ${messageOf(error)}`)
+  })
   const logFile = pathOf(server, setting.logFile)
   if (logFile) writeLine = openLog(logFile)
 

@@ -5,7 +5,7 @@ export const usage = `Usage: holdfast server [redis.conf] [--directive value…]
 
 Runs a Redis-compatible server in the foreground, on 127.0.0.1:6379. It logs every write to the
 working folder before it replies. Flags are redis.conf directives, and override the file.
-The folder must exist, and each server needs its own.
+Each server needs a folder of its own.
 
   holdfast server --port 7000 --dir ./data
   holdfast server --appendonly no --save ''                 keep nothing on disk

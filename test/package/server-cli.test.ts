@@ -83,21 +83,24 @@ describe.concurrent('holdfast server', () => {
     expect(server.output().match(/daemonize/g)).toHaveLength(1)
   })
 
-  test('logs to a logfile, and nowhere else', async (t) => {
+  test('creates its folder, and logs to a logfile there and nowhere else', async (t) => {
     const folder = folderFor(t)
     const server = { host: '127.0.0.1', port: await freePort() }
-    const finished = runNode([CLI, 'server', '--port', server.port, '--logfile', 'log'], folder)
-    await waitFor('the log', () => readFileSync(join(folder, 'log'), 'utf8').includes('Ready'))
+    const finished = runNode(
+      [CLI, 'server', '--port', server.port, '--dir', 'new/data', '--logfile', 'log'],
+      folder,
+    )
+    await waitFor('the log', () => readFileSync(join(folder, 'new/data/log'), 'utf8').includes('Ready'))
     await ask(server, 'SHUTDOWN').catch(() => {})
     expect(await finished).toEqual({ code: 0, stdout: '', stderr: '' })
   })
 
   test.for([
-    [['--dir', 'missing'], 'missing is not a folder'],
+    [['--dir', CLI], 'cli.js as dir: EEXIST'],
     [['--tls-port', '1'], '--tls-port: tls-port needs TLS'],
     [['missing.conf'], 'missing.conf: cannot read the config file'],
     [['--bind', ''], 'no client could connect'],
-  ])('with %j says why it does not start, in one line', async ([args, reason], t) => {
+  ])('says in one line why it does not start (%#)', async ([args, reason], t) => {
     const folder = folderFor(t)
     const { code, stderr } = await runNode([CLI, 'server', ...args, '--port', await freePort()], folder)
     expect([code, stderr.trim().split('\n')]).toEqual([1, [expect.stringContaining(reason)]])
