@@ -1,12 +1,11 @@
 import type { Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { AbstractConnector, type RedisOptions } from 'ioredis'
-import type { Route } from './network.js'
 
 /** Options that send every connection of an ioredis client, and of its duplicates, along `route`. */
 export function routedOptions(
   dial: (options: RedisOptions) => Duplex,
-  route: Route,
+  route: (server: Duplex) => Duplex,
 ): Pick<RedisOptions, 'Connector' | 'retryStrategy'> {
   class Connector extends AbstractConnector {
     private readonly options: RedisOptions
