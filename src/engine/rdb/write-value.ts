@@ -34,12 +34,15 @@ export function capture(collection: Structure): Capture {
     return plain(Type.hash, collection.size, strings)
   }
   if (collection instanceof SortedSetValue) {
-    const members: string[] = []
-    const scores: number[] = []
-    collection.forEach((member, score) => {
-      members.push(member)
-      scores.push(score)
-    })
+    const members = new Array<string>(collection.size)
+    const scores = new Array<number>(collection.size)
+    let index = 0
+    const keep = (member: string, score: number) => {
+      members[index] = member
+      scores[index] = score
+    }
+    // In the order of storage: following the ranks of a large set takes many times as long.
+    for (; index < members.length; index++) collection.sample(index, keep)
     return plain(Type.sortedSet, collection.size, members, scores)
   }
   return captureStream(collection as StreamValue)

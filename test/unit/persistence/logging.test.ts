@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest'
-import { contentsOf, everyType, jobsDone, NOT_LOGGED, persistenceInfo, run } from '../../support/dataset.js'
+import { contentsOf, everyType, jobsDone, persistenceInfo, run } from '../../support/dataset.js'
 import { openStored } from '../../support/stored-engine.js'
 import { diskError, MemoryDisk } from './memory-disk.js'
 
@@ -61,12 +61,12 @@ describe('by default', () => {
       'set:large',
     )
     await client.set('long', 'x'.repeat(1_200_000))
-    const expected = await contentsOf(client, NOT_LOGGED)
-    expect(await contentsOf((await openStored({ disk: disk.afterPowerCut() })).client, NOT_LOGGED)).toEqual(
-      expected,
-    )
+    const expected = await contentsOf(client, ['seen-time'])
+    expect(
+      await contentsOf((await openStored({ disk: disk.afterPowerCut() })).client, ['seen-time']),
+    ).toEqual(expected)
     expect(await client.debug('LOADAOF')).toBe('OK')
-    expect(await contentsOf(client, NOT_LOGGED)).toEqual(expected)
+    expect(await contentsOf(client, ['seen-time'])).toEqual(expected)
   })
 
   test('a replay finds keys as the commands found them, whatever has expired since', async () => {
