@@ -121,7 +121,7 @@ export class LockServer implements Arbiter {
 
   /** Takes the claim out of the queue and the holds. Gives whether it held the lock. */
   async remove(claim: Claim, successor?: Claim): Promise<boolean> {
-    return isPositive(await this.run<number>('release', claim, successor ? [successor.id] : []))
+    return isPositive(await this.run<number>('release', claim, successor ? [successor.text] : []))
   }
 
   /** Gives true: a release that did not land is no sign of a loss. */

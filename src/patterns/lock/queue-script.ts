@@ -31,7 +31,6 @@ export const BOOKKEEPING = ['fence', 'queue', 'alive', 'holds', 'grants']
 export const queueScript = defineScript<unknown>(`
 local lock, fence, queue, alive, holds, grants = unpack(KEYS)
 local operation, me, inboxPrefix = ARGV[1], ARGV[2], ARGV[3]
-local successor = operation == 'release' and ARGV[4]
 local call = redis.call
 
 local time = call('TIME')
@@ -186,9 +185,9 @@ local function advance(stopAt)
     if expiry > now then
       if not admits(head) then return end
       addHold(head, expiry)
-      local id = string.match(head, '^%S+')
+      local message = string.match(head, '^%S+') .. ' turn'
       -- A user who may not publish still has locks: the waiters' checks find the offer.
-      if head ~= me and id ~= successor then redis.pcall('PUBLISH', inboxPrefix .. instanceOf(head), id .. ' turn') end
+      if head ~= me then redis.pcall('PUBLISH', inboxPrefix .. instanceOf(head), message) end
     end
     dequeue(head)
   end
@@ -261,7 +260,8 @@ function operations.release()
   if isSoloMine then free() end
   removeExpiredHolds()
   local wasHeld = isSoloMine or removeHold(me)
-  advance()
+  -- A successor's own request is right behind this one, so it needs no offer.
+  advance(ARGV[4])
   return wasHeld and 1 or 0
 end
 

@@ -36,6 +36,7 @@ export class Quorum implements Arbiter {
   private readonly majority: number
   private readonly campaigns = new WeakMap<Claim, Campaign>()
   private lastTicket = 0
+  private hasVoted = false
 
   constructor(
     private readonly surroundings: Surroundings,
@@ -127,6 +128,7 @@ export class Quorum implements Arbiter {
       (sofar) => this.isDecided(claim, mayQueue, sofar),
       campaign.graceMs,
     )
+    this.hasVoted = true
     this.refuseTwins(claim.name)
     const ballot = new Ballot(this.nodes.length, tally)
     const wasUnknown = tally.replies.some(({ answer }) => answer.wasUnknown)
@@ -169,6 +171,8 @@ export class Quorum implements Arbiter {
   }
 
   private isDecided(claim: Claim, mayQueue: boolean, tally: Tally<Vote>): boolean {
+    // A node that has never answered may be another's twin. The first vote gives it the grace to show that.
+    if (!this.hasVoted && this.nodes.some((node) => node.runId(claim.name) === undefined)) return false
     const ballot = new Ballot(this.nodes.length, tally)
     // A re-entry should get its owner's token, which the first few nodes may not have.
     if (ballot.isWon) return claim.terms.owner === undefined || ballot.agreedToken !== undefined

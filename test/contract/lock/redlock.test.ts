@@ -1,4 +1,5 @@
-import { expect } from 'vitest'
+import { expect, test } from 'vitest'
+import { connectRedlock } from '../../../src/index.js'
 import { contract } from '../../support/contract.js'
 import { SCRIPT, TIMED, failureOf, redlock } from './subjects.js'
 
@@ -182,10 +183,29 @@ contract('a ttl above maxTtl is refused, and the default is capped by it', TIMED
   expect(await app.withLock('job', () => subject.pttl('job'))).toBe(5000)
 })
 
+const TWINS = { code: 'MISCONFIGURED', message: expect.stringContaining('targets[0] and targets[2]') }
+
 contract('the same server under two names is refused', { only: ['engine', 'redis'] }, async (world) => {
   const [one, other] = await world.nodes(2, { shared: true })
   const app = world.connectRedlock([one, other, one])
-  const refusal = { code: 'MISCONFIGURED', message: expect.stringContaining('targets[0] and targets[2]') }
-  expect(await failureOf(app.withLock('job', () => expect.unreachable()))).toMatchObject(refusal)
-  expect(await failureOf(app.ready())).toMatchObject(refusal)
+  // It shows once both names have answered.
+  expect(await world.until(() => app.ready().catch((error) => error))).toMatchObject(TWINS)
+  expect(await failureOf(app.withLock('job', () => expect.unreachable()))).toMatchObject(TWINS)
+})
+
+contract('the first lock is refused though the twins answer after a majority', TIMED, async (world) => {
+  const [twin, ...others] = (await seasoned(world, { count: 4 })).nodes
+  twin.faults.delay(2)
+  const app = world.connectRedlock([twin, others[0], twin, ...others.slice(1)])
+  expect(await failureOf(app.withLock('job', () => expect.unreachable()))).toMatchObject(TWINS)
+})
+
+test.each([[undefined], [[]], ['memory://'], [['memory://a', '']], [['memory://a', 'memory://b', 'memory://a']]])(
+  'connectRedlock refuses the targets %j',
+  (targets) => expect(() => connectRedlock(targets)).toThrow(expect.objectContaining({ code: 'BAD_ARGUMENT' })),
+)
+
+test('each unnamed engine is a node of its own', async () => {
+  await using engines = connectRedlock(['memory://', 'memory://', 'memory://'])
+  expect(await engines.withLock('job', () => 'ran')).toBe('ran')
 })
