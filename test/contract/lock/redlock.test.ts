@@ -102,7 +102,8 @@ contract('of rivals that split the vote without waiting, one wins', TIMED, async
 contract('eight workers with uneven delays all get their turns', TIMED, async (world) => {
   const subject = await seasoned(world)
   const apps = await Promise.all(Array.from({ length: 8 }, () => subject.connect()))
-  for (const line of apps.flatMap((app) => app.lines)) line.delay(1 + Math.floor(world.random.fraction() * 4), 'requests')
+  for (const line of apps.flatMap((app) => app.lines))
+    line.delay(1 + Math.floor(world.random.fraction() * 4), 'requests')
   let [inside, total] = [0, 0]
   const section = async () => {
     expect(++inside).toBe(1)
@@ -159,7 +160,13 @@ contract("tokens rise across majorities though the nodes' clocks differ", TIMED,
   const subject = await seasoned(world)
   subject.nodes[0].clock.step(50_000)
   const tokens = []
-  for (const majority of [[0, 1, 2], [2, 3, 4], [1, 3, 4], [0, 3, 4], [1, 2, 3]]) {
+  for (const majority of [
+    [0, 1, 2],
+    [2, 3, 4],
+    [1, 3, 4],
+    [0, 3, 4],
+    [1, 2, 3],
+  ]) {
     const app = await reaching(subject, majority)
     tokens.push(await app.withLock('job', ({ token }) => token))
   }
@@ -200,9 +207,14 @@ contract('the first lock is refused though the twins answer after a majority', T
   expect(await failureOf(app.withLock('job', () => expect.unreachable()))).toMatchObject(TWINS)
 })
 
-test.each([[undefined], [[]], ['memory://'], [['memory://a', '']], [['memory://a', 'memory://b', 'memory://a']]])(
-  'connectRedlock refuses the targets %j',
-  (targets) => expect(() => connectRedlock(targets)).toThrow(expect.objectContaining({ code: 'BAD_ARGUMENT' })),
+test.each([
+  [undefined],
+  [[]],
+  ['memory://'],
+  [['memory://a', '']],
+  [['memory://a', 'memory://b', 'memory://a']],
+])('connectRedlock refuses the targets %j', (targets) =>
+  expect(() => connectRedlock(targets)).toThrow(expect.objectContaining({ code: 'BAD_ARGUMENT' })),
 )
 
 test('each unnamed engine is a node of its own', async () => {
