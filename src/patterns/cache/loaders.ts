@@ -85,7 +85,7 @@ export class BatchLoader implements Loader {
 
   constructor(
     private readonly runner: LoadRunner,
-    keys: readonly string[],
+    private readonly keys: readonly string[],
     private readonly loadMissing: (keys: string[]) => unknown,
   ) {
     this.undecided = new Set(keys)
@@ -124,7 +124,7 @@ export class BatchLoader implements Loader {
     if (!(rows instanceof Map)) throw badArgument('what loadMissing returns', 'a Map by key', rows)
     // A Map by row id instead of by key would otherwise cache a null for every row.
     const [firstKey] = rows.keys() as Iterable<unknown>
-    if (rows.size > 0 && ![...wanted.keys()].some((key) => rows.has(key))) {
+    if (rows.size > 0 && !this.keys.some((key) => rows.has(key))) {
       throw badArgument("the keys of loadMissing's Map", 'those that it was given', firstKey)
     }
     return rows as Map<string, unknown>

@@ -57,3 +57,10 @@ contract('each missing key gets the fallback when the loader fails', async (worl
   const fallback = (_, key) => `no ${key}`
   expect(await cache.many(['a', 'b'], failing, { ...TTL, fallback })).toEqual(['row a', 'no b'])
 })
+
+contract('a loader may give only rows that were cached already', { virtual: true }, async (world) => {
+  const { cache } = await world.connect()
+  const everyRow = () => rowsOf(['a'])
+  await cache.many(['a'], everyRow, TTL)
+  expect(await cache.many(['a', 'absent'], everyRow, TTL)).toEqual(['row a', null])
+})
