@@ -55,6 +55,7 @@ const awaitsInvalidation = () => Promise.reject(unavailable('an invalidation of 
 export class Store {
   private readonly plain: Batcher<string, Reading>
   private readonly timed: Batcher<string, Reading>
+  private readonly unsentPins = new Map<string, Promise<string | null>>()
 
   constructor(
     private readonly client: Client,
@@ -114,11 +115,8 @@ export class Store {
 
   /** The versions to store with a load that is about to begin, or undefined if a tag is being written. */
   async pinTags({ tags, ttlMs, nullTtlMs, staleMs }: Policy): Promise<TagVersion[] | undefined> {
-    const { keys, random } = this.client
     const lifeMs = toRedis(Math.max(ttlMs, nullTtlMs) + staleMs + LOAD_ALLOWANCE_MS)
-    const versions = await Promise.all(
-      tags.map((tag) => this.run(PIN_TAG, tagKey(keys, tag), [random.hex(VERSION_DIGITS), lifeMs])),
-    )
+    const versions = await Promise.all(tags.map((tag) => this.pin(tag, lifeMs)))
     return versions.includes(null) ? undefined : tags.map((tag, index) => [tag, versions[index]!])
   }
 
@@ -152,6 +150,20 @@ export class Store {
     const life = [toRedis(ttlMs), ttlMs === Infinity ? 0 : staleMs]
     const args = [id, ...life, formatTags(tags), payload, inbox.channelPrefix, changesChannel(keys)]
     return fromRedis(await this.run(FILL, entryKey(keys, key), args))
+  }
+
+  /** The loads of one tick share a pin, or `cache.many` would send one for each key and tag. */
+  private pin(tag: string, lifeMs: number): Promise<string | null> {
+    const { keys, random } = this.client
+    const id = `${lifeMs} ${tag}`
+    const pin =
+      this.unsentPins.get(id) ??
+      new Promise((resolve) => process.nextTick(resolve)).then(() => {
+        this.unsentPins.delete(id)
+        return this.run(PIN_TAG, tagKey(keys, tag), [random.hex(VERSION_DIGITS), lifeMs])
+      })
+    this.unsentPins.set(id, pin)
+    return pin
   }
 
   private async readTags(names: readonly string[], isTimed: boolean): Promise<Map<string, Reading>> {

@@ -1,5 +1,6 @@
 import { expect } from 'vitest'
-import { contract } from '../../support/contract.js'
+import { PIN_TAG } from '../../../src/patterns/cache/read-scripts.js'
+import { calls, contract } from '../../support/contract.js'
 import { failing, fakeRow, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 
 const rowsOf = (keys) => new Map(keys.map((key) => [key, `row ${key}`]))
@@ -63,4 +64,13 @@ contract('a loader may give only rows that were cached already', { virtual: true
   const everyRow = () => rowsOf(['a'])
   await cache.many(['a'], everyRow, TTL)
   expect(await cache.many(['a', 'absent'], everyRow, TTL)).toEqual(['row a', null])
+})
+
+contract('a tag is not pinned once for each key', { virtual: true }, async (world) => {
+  const app = await world.connect()
+  const keys = times(20, (index) => `k${index}`)
+  const options = { ...TTL, tags: ['shop', 'catalogue'] }
+  const rows = await app.cache.many(keys, rowsOf, options)
+  expect(app.commands(calls(PIN_TAG)).length).toBeLessThan(keys.length)
+  expect(await app.cache.many(keys, mustNotLoad, options)).toEqual(rows)
 })
