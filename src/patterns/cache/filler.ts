@@ -14,6 +14,8 @@ export interface Read {
   readonly key: string
   readonly policy: Policy
   readonly loader: Loader
+  /** For `cache.refresh`, which must not resolve while the old entry stands. */
+  readonly mustReplace?: boolean
 }
 
 export interface FillerParts {
@@ -168,7 +170,10 @@ export class Filler {
     const { key, policy } = read
     const { payload } = loaded
     const fullTtlMs = isNull(loaded.value) ? policy.nullTtlMs : policy.ttlMs
-    if (payload === undefined || fullTtlMs === 0) return undefined
+    if (payload === undefined || fullTtlMs === 0) {
+      if (read.mustReplace && !loaded.failure) await store.discard(key)
+      return undefined
+    }
     const ttlMs = Math.ceil(fullTtlMs * (1 - policy.jitter * client.random.fraction()))
 
     const vouchedUpTo = flights.lastTicket
@@ -186,6 +191,7 @@ export class Filler {
         local.keep(key, { payload, tags }, Math.min(freshForMs - policy.refreshAheadMs, tagsLastMs), sent)
       return { ...loaded, vouchedUpTo, tags }
     } catch (error) {
+      if (read.mustReplace) throw error
       // The caller has its value, and only the saving is lost. A wrong setting must still come to light.
       if (hasCode(error, 'MISCONFIGURED')) client.events.warn('HOLDFAST_FILL_FAILED', error.message)
       return undefined

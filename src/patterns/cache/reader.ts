@@ -60,8 +60,10 @@ export class Reader {
     const { client, local } = this.parts
     this.runner.refuseOwnKey(read.key)
     const terms = { rejectedHeader: '', leastFreshMs: 0, overtake: 'replace' }
-    const outcome = (await this.filler.reload(read, terms)) ?? (await this.filler.load(read, false))
-    local.changed(entryKey(client.keys, read.key))
+    const reloaded = await this.filler
+      .reload({ ...read, mustReplace: true }, terms)
+      .finally(() => local.changed(entryKey(client.keys, read.key)))
+    const outcome = reloaded ?? (await this.filler.load(read, false))
     if (outcome.failure) throw outcome.failure.error
     return outcome.value
   }

@@ -3,7 +3,7 @@ import type { Client } from '../../client/client.js'
 import { unavailable } from '../../client/failures.js'
 import type { Argument, Script } from '../../client/script.js'
 import { carriesTags, formatTags, parseEntry, type Entry, type TagVersion } from './entry.js'
-import type { InvalidationQueue } from './invalidation-queue.js'
+import { sendInvalidation, type InvalidationQueue } from './invalidation-queue.js'
 import type { Policy } from './policy.js'
 import {
   CLAIM,
@@ -150,6 +150,10 @@ export class Store {
     const life = [toRedis(ttlMs), ttlMs === Infinity ? 0 : staleMs]
     const args = [id, ...life, formatTags(tags), payload, inbox.channelPrefix, changesChannel(keys)]
     return fromRedis(await this.run(FILL, entryKey(keys, key), args))
+  }
+
+  async discard(key: string): Promise<void> {
+    await sendInvalidation(this.client, { key: entryKey(this.client.keys, key), delayMs: 0, markId: '' })
   }
 
   /** The loads of one tick share a pin, or `cache.many` would send one for each key and tag. */

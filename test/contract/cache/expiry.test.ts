@@ -92,3 +92,22 @@ for (const [method, name] of [
     await expect(cacheAside('k', load, options)).rejects.toThrow('database is down')
   })
 }
+
+contract('a refresh that cannot store its value rejects', { virtual: true }, async (world) => {
+  const app = await world.connect()
+  const refreshing = app.cache.refresh('k', () => (app.faults.cut(), 'new'), { ttl: Infinity })
+  await expect(refreshing).rejects.toMatchObject({ code: 'UNAVAILABLE' })
+})
+
+contract('a refresh to a value that is not cached ends the old one', { virtual: true }, async (world) => {
+  const { cacheAside, cache, on } = await world.connect()
+  on('warning', () => {})
+  const options = { ttl: Infinity, nullTtl: 0 }
+  for (const unstored of [null, Symbol()]) {
+    await cache.refresh('k', () => 'old', options)
+    await expect(cache.refresh('k', () => Promise.reject(new Error('down')), options)).rejects.toThrow('down')
+    expect(await cacheAside('k', mustNotLoad, options)).toBe('old')
+    await cache.refresh('k', () => unstored, options)
+    expect(await cacheAside('k', () => 'loaded', options)).toBe('loaded')
+  }
+})
