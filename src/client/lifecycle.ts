@@ -18,10 +18,9 @@ export interface Activity {
 
 /** The graceful end of an instance: refuse new calls, end waiters, let running work finish, then disconnect. */
 export class Lifecycle {
-  /** The connections are closed. */
-  hasEnded = false
   private readonly activities = new Set<Activity>()
   private readonly closeBegun = new AbortController()
+  private readonly closeDone = new AbortController()
   private ending: Promise<void> | undefined
   private onIdle: (() => void) | undefined
   private onEnded: (() => void) | undefined
@@ -36,6 +35,15 @@ export class Lifecycle {
   /** Aborts, with `CLOSED`, when `close` is called. */
   get closing(): AbortSignal {
     return this.closeBegun.signal
+  }
+
+  /** Aborts, with `CLOSED`, when the connections end. */
+  get ended(): AbortSignal {
+    return this.closeDone.signal
+  }
+
+  get hasEnded(): boolean {
+    return this.ended.aborted
   }
 
   /** Throws `CLOSED` for a new call. Calls made by work that is still running are part of that work. */
@@ -84,7 +92,7 @@ export class Lifecycle {
 
   private finish(): void {
     if (this.hasEnded) return
-    this.hasEnded = true
+    this.closeDone.abort(closed())
     for (const activity of this.activities) activity.abort?.()
     this.disconnect()
     this.onEnded?.()

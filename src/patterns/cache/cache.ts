@@ -64,9 +64,12 @@ export function createCache(
   const { clock, keys, lifecycle } = client
   const queue = new InvalidationQueue(client)
   const local = new LocalTier(client, maxLocalBytes)
-  const runner = new LoadRunner(client, new LoadGate(clock, maxOutageLoads, maxQueuedLoads))
+  const runner = new LoadRunner(client, new LoadGate(clock, lifecycle.ended, maxOutageLoads, maxQueuedLoads))
   const store = new Store(client, queue)
-  const reader = new Reader({ client, store, codec, local, flights: new Flights(clock) }, runner)
+  const reader = new Reader(
+    { client, store, codec, local, flights: new Flights(clock, lifecycle.ended) },
+    runner,
+  )
   const writer = new Writer(client, queue, local)
 
   const entryKeys = (given: unknown) => requireNames('key', given).map((key) => entryKey(keys, key))
@@ -139,5 +142,5 @@ export function createCache(
     invalidate: (keyOrKeys, options) => invalidate(() => entryKeys(keyOrKeys), options),
     invalidateTag: (tagOrTags, options) => invalidate(() => tagKeys(tagOrTags), options),
   }
-  return { cacheAside: cacheAside, cache }
+  return { cacheAside, cache }
 }

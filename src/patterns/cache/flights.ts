@@ -57,7 +57,15 @@ export class Flights {
   lastTicket = 0
   private readonly routes = new Map<string, Route>()
 
-  constructor(private readonly clock: Clock) {}
+  /** `ended` sends every follower away, so that none keeps a closed process alive. */
+  constructor(
+    private readonly clock: Clock,
+    ended: AbortSignal,
+  ) {
+    onAbort(ended, () => {
+      for (const { followers } of this.routes.values()) for (const { resume } of followers) resume('again')
+    })
+  }
 
   takeTicket(): number {
     return ++this.lastTicket

@@ -1,3 +1,4 @@
+import { offAbort, onAbort } from '../../base/abort.js'
 import type { Clock } from '../../base/clock.js'
 import { HoldfastError } from '../../base/errors.js'
 
@@ -8,6 +9,7 @@ export class LoadGate {
 
   constructor(
     private readonly clock: Clock,
+    private readonly ended: AbortSignal,
     private readonly maxRunning: number,
     private readonly maxQueued: number,
   ) {}
@@ -25,22 +27,28 @@ export class LoadGate {
   }
 
   private turn(waitMs: number): Promise<void> {
+    if (this.queue.size >= this.maxQueued) throw this.overloaded(`${this.maxQueued} more are queued`)
     return new Promise((resolve, reject) => {
-      const refuse = (why: string) => {
-        const message = `Redis is unavailable, ${this.maxRunning} loads are running, and ${why}`
-        reject(new HoldfastError('OVERLOADED', message))
-      }
-      if (this.queue.size >= this.maxQueued) return refuse(`${this.maxQueued} more are queued`)
-      const timer = this.clock.setTimer(waitMs, () => {
-        this.queue.delete(admit)
-        refuse(`no turn came within ${waitMs} ms`)
-      })
-      const admit = () => {
+      const leave = (error?: Error) => {
         timer.cancel()
-        this.queue.delete(admit)
-        resolve()
+        offAbort(this.ended, onEnded)
+        this.queue.delete(leave)
+        if (error) reject(error)
+        else resolve()
       }
-      this.queue.add(admit)
+      const onEnded = () => leave(this.ended.reason as Error)
+      const timer = this.clock.setTimer(waitMs, () =>
+        leave(this.overloaded(`no turn came within ${waitMs} ms`)),
+      )
+      onAbort(this.ended, onEnded)
+      this.queue.add(leave)
     })
+  }
+
+  private overloaded(why: string): HoldfastError {
+    return new HoldfastError(
+      'OVERLOADED',
+      `Redis is unavailable, ${this.maxRunning} loads are running, and ${why}`,
+    )
   }
 }

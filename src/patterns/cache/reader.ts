@@ -97,12 +97,13 @@ export class Reader {
 
   /** Leads a flight, or follows one. The outcome's value is this caller's own. */
   private async share(read: Read): Promise<Outcome> {
-    const { flights, codec } = this.parts
+    const { client, flights, codec } = this.parts
     const { key, policy, loader } = read
     const ticket = flights.takeTicket()
     let tooSlow: Flight | undefined
     for (;;) {
       policy.signal?.throwIfAborted()
+      client.lifecycle.ended.throwIfAborted()
       const current = flights.current(key)
       if (current === undefined || current === tooSlow) {
         return flights.lead(key, (flight) => this.filler.fetch(read, flight, current?.leaseId ?? ''))

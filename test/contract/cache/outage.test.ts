@@ -196,3 +196,23 @@ contract('close sends queued invalidations and lets a load finish', { virtual: t
   expect([await reading, await other.cacheAside('k', () => 'new', TTL)]).toEqual([1, 'new'])
   expect(app.clock.pendingTimers).toBe(0)
 })
+
+contract(
+  'the timeout of close ends the reads that wait behind a hung loader',
+  { virtual: true },
+  async (world) => {
+    const app = await world.connect({ maxOutageLoads: 1 })
+    app.on('outage', () => {})
+    app.faults.cut()
+    const hung = fakeRow().slowLoad()
+    void app.cacheAside('k', hung.load, TTL)
+    await hung.started
+    const codes = []
+    for (const key of ['k', 'queued'])
+      app.cacheAside(key, mustNotLoad, TTL).catch(({ code }) => codes.push(code))
+    await app.close({ timeout: '2s' })
+    await world.sleep(1)
+    expect(codes).toEqual(['CLOSED', 'CLOSED'])
+    expect(app.clock.pendingTimers).toBe(0)
+  },
+)
