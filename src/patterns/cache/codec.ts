@@ -17,8 +17,11 @@ const DEVALUE_PAYLOAD = 'd'
 const LONE_SURROGATE = /\p{Surrogate}/gu
 
 const tagOf = (value: object) => Object.prototype.toString.call(value).slice('[object '.length, -1)
-const classNameOf = (value: object) =>
-  (value.constructor as { name?: string } | undefined)?.name ?? tagOf(value)
+const NAMELESS = 'object with a nameless class'
+
+function classNameOf(value: object): string {
+  return ((value.constructor as { name?: string } | undefined)?.name ?? tagOf(value)) || NAMELESS
+}
 
 /** Whether JSON gives the value back exactly. Most rows pass, and JSON reads several times faster than devalue. */
 function isPlainJson(value: unknown, seen: Set<object>): boolean {
@@ -127,7 +130,7 @@ function explain(error: unknown): Uncacheable {
     )
   }
   const name = classNameOf(culprit)
-  if (name === 'Object' || name === 'Promise' || Object.hasOwn(globalThis, name)) {
+  if (name === NAMELESS || name === 'Object' || name === 'Promise' || Object.hasOwn(globalThis, name)) {
     return new Uncacheable(
       name,
       `${where} is a kind of ${name} that cannot be stored. Return plain data instead`,

@@ -105,3 +105,10 @@ test('a class with hidden state needs encode and decode', () => {
 test('a subclass of a registered class is not taken for it', () => {
   expect(() => roundTrip(new (class Book extends Product {})(), { Product })).toThrow('value is a Book')
 })
+
+test('an instance of a nameless class, such as a mixin, is refused in words that make sense', () => {
+  for (const Base of [Object, Map, Array]) {
+    const encode = () => new Codec([]).encode({ rows: new (class extends Base {})() })
+    expect(encode).toThrow('value.rows is a kind of object with a nameless class')
+  }
+})
