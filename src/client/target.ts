@@ -22,20 +22,26 @@ export interface Origin {
 
 const TAKES = "'memory://', a redis:// or rediss:// URL with a host, or an ioredis client"
 
+const ENCODE_CREDENTIALS = 'A password with #, /, ? or % in it needs encodeURIComponent'
+
 // The text is not quoted back, since it may hold a password.
 function badUrl(problem: string): HoldfastError {
   return new HoldfastError('BAD_ARGUMENT', `target must be ${TAKES}; got a string that ${problem}`)
 }
 
 function fromUrl(text: string): Redis {
-  if (!URL.canParse(text)) throw badUrl('is not a URL')
+  if (!URL.canParse(text)) throw badUrl(`is not a URL. ${ENCODE_CREDENTIALS}`)
   const url = new URL(text)
   if (url.protocol !== 'redis:' && url.protocol !== 'rediss:') throw badUrl('has another scheme')
   // ioredis would dial localhost.
   if (url.hostname === '') throw badUrl('has no host')
   if (!/^\/?\d*$/.test(url.pathname)) throw badUrl('has a path other than a database number')
-  // The normalised form: ioredis turns TLS on only for a scheme in lower case.
-  return new Redis(url.href, { lazyConnect: true })
+  try {
+    // The normalised form: ioredis turns TLS on only for a scheme in lower case.
+    return new Redis(url.href, { lazyConnect: true })
+  } catch (error) {
+    throw error instanceof URIError ? badUrl(`has a stray %. ${ENCODE_CREDENTIALS}`) : error
+  }
 }
 
 export function originOf(target: unknown): Origin {

@@ -80,3 +80,13 @@ test('a listener that throws or rejects breaks nothing', async () => {
     'cache:load': { count: 1 },
   })
 })
+
+test.each(['p%ss', 'p#ss', 'p/ss', 'p?ss'])(
+  'the unencoded password %s gets an error that says so',
+  (password) => {
+    expect(errorOf(() => connect(`redis://:${password}@127.0.0.1:1`))).toMatchObject({
+      code: 'BAD_ARGUMENT',
+      message: expect.stringContaining('encodeURIComponent'),
+    })
+  },
+)
