@@ -1,6 +1,8 @@
 import { inspect } from 'node:util'
 import { afterEach, expect, test, vi } from 'vitest'
 import { connect } from '../../../src/index.js'
+// On a busy machine, compiling the engine on demand takes longer than connectTimeout.
+import '../../../src/server/index.js'
 import { freePort } from '../../support/processes.js'
 
 const TTL = { ttl: '1m' }

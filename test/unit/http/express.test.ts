@@ -4,6 +4,8 @@ import express4 from 'express4'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { rateLimit } from '../../../src/http/express.js'
 import { connect } from '../../../src/index.js'
+// On a busy machine, compiling the engine on demand takes longer than connectTimeout.
+import '../../../src/server/index.js'
 
 const forwarded = (address) => ({ 'x-forwarded-for': address })
 
@@ -30,7 +32,8 @@ describe.each([
       fetch(`http://127.0.0.1:${server.address().port}${path}`, { headers, signal })
     async function statuses(...requests) {
       const seen = []
-      for (const each of requests) seen.push((await (typeof each === 'string' ? get(each) : get('/', each))).status)
+      for (const each of requests)
+        seen.push((await (typeof each === 'string' ? get(each) : get('/', each))).status)
       return seen
     }
     return { get, statuses, holdfast }
@@ -49,7 +52,10 @@ describe.each([
 
   test('stacked limiters and each of their rules show under distinct names', async () => {
     const { get } = await serve((app, limiter, holdfast) => {
-      const rules = [{ limit: 10, per: '1s' }, { limit: 1000, per: '1h' }]
+      const rules = [
+        { limit: 10, per: '1s' },
+        { limit: 1000, per: '1h' },
+      ]
       app.use(rateLimit(holdfast.limiter('api', rules)), rateLimit(limiter(5, 'é"\n')))
       app.use(rateLimit(limiter(5, 'é"\n'), { legacyHeaders: true }))
     })
@@ -89,15 +95,20 @@ describe.each([
   test('an empty key is an error, not a shared bucket', async () => {
     const key = async (req) => req.headers.user
     const { statuses, get } = await serve((app, limiter) => app.use(rateLimit(limiter(1), { key })))
-    expect(await statuses({ user: 'a' }, { user: 'a' }, { user: 'b' }, { user: '' })).toEqual([200, 429, 200, 500])
+    expect(await statuses({ user: 'a' }, { user: 'a' }, { user: 'b' }, { user: '' })).toEqual([
+      200, 429, 200, 500,
+    ])
     expect(await (await get()).text()).toMatch(/^BAD_ARGUMENT: key/)
   })
 
-  test.each([undefined, 'route'])('a key function that rejects with %j lets nothing through', async (reason) => {
-    const key = () => Promise.reject(reason)
-    const { statuses } = await serve((app, limiter) => app.get('/', rateLimit(limiter(1), { key })))
-    expect(await statuses('/')).toEqual([500])
-  })
+  test.each([undefined, 'route'])(
+    'a key function that rejects with %j lets nothing through',
+    async (reason) => {
+      const key = () => Promise.reject(reason)
+      const { statuses } = await serve((app, limiter) => app.get('/', rateLimit(limiter(1), { key })))
+      expect(await statuses('/')).toEqual([500])
+    },
+  )
 
   test('skip, cost and rule are asked for each request', async () => {
     const options = {
@@ -115,7 +126,11 @@ describe.each([
     const { get } = await serve((app, limiter) => app.use(rateLimit(limiter(1), { onLimited })))
     await get()
     const refused = await get()
-    expect([refused.status, await refused.json(), refused.headers.has('retry-after')]).toEqual([429, { limit: 1 }, true])
+    expect([refused.status, await refused.json(), refused.headers.has('retry-after')]).toEqual([
+      429,
+      { limit: 1 },
+      true,
+    ])
   })
 
   test.each([
@@ -135,7 +150,11 @@ describe.each([
     })
     const hangUp = new AbortController()
     const answered = []
-    const attempt = () => get('/slow', {}, hangUp.signal).then(({ status }) => answered.push(status), () => {})
+    const attempt = () =>
+      get('/slow', {}, hangUp.signal).then(
+        ({ status }) => answered.push(status),
+        () => {},
+      )
     const attempts = Array.from({ length: 8 }, attempt)
     await vi.waitUntil(() => held.length + answered.length === 8, { timeout: 10_000 })
     expect(answered).toEqual([429, 429, 429, 429, 429])
@@ -149,7 +168,15 @@ test('a bad option is refused when the middleware is made', async () => {
   await using holdfast = connect('memory://')
   const limiter = holdfast.limiter('api', { limit: 5, per: '1m' })
   expect(() => rateLimit({ limit: 5, windowMs: 1000 })).toThrow('limiter must be made by limiter(name, rule)')
-  const faults = { key: 'ip', skip: true, cost: 0, rule: [], count: 'bad', ipv6Subnet: false, keyGenerator: () => 1 }
+  const faults = {
+    key: 'ip',
+    skip: true,
+    cost: 0,
+    rule: [],
+    count: 'bad',
+    ipv6Subnet: false,
+    keyGenerator: () => 1,
+  }
   for (const [name, value] of Object.entries(faults)) {
     expect(() => rateLimit(limiter, { [name]: value })).toThrow(name)
   }
