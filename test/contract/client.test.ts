@@ -143,3 +143,20 @@ contract('close lets a read that has begun finish', async (world) => {
   expect(await world.keys()).toEqual([`${world.prefix}cache:k`])
   expect(app.clock.pendingTimers).toBe(0)
 })
+
+contract('a slow link comes back into service after a reconnection', { virtual: true }, async (world) => {
+  const app = await world.connect()
+  app.on('outage', () => {})
+  // Each reply is well within `timeout`, but a handshake and a reply together are not.
+  app.faults.delay(400)
+  const hold = await app.lock.acquire('job', { ttl: '9s' })
+  await world.sleep('2.5s')
+  app.faults.drop()
+  const others = []
+  for (let count = 0; count < 100; count++) {
+    others.push(app.cache.invalidate('k').catch(({ code }) => code))
+    await world.sleep(100)
+  }
+  expect(hold.signal.aborted).toBe(false)
+  expect(await others.at(-1)).toBeUndefined()
+})

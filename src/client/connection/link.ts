@@ -45,6 +45,8 @@ export class Link {
   private isClosed = false
   private drops = 0
   private openedAt = 0
+  /** A call with an earlier deadline spent part of its time waiting for the connection. */
+  private firstFullDeadline = 0
   /** Oldest first. All are sent if there is a connection, and none otherwise. */
   private readonly calls = new Set<Call>()
   private readonly watch: DeadlineWatch
@@ -120,6 +122,7 @@ export class Link {
   private onOpen(connection: Connection, info: InfoFields): void {
     if (connection !== this.dialling?.connection) return
     this.observer.opened(connection, info)
+    this.firstFullDeadline = this.watch.deadlineIn(this.settings.timeoutMs)
     this.endDial()
     this.connection = connection
     this.failure = undefined
@@ -196,13 +199,19 @@ export class Link {
       return this.abandonDial(unavailable(`no connection within ${connectTimeoutMs} ms`))
     }
     const error = this.failure ?? unavailable(`no reply within ${timeoutMs} ms`)
+    // Such a call says nothing against the connection. Dropping it would make the next calls wait, and fail, in turn.
+    if (this.connection && oldest!.deadline < this.firstFullDeadline) return this.rejectOverdue(error)
     if (this.connection) this.drop(error)
+    this.rejectOverdue(error)
+    this.fail(error)
+  }
+
+  private rejectOverdue(error: HoldfastError): void {
     const now = this.watch.now()
     for (const call of this.calls) {
       if (call.deadline > now) break
       this.calls.delete(call)
       call.reject(error)
     }
-    this.fail(error)
   }
 }
