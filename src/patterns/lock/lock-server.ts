@@ -97,7 +97,7 @@ export class LockServer implements Arbiter {
 
   /** With a `token`, makes that the hold's token and the least that later holders must exceed. */
   async renew(claim: Claim, token?: number): Promise<boolean> {
-    const args = token === undefined ? [claim.terms.ttlMs] : [claim.terms.ttlMs, claim.attempts, token]
+    const args = [claim.terms.ttlMs, claim.attempts, ...(token === undefined ? [] : [token])]
     return isPositive(await this.run('renew', claim, args, isPositive))
   }
 

@@ -243,7 +243,7 @@ function operations.ask(ttl, attempt, ticket, mayQueue)
   return { 'busy', wasUnknown, ticket, checkIn or ${FOREIGN_CHECK_MS}, '', followsOwn and 1 or 0 }
 end
 
--- RedLock passes the token that its majority settled on.
+-- RedLock passes the attempt that won, so that no earlier one gives this hold back, and the token that it settled on.
 function operations.renew(ttl, attempt, token)
   if isSoloMine then return call('PEXPIRE', lock, digits(ttl)) end
   if token and token > lastToken() then setFence(token) end
@@ -251,7 +251,7 @@ function operations.renew(ttl, attempt, token)
   -- Removed and added again, because a full Redis runs a script only if its first write is a delete.
   if not kind or call('ZREM', holds, me) == 0 then return 0 end
   setExpiry(me, now + ttl)
-  if token then recordGrant(attempt, token) end
+  if attempt > 0 then recordGrant(attempt, token) end
   return 1
 end
 

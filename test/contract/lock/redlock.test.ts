@@ -221,3 +221,22 @@ test('each unnamed engine is a node of its own', async () => {
   await using engines = connectRedlock(['memory://', 'memory://', 'memory://'])
   expect(await engines.withLock('job', () => 'ran')).toBe('ran')
 })
+
+contract('a partial grant that goes back late does not undo a renewal', TIMED, async (world) => {
+  const subject = await seasoned(world, { count: 3 })
+  const [a, b] = [await reaching(subject, [0, 1, 2]), await reaching(subject, [0, 1, 2])]
+  await plant(world, subject.nodes.slice(0, 2), 'job')
+  const givingBack = a.lines[2].holdNext(/ giveBack /)
+  const acquiring = a.acquire('job', { ttl: '9s' })
+  await givingBack.reached
+  // The attempt that wins never reaches the third node, which still has the first one's grant.
+  a.lines[2].holdNext(/ ask /)
+  for (const { redis } of subject.nodes.slice(0, 2)) await redis.del(`${world.prefix}lock:job`)
+  const hold = await acquiring
+  a.lines[0].cut()
+  await world.sleep('10s')
+  givingBack.release()
+  await world.sleep('3s')
+  expect(await b.tryAcquire('job')).toBeNull()
+  expect(hold.signal.aborted).toBe(false)
+})
