@@ -1,0 +1,109 @@
+import { Redis } from 'ioredis'
+import { sleep } from '../../../src/base/clock.js'
+import { seededRandom } from '../../../src/base/random.js'
+import { connect, connectRedlock } from '../../../src/index.js'
+import { routedOptions } from '../../../src/testing/connector.js'
+import { EngineNode } from '../../../src/testing/engine-node.js'
+import { FaultScope } from '../../../src/testing/fault-scope.js'
+import { Network } from '../../../src/testing/network.js'
+import { Participants } from '../../../src/testing/participants.js'
+import { describeKeys } from '../../support/checkers.js'
+
+export const MAX_TTL_MS = 5000
+
+const clientOf = ({ engine }, route) => new Redis({ ...routedOptions(engine.dial, route), lazyConnect: true })
+
+/** The processes of an app, their Redis, the nodes of their RedLock, and the network between them. */
+export class Fleet {
+  /** The processes that take calls. */
+  apps = []
+  /** The first is the Redis of caches, locks and limiters. The others are the RedLock's. */
+  servers = []
+  readonly network = new Network()
+  private readonly started = []
+  private readonly participants
+  private readonly latencyMs
+
+  constructor(
+    private readonly seed,
+    private readonly dice,
+  ) {
+    this.participants = new Participants(this.network, seed)
+    this.latencyMs = dice.pick([0, 2, 10])
+  }
+
+  async start({ apps, redlockNodes }) {
+    for (let index = 0; index <= redlockNodes; index++) {
+      const name = index === 0 ? 'redis' : `node-${index}`
+      const engine = await EngineNode.start({}, seededRandom(`${this.seed}/${name}`))
+      this.servers.push({ name, engine, clock: engine.clock, faults: new FaultScope() })
+    }
+    for (let index = 0; index < apps; index++) this.startApp()
+  }
+
+  startApp() {
+    const paths = this.servers.map(() => new FaultScope())
+    const app = this.participants.addApp(({ clock, random, route }) => {
+      const [redis, ...nodes] = this.servers.map((server, index) =>
+        clientOf(server, route(this.latency(), server.faults, paths[index])),
+      )
+      const holdfast = connect(redis, { clock, random })
+      const redlock =
+        nodes.length > 0 ? connectRedlock(nodes, { clock, random, maxTtl: MAX_TTL_MS }) : undefined
+      const instances = redlock ? [holdfast, redlock] : [holdfast]
+      for (const instance of instances) instance.on('outage', () => {})
+      for (const instance of instances) instance.on('warning', () => {})
+      return {
+        ...holdfast,
+        redlock,
+        close: (options) => Promise.all(instances.map((instance) => instance.close(options))),
+        ready: () => Promise.allSettled(instances.map((instance) => instance.ready())),
+        name: `app-${this.started.length + 1}`,
+        /** The faults between this process and each server. */
+        paths,
+        /** On its own clock, so that the app's code stops when the process does. */
+        sleep: (ms) => sleep(clock, ms),
+      }
+    })
+    void app.ready().then(() => (app.isReady = true))
+    this.apps.push(app)
+    this.started.push(app)
+  }
+
+  /** Gives the process no more calls, and starts another. */
+  replace(app) {
+    this.apps = this.apps.filter((other) => other !== app)
+    this.startApp()
+  }
+
+  closings() {
+    return this.started
+      .filter((app) => !app.isKilled)
+      .map(({ name, clock, faults }) => ({
+        process: name,
+        timers: clock.pendingTimers,
+        connections: faults.connections.length,
+      }))
+  }
+
+  async keys() {
+    const keysOf = async (server) => {
+      const redis = clientOf(server, new Network().route('inspector'))
+      const keys = await describeKeys(redis)
+      redis.disconnect()
+      return keys.map((found) => ({ ...found, key: `${server.name} ${found.key}` }))
+    }
+    return (await Promise.all(this.servers.map(keysOf))).flat()
+  }
+
+  async stop() {
+    await this.participants.close()
+    await Promise.all(this.servers.map(({ engine }) => engine.close()))
+  }
+
+  private latency() {
+    const scope = new FaultScope()
+    for (const way of ['requests', 'replies']) scope.delay(this.dice.between(0, this.latencyMs), way)
+    return scope
+  }
+}

@@ -1,0 +1,105 @@
+import { createHash } from 'node:crypto'
+import { sleep, systemClock } from '../../../src/base/clock.js'
+import { violationsOf } from '../../support/checkers.js'
+import { inVirtualTime } from '../../support/virtual-time.js'
+import { diceOf } from './dice.js'
+import { faultsOf, MOST_STEPPED_BACK_MS } from './faults.js'
+import { Fleet, MAX_TTL_MS } from './fleet.js'
+import { Recorder } from './recorder.js'
+import { cacheCalls } from './use-cache.js'
+import { limiterCalls } from './use-limiters.js'
+import { lockCalls } from './use-locks.js'
+
+const STORM_STEPS = 80
+const CALM_STEPS = 10
+/** A call that is still running after this long never settles. */
+const PATIENCE_MS = 90_000
+/** What a fault left in Redis has expired after this long. A write mark lasts the longest. */
+const AFTERMATH_MS = 12_000 + MOST_STEPPED_BACK_MS
+
+const WORKLOADS = {
+  cache: cacheCalls,
+  lock: (run) => lockCalls(run, 'lock'),
+  redlock: (run) => lockCalls(run, 'redlock'),
+  limiter: limiterCalls,
+}
+
+const pass = (ms) => sleep(systemClock, ms)
+
+async function untilIdle(recorder) {
+  for (let waitedMs = 0; !recorder.isIdle && waitedMs < PATIENCE_MS; waitedMs += 500) await pass(500)
+}
+
+/** A storm of faults under load, then load in a calm that must show no trace of it, then a clean shutdown. */
+async function play({ fleet, dice, recorder, log, among }) {
+  // Each run uses only some of the patterns and faults: all at once would keep each other from going deep.
+  const patterns = dice.some(among)
+  const redlockNodes = patterns.includes('redlock') ? dice.pick([3, 5]) : 0
+  await fleet.start({ apps: dice.between(2, 4), redlockNodes })
+  const run = { dice, fleet, recorder, hasLaggingReplica: dice.chance(0.25) }
+  const workloads = patterns.map((pattern) => WORKLOADS[pattern](run))
+  const faults = dice.some(Object.entries(faultsOf(run)))
+  const faultChance = dice.pick([0.05, 0.15, 0.3])
+  const longestGapMs = dice.pick([200, 1000, 2500])
+
+  async function makeCalls() {
+    await pass(dice.lapse(longestGapMs))
+    const [app, calls] = [dice.pick(fleet.apps), dice.pick(workloads)]
+    // The calls of one tick travel together.
+    for (let left = app.isStopped ? 0 : dice.pick([1, 1, 1, 1, 3]); left > 0; left--)
+      void dice.pick(calls)(app)
+  }
+
+  // Until then, a RedLock needs every node.
+  await pass(dice.pick([0, 2 * MAX_TTL_MS, 2 * MAX_TTL_MS]))
+  const striking = []
+  for (let count = 0; count < STORM_STEPS; count++) {
+    await makeCalls()
+    if (!dice.chance(faultChance)) continue
+    const [name, strike] = dice.pick(faults)
+    log.push({ fault: name, at: recorder.now() })
+    striking.push(strike())
+  }
+  await Promise.all(striking)
+  await untilIdle(recorder)
+  await pass(AFTERMATH_MS)
+
+  recorder.isCalm = true
+  for (let count = 0; count < CALM_STEPS; count++) await makeCalls()
+  await untilIdle(recorder)
+  await Promise.all(fleet.apps.map((app) => app.close()))
+  // For what is still on the wire.
+  await pass(50)
+  recorder.history.keys = await fleet.keys()
+  // For the app's own timers.
+  await pass(6000)
+  recorder.history.closings = fleet.closings()
+}
+
+/** Runs one seed, on patterns from `among`. `digest` covers the history and the order of all commands. */
+export async function simulate(seed, among = Object.keys(WORKLOADS)) {
+  const unhandled = []
+  const noteUnhandled = (reason) => unhandled.push(`unhandled rejection: ${reason?.stack ?? reason}`)
+  process.on('unhandledRejection', noteUnhandled)
+  const { history, faults, commands } = await inVirtualTime(
+    async () => {
+      const dice = diceOf(seed)
+      const [fleet, recorder, faults] = [new Fleet(seed, dice), new Recorder(), []]
+      try {
+        await play({ fleet, dice, recorder, log: faults, among })
+        // A copy, because stopping the fleet lets killed processes run on.
+        return { history: structuredClone(recorder.history), faults, commands: fleet.network.commands() }
+      } finally {
+        await fleet.stop()
+      }
+    },
+    { realLimitMs: 60_000 },
+  ).finally(() => process.off('unhandledRejection', noteUnhandled))
+
+  const traffic = commands.map(({ name, sha, from, connection }) => [name, sha, from, connection])
+  const digest = createHash('sha256')
+    .update(JSON.stringify([history, traffic]))
+    .digest('hex')
+    .slice(0, 16)
+  return { history, faults, commands, digest, violations: [...violationsOf(history), ...unhandled] }
+}
