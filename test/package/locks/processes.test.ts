@@ -27,7 +27,7 @@ async function started(starting, { onTestFinished }) {
   return thing
 }
 
-describe.concurrent('locks across processes', () => {
+describe('locks across processes', () => {
   test.for(SERVERS)(
     'a counter that four processes increment on $name loses nothing',
     async ({ start }, context) => {
