@@ -140,7 +140,7 @@ export class Server implements ServerContext {
     if (this.address === undefined) {
       this.address = { host: listeners[0]!.host, port: listeners[0]!.port }
       this.settings.set(port, this.address.port)
-      for (const service of this.running.values()) service.listening?.()
+      for (const service of this.running.values()) await service.listening?.(endpoints)
     }
     return listeners.map(({ host, port }) => ({ host, port }))
   }

@@ -5,6 +5,7 @@ import type { Session } from '../engine/session/session.js'
 import type { Setting } from '../engine/settings/setting.js'
 import type { Settings } from '../engine/settings/settings.js'
 import type { Directive } from './config/directive.js'
+import type { Endpoints } from './listeners.js'
 import type { Address, Link, Network } from './network/network.js'
 
 /** What a service sees of the server that runs it. */
@@ -41,8 +42,8 @@ export interface RunningService {
   load?(): Promise<void>
   /** Every service has loaded. */
   ready?(): void
-  /** `address` is set. An embedded engine may listen late, or never. */
-  listening?(): void
+  /** `address` is set. An embedded engine may listen late, or never. A rejection fails the listening. */
+  listening?(endpoints: Endpoints): void | Promise<void>
   /** Called in reverse order while writes wait. After a rejection or an abort the server goes on. */
   prepareStop?(options: StopOptions & { signal: AbortSignal }): Promise<void>
   /** The last call, also after a failed start or a kill: frees files, timers and links, and saves nothing. */

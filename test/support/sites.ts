@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import { inject } from 'vitest'
 import { routedOptions } from '../../src/testing/connector.js'
 import { EngineNode } from '../../src/testing/engine-node.js'
+import { startBundledCluster } from './bundled-cluster.js'
 import { REAL_SERVERS } from './real-servers.js'
 
 const require = createRequire(import.meta.url)
@@ -47,6 +48,7 @@ async function startServers({ site }, { exclusive, config = {}, random, sharedNo
     const restart = (options) => node.restart(options)
     return { address: { dial: node.dial }, clock: node.clock, restart, stop: () => node.close() }
   }
+  if (site === 'bundled-cluster') return startBundledCluster(config, random)
   if (exclusive) return REAL_SERVERS[site](config)
   const name = sharedNode === undefined ? site : `${site}/${sharedNode}`
   if (!sharedAddresses.has(name)) sharedAddresses.set(name, fetchSharedAddress(name))

@@ -17,6 +17,9 @@ export interface AdmissionRequest {
 
 export type AdmissionCheck = (request: AdmissionRequest) => ReplyError | undefined
 
+/** A refusal that EXEC gives as it is, not as EXECABORT, since a cluster's client acts on its code. */
+export class Redirection extends ReplyError {}
+
 /** A transaction has these only if each of its commands has. */
 const PERMISSIONS = Flag.loading | Flag.stale
 const ALLOWED_WHILE_SUBSCRIBED = /^([ps]?(un)?subscribe|ping|quit|reset)$/

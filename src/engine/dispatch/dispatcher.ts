@@ -2,6 +2,7 @@ import type { Engine } from '../engine.js'
 import { wrongArity } from '../errors.js'
 import { type Reply, ReplyError, status } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
+import { Redirection } from './admission.js'
 import { Arguments } from './arguments.js'
 import { type Command, Flag } from './command.js'
 import type { Context } from './context.js'
@@ -100,8 +101,8 @@ export class Dispatcher {
   private refuse(session: Session, command: Command | undefined, refusal: ReplyError): ReplyError {
     if (command !== undefined) command.rejectedCalls++
     if (session.transaction !== undefined) session.transaction.isDoomed = true
-    if (command?.name === 'exec') {
-      session.endTransaction()
+    if (command?.name === 'exec') session.endTransaction()
+    if (command?.name === 'exec' && !(refusal instanceof Redirection)) {
       refusal = new ReplyError(
         `EXECABORT Transaction discarded because of: ${refusal.message.replace(/^ERR /, '')}`,
       )

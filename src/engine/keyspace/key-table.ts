@@ -17,6 +17,12 @@ export interface TableReader {
   visit(key: string, value: Value, expiresAt: number | undefined): void
 }
 
+/** Told of each key that comes or goes, to keep an index of them. */
+export interface KeyObserver {
+  added(key: string): void
+  removed(key: string): void
+}
+
 export function entryBytes(key: string, value: Value): number {
   return ROW_BYTES + stringBytes(key) + bytesOf(value)
 }
@@ -26,6 +32,7 @@ export class KeyTable extends Dict<Value> {
   readonly deadlines: DeadlineHeap = new DeadlineHeap(this)
   /** The estimated memory of all entries. */
   bytes = 0
+  observer: KeyObserver | undefined = undefined
   private epoch = 0
   private readers: TableReader[] = []
 
@@ -38,6 +45,7 @@ export class KeyTable extends Dict<Value> {
     this.setCell(row, HEAP_POSITION, PERSISTENT)
     this.setCell(row, SAVED_EPOCH, this.epoch)
     this.bytes += entryBytes(key, value)
+    this.observer?.added(key)
     return row
   }
 
@@ -50,6 +58,7 @@ export class KeyTable extends Dict<Value> {
   override removeAt(row: number): void {
     this.setDeadlineAt(row, undefined)
     this.bytes -= entryBytes(this.keyAt(row), this.valueAt(row))
+    this.observer?.removed(this.keyAt(row))
     super.removeAt(row)
     const position = row < this.size ? this.cell(row, HEAP_POSITION) : PERSISTENT
     if (position !== PERSISTENT) this.deadlines.renumber(position, row)

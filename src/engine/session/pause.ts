@@ -9,6 +9,7 @@ export class Pause {
   private scope: 'write' | 'all' | undefined
   private endsAt = 0
   private timer: Timer | undefined
+  private writeHolds = 0
 
   constructor(private readonly engine: Engine) {}
 
@@ -28,9 +29,17 @@ export class Pause {
     this.stop()
     this.scope = undefined
     this.endsAt = 0
-    this.engine.keyspace.holdDiscarding('pause', false)
-    for (const session of this.postponed) this.engine.scheduler.wake(session)
-    this.postponed.clear()
+    this.wake()
+  }
+
+  /** Pauses writes for the server's own ends, until the returned function is called. CLIENT UNPAUSE cannot end it. */
+  holdWrites(): () => void {
+    this.writeHolds++
+    this.engine.keyspace.holdDiscarding('pause', true)
+    return () => {
+      this.writeHolds--
+      this.wake()
+    }
   }
 
   stop(): void {
@@ -39,10 +48,20 @@ export class Pause {
 
   /** Whether the command must wait. If so, the session is woken when the pause ends. */
   holds(session: Session, command: Command, argv: readonly string[]): boolean {
-    if (this.scope === undefined || session.role === 'replica') return false
+    if (!this.isOn || session.role === 'replica') return false
     const writes = this.engine.admission.flagsOf(session, command, argv) & (Flag.write | Flag.may_replicate)
-    if (this.scope === 'write' && !writes) return false
+    if (this.scope !== 'all' && !writes) return false
     this.postponed.add(session)
     return true
+  }
+
+  private get isOn(): boolean {
+    return this.scope !== undefined || this.writeHolds > 0
+  }
+
+  private wake(): void {
+    this.engine.keyspace.holdDiscarding('pause', this.isOn)
+    for (const session of this.postponed) this.engine.scheduler.wake(session)
+    this.postponed.clear()
   }
 }

@@ -73,7 +73,6 @@ export const ignoredSettings: readonly Setting[] = [
   { ...count('tcp-backlog', 511), ...fixed },
 
   memorySetting('active-defrag-ignore-bytes', 100 * 1024 * 1024),
-  memorySetting('cluster-link-sendbuf-limit', 0),
   memorySetting('hll-sparse-max-bytes', 3000),
 
   enumSetting('acl-pubsub-default', 'resetchannels', ['allchannels', 'resetchannels']),
