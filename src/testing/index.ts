@@ -5,7 +5,12 @@ export { createTestKit, type TestApp, type TestClient, type TestKit, type TestKi
 export type { ProcessControls, TrafficControls } from './participants.js'
 export { type FaultProxy, startProxy } from './proxy.js'
 export type { TestClock } from './test-clock.js'
-export { type ClusterKitOptions, startCluster, type TestCluster, type TestClusterNode } from './topology/cluster.js'
+export {
+  type ClusterKitOptions,
+  startCluster,
+  type TestCluster,
+  type TestClusterNode,
+} from './topology/cluster.js'
 export { startNodes, type TestNodes } from './topology/independent.js'
 export type { TestNode } from './topology/node.js'
 export type { Topology, TopologyOptions } from './topology/site.js'

@@ -38,7 +38,9 @@ export class World {
       machine.step(() => {
         // All epochs begin at 0, and the nodes must tell them apart themselves.
         const firstSlot = (shard) => Math.round((shard * SLOT_COUNT) / shards)
-        if (port < shards) for (let slot = firstSlot(port); slot < firstSlot(port + 1); slot++) view.slots.assign(slot, view.myself)
+        if (port < shards)
+          for (let slot = firstSlot(port); slot < firstSlot(port + 1); slot++)
+            view.slots.assign(slot, view.myself)
         if (port > 0) machine.meet({ host: 'host', port: this.below(port) })
       })
     }
@@ -72,6 +74,7 @@ export class World {
       timeoutMs: () => TIMEOUT_MS,
       fixedHost: () => 'host',
       offset: () => node.offset,
+      isLinkUp: () => true,
       hasFreshData: () => true,
       send: (to, message) => this.send(node.port, to.port, message),
       redial: () => {},
@@ -99,7 +102,8 @@ export class World {
       const due = this.inFlight.filter(({ at }) => at <= this.now)
       this.inFlight = this.inFlight.filter(({ at }) => at > this.now)
       for (const { to, message } of due) this.nodes[to].machine?.receive(message, ROUTE)
-      for (const { machine, port } of this.running) if ((this.now + port * STEP_MS) % TICK_MS === 0) machine.tick()
+      for (const { machine, port } of this.running)
+        if ((this.now + port * STEP_MS) % TICK_MS === 0) machine.tick()
     }
   }
 
@@ -116,7 +120,8 @@ function block(world, isCut) {
   }
 }
 
-const withRole = (world, isPrimary) => world.running.filter(({ machine }) => machine.view.myself.isPrimary === isPrimary)
+const withRole = (world, isPrimary) =>
+  world.running.filter(({ machine }) => machine.view.myself.isPrimary === isPrimary)
 
 export const FAULTS = [
   function split(world) {
@@ -168,7 +173,8 @@ export function checkOneOwnerPerSlot({ nodes }) {
   for (const { machine, port } of nodes) {
     const { view, detector, host } = machine
     const isWell = view.others.every(({ health }) => health === 'ok') && detector.leaseEndsAt > host.now()
-    if (!isWell || !view.slots.isHolder(view.leaderOf(view.myself))) throw new Error(`Node ${port} does not serve`)
+    if (!isWell || !view.slots.isHolder(view.leaderOf(view.myself)))
+      throw new Error(`Node ${port} does not serve`)
   }
 }
 

@@ -20,7 +20,8 @@ describe('the cluster protocol under seeded faults', { timeout: 60_000 + 1000 * 
   test('the checker catches a primary that never gives up a slot', () => {
     const sabotage = ({ view }) => {
       const claimantOf = view.slots.claimantOf.bind(view.slots)
-      view.slots.claimantOf = (slot) => (claimantOf(slot) === view.myself ? { epoch: Infinity } : claimantOf(slot))
+      view.slots.claimantOf = (slot) =>
+        claimantOf(slot) === view.myself ? { epoch: Infinity } : claimantOf(slot)
     }
     expect(() => seeds(50).forEach((seed) => simulateCluster(seed, sabotage))).toThrow(/has [2-9] owners/)
   })
@@ -38,7 +39,8 @@ describe('the cluster protocol under seeded faults', { timeout: 60_000 + 1000 * 
     const world = new World(1, { shards: 3, replicas: 2 })
     const stand = ({ machine }) =>
       machine.step(() => machine.candidacy.beginManual(machine.view.primaryOf(machine.view.myself), true))
-    const isolate = (port) => world.nodes.forEach((other) => world.blocked.add(`${other.port}>${port}`).add(`${port}>${other.port}`))
+    const isolate = (port) =>
+      world.nodes.forEach((other) => world.blocked.add(`${other.port}>${port}`).add(`${port}>${other.port}`))
     isolate(6)
     stand(world.nodes[3])
     // The votes are out; the winner is cut off before it can say that it has won.
@@ -49,6 +51,18 @@ describe('the cluster protocol under seeded faults', { timeout: 60_000 + 1000 * 
     for (const port of [0, 1, 2]) for (const way of [`6>${port}`, `${port}>6`]) world.blocked.delete(way)
     stand(world.nodes[6])
     world.run(100)
+    expect(world.wins.map(({ node }) => node)).toEqual([3])
+  })
+
+  test('a manual failover waits for a replica that has not synced, whatever its offset', () => {
+    const world = new World(1, { shards: 3, replicas: 1 })
+    const { machine } = Object.assign(world.nodes[3], { offset: 100 })
+    machine.host.isLinkUp = () => false
+    machine.step(() => machine.candidacy.beginManual(machine.view.primaryOf(machine.view.myself), false))
+    world.run(TIMEOUT_MS)
+    expect(world.wins).toEqual([])
+    machine.host.isLinkUp = () => true
+    world.run(TIMEOUT_MS)
     expect(world.wins.map(({ node }) => node)).toEqual([3])
   })
 

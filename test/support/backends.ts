@@ -2,13 +2,21 @@ import { has } from './programs.js'
 
 /**
  * Where the contract tests run. `site` names the servers (see sites.ts), `ioredis` the copy that the client
- * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it.
+ * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it. One that `gossips` would do
+ * so through every long wait, so it is spared the tests that are `virtual`.
  */
 export const BACKENDS = [
   { name: 'engine', site: 'engine', topology: 'single', virtual: true },
   { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:' },
   { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5 },
-  { name: 'bundled-cluster', site: 'bundled-cluster', topology: 'cluster', virtual: true, grouped: true },
+  {
+    name: 'bundled-cluster',
+    site: 'bundled-cluster',
+    topology: 'cluster',
+    virtual: true,
+    gossips: true,
+    optional: true,
+  },
   { name: 'redis', site: 'redis', topology: 'single', real: true },
   { name: 'sentinel', site: 'sentinel', topology: 'sentinel', real: true },
   { name: 'cluster', site: 'cluster', topology: 'cluster', real: true },

@@ -97,7 +97,8 @@ export function contract(name, ...rest) {
       requireKnown(names).some((each) => each === backend.name || each === backend.topology)
     const virtual = Boolean(backend.virtual) && !options.realTime
     if ((options.only && !isAmong(options.only)) || isAmong(options.skip ?? [])) continue
-    if (virtual || !options.virtual) addToBlock({ name, options, body, backend, virtual })
+    if ((virtual && !backend.gossips) || !options.virtual)
+      addToBlock({ name, options, body, backend, virtual })
   }
   if (block === undefined) test.skip(name)
 }

@@ -14,7 +14,9 @@ export function clusterOn(storeFor: (settings: Settings) => StateStore): Service
   return {
     settings: Object.values(setting),
     start(server) {
-      const node = server.settings.get(setting.enabled) ? startNode(server, storeFor(server.settings)) : undefined
+      const node = server.settings.get(setting.enabled)
+        ? startNode(server, storeFor(server.settings))
+        : undefined
       addClusterCommands(server.engine, node)
       return node ?? {}
     },
@@ -29,7 +31,10 @@ function startNode(server: ServerContext, store: StateStore): ClusterNode {
   const saved = readView(store)
   // With a saved view the directive is only what CONFIG REWRITE noted down, and the view decides.
   if (saved === undefined && running.primary) {
-    throw new HoldfastError('MISCONFIGURED', 'replicaof cannot be used with cluster-enabled: use CLUSTER REPLICATE')
+    throw new HoldfastError(
+      'MISCONFIGURED',
+      'replicaof cannot be used with cluster-enabled: use CLUSTER REPLICATE',
+    )
   }
   return new ClusterNode(server, running, saved ?? new View(server.random.hex(40)), store)
 }
@@ -39,6 +44,8 @@ function readView(store: StateStore): View | undefined {
     const text = store.read()
     return text.trim() === '' ? undefined : parseView(text)
   } catch (error) {
-    throw new HoldfastError('MISCONFIGURED', `Cannot read ${store.name}: ${messageOf(error)}`, { cause: error })
+    throw new HoldfastError('MISCONFIGURED', `Cannot read ${store.name}: ${messageOf(error)}`, {
+      cause: error,
+    })
   }
 }

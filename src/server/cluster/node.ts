@@ -50,7 +50,12 @@ export class ClusterNode implements RunningService {
     engine.pubsub.onPublish = (channel, message, isSharded) => {
       const leader = view.leaderOf(view.myself)
       const audience = view.others.filter((member) => !isSharded || view.leaderOf(member) === leader)
-      this.bus.publish(audience.map(({ bus }) => bus), channel, message, isSharded)
+      this.bus.publish(
+        audience.map(({ bus }) => bus),
+        channel,
+        message,
+        isSharded,
+      )
     }
     engine.atomically(() => this.followRole())
   }
@@ -72,7 +77,11 @@ export class ClusterNode implements RunningService {
     const { view } = this
     const [db, ...others] = this.server.engine.keyspace.databases
     const stray = others.find(({ size }) => size > 0)
-    if (stray) throw new HoldfastError('MISCONFIGURED', `A cluster has only database 0, and there are keys in ${stray.index}`)
+    if (stray)
+      throw new HoldfastError(
+        'MISCONFIGURED',
+        `A cluster has only database 0, and there are keys in ${stray.index}`,
+      )
     for (const key of view.myself.isPrimary ? db!.keys() : []) {
       // Keys in another node's slot are left for `redis-cli --cluster fix` to move.
       const slot = slotOfBytes(key)
@@ -80,7 +89,8 @@ export class ClusterNode implements RunningService {
       if (owner === undefined) view.slots.assign(slot, view.myself)
       else if (owner !== view.myself && !view.importing.has(slot)) view.importing.set(slot, owner)
     }
-    if (!this.save()) throw new HoldfastError('MISCONFIGURED', `Cannot write ${this.store.name}: ${this.saveFault}`)
+    if (!this.save())
+      throw new HoldfastError('MISCONFIGURED', `Cannot write ${this.store.name}: ${this.saveFault}`)
     return Promise.resolve()
   }
 
@@ -93,7 +103,10 @@ export class ClusterNode implements RunningService {
     // A server that was given any free port takes any free one for its bus.
     const wanted = this.server.settings.get(setting.busPort) || (port && port + BUS_PORT_OFFSET)
     if (wanted > 65_535) {
-      throw new HoldfastError('MISCONFIGURED', `The cluster bus needs port ${wanted}, which does not exist: set cluster-port`)
+      throw new HoldfastError(
+        'MISCONFIGURED',
+        `The cluster bus needs port ${wanted}, which does not exist: set cluster-port`,
+      )
     }
     const [first, ...more] = await this.bus.listen({ hosts, port: wanted })
     const hasOneAddress = more.length === 0 && !WILDCARDS.includes(first!.host)
@@ -170,7 +183,10 @@ export class ClusterNode implements RunningService {
     const { replication, view } = this
     const primary = view.primaryOf(view.myself)
     if (view.myself.isPrimary) return replication.promote()
-    if (primary && (primary.host !== replication.primary?.host || primary.port !== replication.primary.port)) {
+    if (
+      primary &&
+      (primary.host !== replication.primary?.host || primary.port !== replication.primary.port)
+    ) {
       replication.follow({ host: primary.host, port: primary.port })
     }
   }
@@ -186,10 +202,14 @@ export class ClusterNode implements RunningService {
       timeoutMs,
       fixedHost: () => settings.get(setting.announceIp) || this.bound.host,
       offset: () => replication.offset,
+      isLinkUp: () => replication.isLinkUp,
       hasFreshData() {
         const factor = settings.get(setting.validityFactor)
         // One timeout more, which is how long it takes to notice a failure.
-        return factor === 0 || replication.linkDownForMs <= settings.get(pingSeconds) * 1000 + (factor + 1) * timeoutMs()
+        return (
+          factor === 0 ||
+          replication.linkDownForMs <= settings.get(pingSeconds) * 1000 + (factor + 1) * timeoutMs()
+        )
       },
       send: (to, message) => this.bus.send(to, message),
       redial: (to) => this.bus.channelTo(to)?.close(),

@@ -14,7 +14,12 @@ export interface Traffic {
 const HEALTH_FLAGS = { ok: [], suspected: ['fail?'], failed: ['fail'] }
 
 /** A line of CLUSTER NODES, without its line break. */
-export function describeMember(view: View, member: Member, traffic: Traffic, epoch = view.leaderOf(member).epoch): string {
+export function describeMember(
+  view: View,
+  member: Member,
+  traffic: Traffic,
+  epoch = view.leaderOf(member).epoch,
+): string {
   const isMyself = member === view.myself
   const flags = [
     ...(isMyself ? ['myself'] : []),
@@ -43,10 +48,13 @@ export function describeMember(view: View, member: Member, traffic: Traffic, epo
 export function formatView(view: View): string {
   const idle = { pingSent: 0, pongReceived: 0, isConnected: false }
   const lines = [...view.members.values()].map((member) => describeMember(view, member, idle, member.epoch))
-  return [...lines, `vars currentEpoch ${view.currentEpoch} lastVoteEpoch ${view.lastVoteEpoch}`, ''].join('\n')
+  return [...lines, `vars currentEpoch ${view.currentEpoch} lastVoteEpoch ${view.lastVoteEpoch}`, ''].join(
+    '\n',
+  )
 }
 
-const LINE = /^([\da-f]{40}) (\S*):(\d{1,5})@(\d{1,5})(?:,([^\s,]*)\S*)? (\S+) (\S+) \d+ \d+ (\d{1,15}) \w+(?: (.*))?$/
+const LINE =
+  /^([\da-f]{40}) (\S*):(\d{1,5})@(\d{1,5})(?:,([^\s,]*)\S*)? (\S+) (\S+) \d+ \d+ (\d{1,15}) \w+(?: (.*))?$/
 const VARS = /^vars currentEpoch (\d{1,15}) lastVoteEpoch (\d{1,15})$/
 const SLOTS = /^(?:(\d+)(?:-(\d+))?|\[(\d+)-([<>])-([\da-f]{40})\])$/
 
@@ -63,13 +71,15 @@ export function parseView(text: string): View {
   view.currentEpoch = Number(vars[1])
   view.lastVoteEpoch = Number(vars[2])
   for (const [index, line] of lines.entries()) {
-    if (line !== '' && !VARS.test(line) && !readLine(view, line)) throw new Error(`line ${index + 1} is damaged`)
+    if (line !== '' && !VARS.test(line) && !readLine(view, line))
+      throw new Error(`line ${index + 1} is damaged`)
   }
   return view
 }
 
 function readLine(view: View, line: string): boolean {
-  const [, id, host = '', port, busPort, hostname = '', flagText = '', primaryId = '', epoch, slots] = LINE.exec(line) ?? []
+  const [, id, host = '', port, busPort, hostname = '', flagText = '', primaryId = '', epoch, slots] =
+    LINE.exec(line) ?? []
   if (id === undefined || !(primaryId === '-' || NODE_ID.test(primaryId))) return false
   if (Math.max(Number(port), Number(busPort)) > 65_535) return false
   const memberOf = (each: string) => view.members.get(each) ?? view.add(each)

@@ -58,7 +58,8 @@ export class Router {
     for (const [key, waiters] of [...engine.keyspace.databases[0]!.waiters]) {
       const slot = slotOfBytes(key)
       for (const { session } of [...waiters]) {
-        const readsHere = session.readOnly && !(session.lastCommand!.flags & Flag.write) && this.isInShard(slot)
+        const readsHere =
+          session.readOnly && !(session.lastCommand!.flags & Flag.write) && this.isInShard(slot)
         const isHere = view.slots.ownerOf(slot) === view.myself || view.importing.has(slot) || readsHere
         if (!this.isUp()) session.resume(new ReplyError(DOWN))
         else if (!isHere) session.resume(new ReplyError(this.movedTo(slot)))
@@ -81,7 +82,11 @@ export class Router {
     return (this.slot ??= slot) === slot ? undefined : new ReplyError(NOT_ONE_SLOT)
   }
 
-  private refusalOf({ session, command, flags }: AdmissionRequest, keys: string[], slot: number): string | undefined {
+  private refusalOf(
+    { session, command, flags }: AdmissionRequest,
+    keys: string[],
+    slot: number,
+  ): string | undefined {
     const { view, engine } = this
     const owner = view.slots.ownerOf(slot)
     if (owner === undefined) return UNSERVED
@@ -90,7 +95,8 @@ export class Router {
     const isChannel = command.group === 'pubsub'
     const writes = (flags & Flag.write) !== 0
     if (!this.wasUp) {
-      if (!engine.settings.get(isChannel ? setting.allowsShardChannelsWhenDown : setting.allowsReadsWhenDown)) return DOWN
+      if (!engine.settings.get(isChannel ? setting.allowsShardChannelsWhenDown : setting.allowsReadsWhenDown))
+        return DOWN
       if (writes) return DOWN_FOR_WRITES
     }
 

@@ -39,4 +39,8 @@ export const announceIp = hostSetting('cluster-announce-ip', HOST)
 export const announceHostname = hostSetting('cluster-announce-hostname', /^[a-z\d.-]{0,255}$/i)
 export const announcePort = integerSetting('cluster-announce-port', 0, PORT)
 export const announceBusPort = integerSetting('cluster-announce-bus-port', 0, PORT)
-export const endpointType = enumSetting('cluster-preferred-endpoint-type', 'ip', ['ip', 'hostname', 'unknown-endpoint'])
+export const endpointType = enumSetting('cluster-preferred-endpoint-type', 'ip', [
+  'ip',
+  'hostname',
+  'unknown-endpoint',
+])

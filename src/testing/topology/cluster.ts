@@ -65,7 +65,10 @@ export async function startCluster(options: ClusterKitOptions = {}): Promise<Tes
   return startClusterOn(new Site(options), options)
 }
 
-export function startClusterOn(site: Site, { shards = 3, replicas = 1, config = {} }: ClusterKitOptions): Promise<TestCluster> {
+export function startClusterOn(
+  site: Site,
+  { shards = 3, replicas = 1, config = {} }: ClusterKitOptions,
+): Promise<TestCluster> {
   const count = requireInteger('shards', shards) * (1 + requireInteger('replicas', replicas, 0))
   if (count > MOST_NODES) throw badArgument('shards × (1 + replicas)', `at most ${MOST_NODES}`, count)
   return site.build(async () => {
@@ -97,7 +100,8 @@ function tell({ server }: Peer, ...words: (string | number)[]): void {
   const session = server.engine.internalSession('loader')
   const reply = session.execute(['CLUSTER', ...words.map(String)])
   session.close()
-  if (reply instanceof ReplyError) throw new HoldfastError('UNAVAILABLE', `CLUSTER ${words[0]} failed: ${reply.message}`)
+  if (reply instanceof ReplyError)
+    throw new HoldfastError('UNAVAILABLE', `CLUSTER ${words[0]} failed: ${reply.message}`)
 }
 
 async function form(site: Site, peers: Peer[], shards: number): Promise<void> {
@@ -105,10 +109,14 @@ async function form(site: Site, peers: Peer[], shards: number): Promise<void> {
   for (const [index, peer] of peers.entries()) {
     tell(peer, 'SET-CONFIG-EPOCH', index + 1)
     if (index < shards) tell(peer, 'ADDSLOTSRANGE', firstSlot(index), firstSlot(index + 1) - 1)
-    for (const other of peers.slice(0, index)) tell(peer, 'MEET', other.host, other.port, other.state().view.myself.busPort)
+    for (const other of peers.slice(0, index))
+      tell(peer, 'MEET', other.host, other.port, other.state().view.myself.busPort)
   }
-  await site.until('the nodes to meet', () => peers.every((peer) => peer.state().view.members.size === peers.length))
-  for (const [index, peer] of peers.entries()) if (index >= shards) tell(peer, 'REPLICATE', peers[index % shards]!.id)
+  await site.until('the nodes to meet', () =>
+    peers.every((peer) => peer.state().view.members.size === peers.length),
+  )
+  for (const [index, peer] of peers.entries())
+    if (index >= shards) tell(peer, 'REPLICATE', peers[index % shards]!.id)
 }
 
 function controlsOf(site: Site, peers: Peer[]): Omit<TestCluster, keyof Topology> {
@@ -165,7 +173,11 @@ function isSettled(peer: Peer, group: Peer[]): boolean {
   function seesRightly(other: Peer): boolean {
     const seen = view.members.get(other.id)
     const { myself, slots } = other.state().view
-    return seen?.health === 'ok' && seen.primaryId === myself.primaryId && areEqual(view.slots.ownedBy(seen), slots.ownedBy(myself))
+    return (
+      seen?.health === 'ok' &&
+      seen.primaryId === myself.primaryId &&
+      areEqual(view.slots.ownedBy(seen), slots.ownedBy(myself))
+    )
   }
   if (!isUp || !view.slots.holders.every(isInGroup) || !group.every(seesRightly)) return false
   if (!view.myself.isPrimary) return replication.isLinkUp

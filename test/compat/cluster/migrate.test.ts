@@ -9,28 +9,45 @@ async function startPair(config = {}) {
   onTestFinished(group.close)
   const [source, target] = group.nodes
   const redis = source.client()
-  const migrate = (timeoutMs, ...rest) => redis.call('MIGRATE', target.host, target.port, 'k', 0, timeoutMs, ...rest)
+  const migrate = (timeoutMs, ...rest) =>
+    redis.call('MIGRATE', target.host, target.port, 'k', 0, timeoutMs, ...rest)
   await redis.set('k', 1)
   return { ...group, source, target, redis, migrate }
 }
 
 describe('MIGRATE', () => {
-  test.runIf(has('redis-server'))('takes every type to Redis and back', async () => {
-    const [{ nodes, close }, real] = await Promise.all([startNodes(1), startRedis()])
-    const [ours, theirs] = [clientOf(nodes[0]), clientOf(real)]
-    onTestFinished(() => Promise.all([close(), real.stop()]))
-    await run(ours, everyType())
-    const keysOf = async (client) => (await client.select(0)) && client.keysBuffer('*')
-    // The time left is what is sent, so a deadline moves by the time of the journey.
-    const deadlineless = async (client) => Promise.all((await keysOf(client)).map((key) => client.persist(key)))
-    await deadlineless(ours)
-    const before = await contentsOf(ours, NOT_LOGGED)
+  test.runIf(has('redis-server'))(
+    'takes every type to Redis and back',
+    async () => {
+      const [{ nodes, close }, real] = await Promise.all([startNodes(1), startRedis()])
+      const [ours, theirs] = [clientOf(nodes[0]), clientOf(real)]
+      onTestFinished(() => Promise.all([close(), real.stop()]))
+      await run(ours, everyType())
+      const keysOf = async (client) => (await client.select(0)) && client.keysBuffer('*')
+      // The time left is what is sent, so a deadline moves by the time of the journey.
+      const deadlineless = async (client) =>
+        Promise.all((await keysOf(client)).map((key) => client.persist(key)))
+      await deadlineless(ours)
+      const before = await contentsOf(ours, NOT_LOGGED)
 
-    expect(await ours.call('MIGRATE', real.host, real.port, '', 0, 20_000, 'KEYS', ...(await keysOf(ours)))).toBe('OK')
-    expect(await keysOf(ours)).toEqual([])
-    await theirs.call('MIGRATE', nodes[0].host, nodes[0].port, '', 0, 20_000, 'KEYS', ...(await keysOf(theirs)))
-    expect(await contentsOf(ours, NOT_LOGGED)).toEqual(before)
-  }, 30_000)
+      expect(
+        await ours.call('MIGRATE', real.host, real.port, '', 0, 20_000, 'KEYS', ...(await keysOf(ours))),
+      ).toBe('OK')
+      expect(await keysOf(ours)).toEqual([])
+      await theirs.call(
+        'MIGRATE',
+        nodes[0].host,
+        nodes[0].port,
+        '',
+        0,
+        20_000,
+        'KEYS',
+        ...(await keysOf(theirs)),
+      )
+      expect(await contentsOf(ours, NOT_LOGGED)).toEqual(before)
+    },
+    30_000,
+  )
 
   test('a write waits until the key has gone, while reads go on', async () => {
     const { source, target, migrate } = await startPair()

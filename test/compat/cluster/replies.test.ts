@@ -203,10 +203,17 @@ describe.runIf(has('redis-server'))('a cluster answers as one of Redis does', { 
     // Redis leaves a replica out of CLUSTER SLOTS until it has heard of an offset above 0.
     const slots = await transcript(ours, '0 CLUSTER SLOTS')
     await transcript(theirs, '0 SET b 1\n0 DEL b\n1 SET c 1\n1 DEL c\n2 SET a 1\n2 DEL a')
-    await waitFor('the same slots', async () => (await transcript(theirs, '0 CLUSTER SLOTS'))[0] === slots[0], 15_000)
+    await waitFor(
+      'the same slots',
+      async () => (await transcript(theirs, '0 CLUSTER SLOTS'))[0] === slots[0],
+      15_000,
+    )
 
     const lines = async (cluster) =>
-      (await transcript(cluster, '0 CLUSTER NODES'))[0].match(/^ID.*/gm).map((line) => line.replace(/@\d+| \d+ \d+(?= \d+ conn)/g, '')).sort()
+      (await transcript(cluster, '0 CLUSTER NODES'))[0]
+        .match(/^ID.*/gm)
+        .map((line) => line.replace(/@\d+| \d+ \d+(?= \d+ conn)/g, ''))
+        .sort()
     expect(await lines(ours)).toEqual(await lines(theirs))
   })
 

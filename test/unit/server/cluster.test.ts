@@ -16,7 +16,13 @@ const HOST = '127.0.0.1'
 async function start(network, port, config = {}) {
   const log = []
   const clock = new TestClock()
-  const server = await startServer({ 'cluster-enabled': true, network, clock, log: (_, text) => log.push(text), ...config })
+  const server = await startServer({
+    'cluster-enabled': true,
+    network,
+    clock,
+    log: (_, text) => log.push(text),
+    ...config,
+  })
   onTestFinished(() => server.kill())
   await server.listen({ hosts: [HOST], port })
   const Connector = streamConnector(() => server.openStream())
@@ -47,22 +53,31 @@ async function logIn(peer, password) {
 }
 
 describe('the cluster bus', () => {
-  test.each(['', 'other'])('a node with the password "%s" can neither join nor be joined', async (requirepass) => {
-    const network = memoryNetwork()
-    const [member, friend] = [await start(network, 7000, { requirepass: 'secret' }), await start(network, 7001, { requirepass: 'secret' })]
-    const stranger = await start(network, 7002, { requirepass })
-    await stranger.redis.cluster('MEET', HOST, 7000)
-    for (const port of [7002, 7001]) await member.redis.cluster('MEET', HOST, port)
-    await waitFor('the friend', async () => (await friend.known()) === 2)
-    expect([await member.known(), await stranger.known()]).toEqual([2, 1])
-    expect(member.log.join()).toContain('its requirepass is not the same')
-  })
+  test.each(['', 'other'])(
+    'a node with the password "%s" can neither join nor be joined',
+    async (requirepass) => {
+      const network = memoryNetwork()
+      const [member, friend] = [
+        await start(network, 7000, { requirepass: 'secret' }),
+        await start(network, 7001, { requirepass: 'secret' }),
+      ]
+      const stranger = await start(network, 7002, { requirepass })
+      await stranger.redis.cluster('MEET', HOST, 7000)
+      for (const port of [7002, 7001]) await member.redis.cluster('MEET', HOST, port)
+      await waitFor('the friend', async () => (await friend.known()) === 2)
+      expect([await member.known(), await stranger.known()]).toEqual([2, 1])
+      expect(member.log.join()).toContain('its requirepass is not the same')
+    },
+  )
 
   test('only a peer with the password can publish, and a new password ends its link', async () => {
     const network = memoryNetwork()
     const { redis } = await start(network, 7000, { requirepass: 'secret' })
     const heard = []
-    await redis.duplicate().on('message', (_, text) => heard.push(text)).subscribe('news')
+    await redis
+      .duplicate()
+      .on('message', (_, text) => heard.push(text))
+      .subscribe('news')
     const peers = []
     for (const password of ['wrong', 'secret']) {
       peers.push(dialBus(network))
@@ -117,7 +132,11 @@ describe('the state file', () => {
     const network = memoryNetwork()
     const dirs = [0, 1, 2].map(temporaryFolder)
     const startAll = () => Promise.all(dirs.map((dir, at) => start(network, 7000 + at, { dir })))
-    const stateOf = async ({ redis }) => (await redis.cluster('NODES')).replace(/ \d+ \d+(?= \d+ conn)/g, '').split('\n').sort()
+    const stateOf = async ({ redis }) =>
+      (await redis.cluster('NODES'))
+        .replace(/ \d+ \d+(?= \d+ conn)/g, '')
+        .split('\n')
+        .sort()
     const nodes = await startAll()
     const ids = await Promise.all(nodes.map(({ redis }) => redis.cluster('MYID')))
     for (const [at, { redis }] of nodes.entries()) await redis.cluster('SET-CONFIG-EPOCH', at + 1)

@@ -85,7 +85,8 @@ describe('a local cluster', () => {
       const redis = cluster.client()
       let [isWriting, count] = [true, 0]
       const writing = (async () => {
-        for (; isWriting; await sleep(1)) count += (await Promise.all([redis.incr('b'), redis.incr('b')])).length
+        for (; isWriting; await sleep(1))
+          count += (await Promise.all([redis.incr('b'), redis.incr('b')])).length
       })()
       for (let round = 0; round < 3; round++) {
         await sleep(300)
@@ -117,16 +118,20 @@ describe('a local cluster', () => {
   test.each([
     [true, 'CLUSTERDOWN The cluster is down'],
     [false, 'OK'],
-  ])('with a shard dead and cluster-require-full-coverage %s, a write elsewhere gets %s', (isRequired, reply) =>
-    simulate(
-      async (_, nodes) => {
-        await nodes[0].kill()
-        await sleep(5000)
-        expect(await nodes[1].client().cluster('NODES')).toMatch(new RegExp(`${nodes[0].id} \\S+ master,fail `))
-        expect(await outcome(nodes[2].client().set('a', 1))).toBe(reply)
-      },
-      { replicas: 0, config: { 'cluster-require-full-coverage': isRequired } },
-    ),
+  ])(
+    'with a shard dead and cluster-require-full-coverage %s, a write elsewhere gets %s',
+    (isRequired, reply) =>
+      simulate(
+        async (_, nodes) => {
+          await nodes[0].kill()
+          await sleep(5000)
+          expect(await nodes[1].client().cluster('NODES')).toMatch(
+            new RegExp(`${nodes[0].id} \\S+ master,fail `),
+          )
+          expect(await outcome(nodes[2].client().set('a', 1))).toBe(reply)
+        },
+        { replicas: 0, config: { 'cluster-require-full-coverage': isRequired } },
+      ),
   )
 
   test('a bad option is refused', async () => {

@@ -62,7 +62,8 @@ export class Bus {
   tick(): void {
     const since = this.server.clock.monotonic() - HANDSHAKE_MS
     for (const channel of this.incoming.keys()) {
-      if (!channel.isAuthenticated && channel.openedAt < since) channel.close('it did not finish the handshake')
+      if (!channel.isAuthenticated && channel.openedAt < since)
+        channel.close('it did not finish the handshake')
     }
   }
 
@@ -99,7 +100,8 @@ export class Bus {
     })
     this.incoming.set(channel, undefined)
     if (this.isClosed) return channel.close()
-    if (!isLoopback(link.remote.host) && isProtected(this.server.settings)) return channel.close('of protected mode')
+    if (!isLoopback(link.remote.host) && isProtected(this.server.settings))
+      return channel.close('of protected mode')
     // Strangers make room for each other, so that they can neither use up the sockets nor keep a member out.
     const strangers = [...this.incoming].filter(([, id]) => id === undefined)
     if (strangers.length > MOST_MEMBERS) strangers[0]![0].close('too many links are open')

@@ -89,7 +89,8 @@ export class Channel implements RequestLimits {
   private shakeHands([word = '', nonce = '']: string[]): void {
     const sendProof = () => this.link.write(encodeCommand([this.proofOf(this.side)]))
     if (this.otherNonce === undefined) {
-      if (word !== GREETING || nonce.length !== NONCE_DIGITS) throw new ProtocolError('it is no Holdfast cluster node')
+      if (word !== GREETING || nonce.length !== NONCE_DIGITS)
+        throw new ProtocolError('it is no Holdfast cluster node')
       this.otherNonce = nonce
       if (this.side === 'dialler') sendProof()
       return
@@ -108,6 +109,8 @@ export class Channel implements RequestLimits {
   private proofOf(side: Channel['side']): string {
     const nonces = this.side === 'dialler' ? [this.nonce, this.otherNonce] : [this.otherNonce, this.nonce]
     const password = Buffer.from(this.server.settings.get(requirepass), 'latin1')
-    return createHmac('sha256', password).update([side, ...nonces].join(' ')).digest('hex')
+    return createHmac('sha256', password)
+      .update([side, ...nonces].join(' '))
+      .digest('hex')
   }
 }

@@ -9,7 +9,8 @@ const LONGEST_MESSAGE = 512 * 1024
 type Check = (value: unknown) => boolean
 
 const text = (pattern: RegExp) => (value: unknown) => typeof value === 'string' && pattern.test(value)
-const upTo = (most: number) => (value: unknown) => Number.isInteger(value) && Number(value) >= 0 && Number(value) <= most
+const upTo = (most: number) => (value: unknown) =>
+  Number.isInteger(value) && Number(value) >= 0 && Number(value) <= most
 const flag = (value: unknown) => typeof value === 'boolean'
 const listOf = (check: Check) => (value: unknown) =>
   Array.isArray(value) && value.length <= MOST_MEMBERS && value.every(check)
@@ -17,7 +18,9 @@ const listOf = (check: Check) => (value: unknown) =>
 function shape(fields: Record<string, Check>): Check {
   const checks = Object.entries(fields)
   return (value) =>
-    typeof value === 'object' && value !== null && checks.every(([name, check]) => check(Reflect.get(value, name)))
+    typeof value === 'object' &&
+    value !== null &&
+    checks.every(([name, check]) => check(Reflect.get(value, name)))
 }
 
 /** Ascending and apart, so that a claim is never more work than there are slots. */
@@ -42,8 +45,8 @@ const host = text(HOST)
 const token = text(/^[\da-f]{16}$/)
 const slot = upTo(SLOT_COUNT - 1)
 const count = upTo(Number.MAX_SAFE_INTEGER)
-// Far from where adding one would no longer be exact.
-const epoch = upTo(2 ** 52)
+// Well within the 15 digits that the state file has for one.
+const epoch = upTo(5e14)
 const at = Number.isFinite
 const claim = shape({ id, epoch, slots: ranges })
 const contact = { id, host, port: upTo(65_535), busPort: upTo(65_535) }
@@ -76,7 +79,10 @@ const BODIES = new Map<unknown, Check>(
   } satisfies Record<Body['type'], Check>),
 )
 
-const isMessage = shape({ from: header, body: (body) => BODIES.get((body as Body | null)?.type)?.(body) ?? false })
+const isMessage = shape({
+  from: header,
+  body: (body) => BODIES.get((body as Body | null)?.type)?.(body) ?? false,
+})
 
 /** Reads a message's JSON. Throws unless every field is there and in range. */
 export function decodeMessage(json: string): Message {

@@ -7,7 +7,12 @@ import { reports } from './reports.js'
 import { slotCommands } from './slots.js'
 import { type NodeCommand, refuse } from './subcommand.js'
 
-function sessionSwitch(name: string, flags: FlagName[], field: 'asking' | 'readOnly', isOn: boolean): NodeCommand {
+function sessionSwitch(
+  name: string,
+  flags: FlagName[],
+  field: 'asking' | 'readOnly',
+  isOn: boolean,
+): NodeCommand {
   return {
     name,
     arity: 1,

@@ -63,10 +63,15 @@ const failover: NodeCommand['run'] = ({ view, machine, bus }, args) => {
   return OK
 }
 
-const reset: NodeCommand['run'] = ({ view, bus, machine, replication }, args, { db, engine, propagateAs, random }) => {
+const reset: NodeCommand['run'] = (
+  { view, bus, machine, replication },
+  args,
+  { db, engine, propagateAs, random },
+) => {
   const { myself } = view
   const isHard = readMode(args, 'HARD', 'SOFT') === 'HARD'
-  if (myself.isPrimary && db.size > 0) refuse("CLUSTER RESET can't be called with master nodes containing keys")
+  if (myself.isPrimary && db.size > 0)
+    refuse("CLUSTER RESET can't be called with master nodes containing keys")
   if (!myself.isPrimary) {
     replication.promote()
     engine.keyspace.flushAll()
@@ -91,7 +96,8 @@ const reset: NodeCommand['run'] = ({ view, bus, machine, replication }, args, { 
 const setConfigEpoch: NodeCommand['run'] = ({ view }, args) => {
   const epoch = args.integer()
   if (epoch < 0 || epoch >= 1e14) refuse(`Invalid config epoch specified: ${epoch}`)
-  if (view.members.size > 1) refuse('The user can assign a config epoch only when the node does not know any other node.')
+  if (view.members.size > 1)
+    refuse('The user can assign a config epoch only when the node does not know any other node.')
   if (view.myself.epoch !== 0) refuse('Node config epoch is already non-zero')
   view.edit(view.myself, { epoch })
   view.seeEpoch(epoch)

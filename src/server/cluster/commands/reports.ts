@@ -32,7 +32,8 @@ function offsetOf({ view, replication }: ClusterNode, member: Member): number {
 function info({ view, bus, isUp }: ClusterNode): Reply {
   const { holders } = view.slots
   const slotsOf = (members: Member[]) => countSlots(members.flatMap((member) => view.slots.ownedBy(member)))
-  const slotsWith = (health: Member['health']) => slotsOf(holders.filter((holder) => holder.health === health))
+  const slotsWith = (health: Member['health']) =>
+    slotsOf(holders.filter((holder) => holder.health === health))
   const fields = {
     state: isUp ? 'ok' : 'fail',
     slots_assigned: slotsOf(holders),
@@ -46,7 +47,11 @@ function info({ view, bus, isUp }: ClusterNode): Reply {
     stats_messages_sent: bus.counts.sent,
     stats_messages_received: bus.counts.received,
   }
-  return verbatim(Object.entries(fields).map(([name, value]) => `cluster_${name}:${value}\r\n`).join(''))
+  return verbatim(
+    Object.entries(fields)
+      .map(([name, value]) => `cluster_${name}:${value}\r\n`)
+      .join(''),
+  )
 }
 
 function slots({ view, server: { settings } }: ClusterNode): Reply {
@@ -61,7 +66,9 @@ function slots({ view, server: { settings } }: ClusterNode): Reply {
     ]),
   ]
   const rows = view.slots.holders.flatMap((holder) => {
-    const shard = [holder, ...view.replicasOf(holder).filter(({ health }) => health !== 'failed')].map(describe)
+    const shard = [holder, ...view.replicasOf(holder).filter(({ health }) => health !== 'failed')].map(
+      describe,
+    )
     return view.slots.ownedBy(holder).map((range) => [...range, ...shard] as const)
   })
   return rows.sort(([a], [b]) => a - b)
@@ -83,7 +90,12 @@ function shards(node: ClusterNode): Reply {
   return [...view.members.values()]
     .filter(({ isPrimary }) => isPrimary)
     .map((primary) =>
-      map(['slots', view.slots.ownedBy(primary).flat(), 'nodes', [primary, ...view.replicasOf(primary)].map(describe)]),
+      map([
+        'slots',
+        view.slots.ownedBy(primary).flat(),
+        'nodes',
+        [primary, ...view.replicasOf(primary)].map(describe),
+      ]),
     )
 }
 

@@ -25,7 +25,8 @@ function assignAll(view: View, ranges: Ranges, owner: Member | undefined): Reply
     if (first > last) refuse(`start slot number ${first} is greater than end slot number ${last}`)
     for (let slot = first; slot <= last; slot++) {
       const isFree = view.slots.ownerOf(slot) === undefined
-      if (isFree !== (owner !== undefined)) refuse(`Slot ${slot} is already ${isFree ? 'unassigned' : 'busy'}`)
+      if (isFree !== (owner !== undefined))
+        refuse(`Slot ${slot} is already ${isFree ? 'unassigned' : 'busy'}`)
       if (slots.has(slot)) refuse(`Slot ${slot} specified multiple times`)
       slots.add(slot)
     }

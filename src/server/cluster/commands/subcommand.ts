@@ -17,12 +17,22 @@ export const VARIES = ['nondeterministic_output']
 export const CHANGES_VIEW: FlagName[] = ['admin', 'stale', 'no_async_loading']
 
 /** A CLUSTER subcommand that only reports. */
-export function report(name: string, arity: number, run: NodeCommand['run'], more: Partial<NodeCommand> = {}): NodeCommand {
+export function report(
+  name: string,
+  arity: number,
+  run: NodeCommand['run'],
+  more: Partial<NodeCommand> = {},
+): NodeCommand {
   return { name: `cluster|${name}`, arity, flags: ['stale'], run, ...more }
 }
 
 /** A CLUSTER subcommand that changes the view. It must refuse before it has changed anything. */
-export function change(name: string, arity: number, run: NodeCommand['run'], more: Partial<NodeCommand> = {}): NodeCommand {
+export function change(
+  name: string,
+  arity: number,
+  run: NodeCommand['run'],
+  more: Partial<NodeCommand> = {},
+): NodeCommand {
   const runAsStep: NodeCommand['run'] = (node, args, context) => node.change(() => run(node, args, context))
   return report(name, arity, runAsStep, { flags: CHANGES_VIEW, ...more })
 }

@@ -56,7 +56,10 @@ function readOptions(key: string, args: Arguments) {
     else if (OPERANDS.has(option)) options.login = ['AUTH', ...args.take(OPERANDS.get(option)!)]
     else if (option !== 'KEYS') throw syntaxError()
     else if (key === '') options.keys = [...new Set(args.rest())]
-    else throw new ReplyError('ERR When using MIGRATE KEYS option, the key argument must be set to the empty string')
+    else
+      throw new ReplyError(
+        'ERR When using MIGRATE KEYS option, the key argument must be set to the empty string',
+      )
   }
   return options
 }
@@ -90,15 +93,22 @@ function migrate(courier: Courier, context: Context, args: Arguments): Reply {
 
   function finish(replies: Reply[], failure: ReplyError | undefined): void {
     const isError = (reply: Reply) => reply instanceof ReplyError
-    const mayDelete = !keepsKeys && engine.keyspace.isReplica === isReplica && !replies.slice(0, prelude.length).some(isError)
-    const arrived = restores.filter((_, at) => prelude.length + at < replies.length && !isError(replies[prelude.length + at]!))
+    const mayDelete =
+      !keepsKeys && engine.keyspace.isReplica === isReplica && !replies.slice(0, prelude.length).some(isError)
+    const arrived = restores.filter(
+      (_, at) => prelude.length + at < replies.length && !isError(replies[prelude.length + at]!),
+    )
     for (const [, each] of mayDelete ? arrived : []) {
       if (db.delete(each!)) engine.effects.emit(db.index, ['DEL', each!])
     }
     engine.effects.flush(session)
     releaseWrites()
     const refusal = replies.find(isError)
-    session.resume(refusal ? new ReplyError(`ERR Target instance replied with error: ${refusal.message}`) : (failure ?? OK))
+    session.resume(
+      refusal
+        ? new ReplyError(`ERR Target instance replied with error: ${refusal.message}`)
+        : (failure ?? OK),
+    )
   }
 
   courier.run({

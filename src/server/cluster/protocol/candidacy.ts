@@ -13,6 +13,7 @@ interface Election {
 
 interface ManualFailover {
   readonly startedAt: number
+  readonly isForced: boolean
   /** What this node must have before it stands. Unknown until the primary has stopped its writes. */
   offset: number | undefined
 }
@@ -30,7 +31,7 @@ export class Candidacy {
   beginManual(primary: Member, isForced: boolean): void {
     const at = this.shared.host.now()
     this.reset(primary)
-    this.manual = { startedAt: at, offset: isForced ? 0 : undefined }
+    this.manual = { startedAt: at, isForced, offset: undefined }
     if (!isForced) this.shared.tell(primary, { type: 'ask-pause', at })
   }
 
@@ -61,7 +62,9 @@ export class Candidacy {
     if (this.election) return this.count(this.election, unitMs)
     // The delay lets the verdict reach the voters, and lets the replica with the most data go first.
     this.standsAt ??= now + unitMs * (1 + host.random.fraction())
-    const rank = view.replicasOf(primary).filter((other) => other !== view.myself && other.offset > host.offset()).length
+    const rank = view
+      .replicasOf(primary)
+      .filter((other) => other !== view.myself && other.offset > host.offset()).length
     if (this.manual || now >= this.standsAt + 2 * unitMs * rank) this.stand(primary)
   }
 
@@ -73,7 +76,8 @@ export class Candidacy {
   private mayStand(primary: Member): boolean {
     const { view, host } = this.shared
     if (view.slots.claimedBy(primary).length === 0) return false
-    if (this.manual) return host.offset() >= (this.manual.offset ?? Infinity)
+    if (this.manual?.isForced) return true
+    if (this.manual) return host.isLinkUp() && host.offset() >= (this.manual.offset ?? Infinity)
     return primary.health === 'failed' && !view.myself.refusesFailover && host.hasFreshData()
   }
 
@@ -87,7 +91,8 @@ export class Candidacy {
     view.seeEpoch(epoch)
     this.election = { epoch, startedAt: host.now(), voters: new Set() }
     host.log(`Standing for election in epoch ${epoch}`)
-    for (const voter of holders) this.shared.tell(voter, { type: 'ask-vote', epoch, isManual: this.manual !== undefined })
+    for (const voter of holders)
+      this.shared.tell(voter, { type: 'ask-vote', epoch, isManual: this.manual !== undefined })
   }
 
   private count({ epoch, startedAt, voters }: Election, unitMs: number): void {

@@ -14,7 +14,9 @@ export function overrulers(view: View, claim: Claim): Member[] {
   if (isKnown(view, claim)) return []
   const overlaps = ([first, last]: readonly [number, number]) =>
     claim.slots.some((range) => range[0] <= last && range[1] >= first)
-  return view.slots.holders.filter((holder) => holder.epoch > claim.epoch && view.slots.claimedBy(holder).some(overlaps))
+  return view.slots.holders.filter(
+    (holder) => holder.epoch > claim.epoch && view.slots.claimedBy(holder).some(overlaps),
+  )
 }
 
 /** Takes in a claim that a third node passed on, if it is newer than what its claimant has said here. */

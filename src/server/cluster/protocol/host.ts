@@ -15,6 +15,8 @@ export interface Host {
   fixedHost(): string
   /** How much of its shard's replication stream this node has. */
   offset(): number
+  /** Whether this replica is following that stream now. Otherwise its offset may be in another. */
+  isLinkUp(): boolean
   /** Whether this replica's data is recent enough for it to stand for election. */
   hasFreshData(): boolean
 

@@ -51,11 +51,14 @@ export class Machine implements Shared {
     this.step(() => {
       const { view, roster } = this
       const endpoint = { host: from.host || remoteHost, port: from.port, busPort: from.busPort }
-      const isIntroduced = body.type === 'meet' || (body.type === 'welcome' && roster.meetings.delete(body.token))
-      const sender = view.members.get(from.id) ?? (isIntroduced ? roster.admit({ id: from.id, ...endpoint }) : undefined)
+      const isIntroduced =
+        body.type === 'meet' || (body.type === 'welcome' && roster.meetings.delete(body.token))
+      const sender =
+        view.members.get(from.id) ?? (isIntroduced ? roster.admit({ id: from.id, ...endpoint }) : undefined)
       if (sender === undefined || sender === view.myself) return
 
-      if (isIntroduced || view.myself.host === '') view.edit(view.myself, { host: this.host.fixedHost() || localHost })
+      if (isIntroduced || view.myself.host === '')
+        view.edit(view.myself, { host: this.host.fixedHost() || localHost })
       view.edit(sender, { ...endpoint, hostname: from.hostname, refusesFailover: from.refusesFailover })
       this.readHeader(sender, from)
       this.readBody(sender, from, body)
@@ -95,7 +98,7 @@ export class Machine implements Shared {
       view.edit(sender, { primaryId: header.primaryId })
       if (sender.isPrimary) acceptClaim(this, sender, header.claim)
       else {
-        hearOfClaim(this, header.claim)
+        if (header.claim.id === header.primaryId) hearOfClaim(this, header.claim)
         acceptClaim(this, sender, { id: sender.id, epoch: header.epoch, slots: [] })
       }
     }
@@ -157,7 +160,10 @@ export class Machine implements Shared {
     const { view, announced } = this
     const { primaryId, epoch } = view.myself
     const claim = view.claimOf(view.myself)
-    const isSame = announced?.epoch === epoch && announced.primaryId === primaryId && areEqual(announced.claim.slots, claim.slots)
+    const isSame =
+      announced?.epoch === epoch &&
+      announced.primaryId === primaryId &&
+      areEqual(announced.claim.slots, claim.slots)
     this.announced = { primaryId, epoch, claim }
     for (const member of view.others) if (!isSame || member.pingedAt === -Infinity) this.detector.ping(member)
   }

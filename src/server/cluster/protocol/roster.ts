@@ -30,7 +30,11 @@ export class Roster {
     const { view } = this.shared
     if (view.members.size >= MOST_MEMBERS) return undefined
     this.bannedUntil.delete(id)
-    return Object.assign(view.add(id), { host: endpoint.host, port: endpoint.port, busPort: endpoint.busPort })
+    return Object.assign(view.add(id), {
+      host: endpoint.host,
+      port: endpoint.port,
+      busPort: endpoint.busPort,
+    })
   }
 
   /** Gossip cannot bring the node back for a minute, which is the time to make the others forget it too. */
