@@ -18,7 +18,7 @@ afterAll(() => server.kill())
 function expectPart(name, lines) {
   const part = new RegExp(`(?<=<!-- ${name} -->\n\n)[^]*?(?=\n<!-- /${name} -->)`)
   const generated = `${lines.join('\n')}\n`
-  if (import.meta.env.MODE === 'rewrite')
+  if (process.env.npm_lifecycle_event === 'docs')
     writeFileSync(
       DOC,
       readFileSync(DOC, 'utf8').replace(part, () => generated),
