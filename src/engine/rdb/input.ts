@@ -1,4 +1,4 @@
-import { constants } from 'node:buffer'
+import { LONGEST_VALUE, type StringValue, stringValueOf } from '../structures/mutable-string.js'
 import { Crc64 } from './crc64.js'
 import { LATEST_TIME, Prefix, RdbError, RdbTooLarge } from './format.js'
 import { decompress, GREATEST_EXPANSION } from './lzf.js'
@@ -90,6 +90,13 @@ export class RdbInput {
   }
 
   tryString(): string | undefined {
+    const value = this.tryStringValue()
+    if (typeof value === 'object')
+      throw new RdbError(`a key or an element of ${value.length} bytes is too long`)
+    return value
+  }
+
+  tryStringValue(): StringValue | undefined {
     if (!this.holds(1)) return undefined
     const start = this.position
     const first = this.buffer[start]!
@@ -131,6 +138,10 @@ export class RdbInput {
     return this.tryString() ?? (yield* retry(() => this.tryString()))
   }
 
+  *stringValue(): Reading<StringValue> {
+    return yield* retry(() => this.tryStringValue())
+  }
+
   /** A string that holds a packed structure. */
   *blob(): Reading<Buffer> {
     const text = this.tryString() ?? (yield* this.string())
@@ -151,19 +162,19 @@ export class RdbInput {
 
   private tryStringLength(): number | undefined {
     const length = this.tryLength()
-    if (length !== undefined && length > constants.MAX_STRING_LENGTH) {
-      throw new RdbError(`a string claims ${length} bytes, and the most is ${constants.MAX_STRING_LENGTH}`)
+    if (length !== undefined && length > LONGEST_VALUE) {
+      throw new RdbError(`a string claims ${length} bytes, and the most is ${LONGEST_VALUE}`)
     }
     return length
   }
 
-  private tryPlain(): string | undefined {
+  private tryPlain(): StringValue | undefined {
     const length = this.tryStringLength()
     if (length === undefined || !this.holds(length)) return undefined
-    return this.buffer.toString('latin1', this.position, (this.position += length))
+    return stringValueOf(this.buffer, this.position, (this.position += length))
   }
 
-  private tryCompressed(): string | undefined {
+  private tryCompressed(): StringValue | undefined {
     this.position++
     const size = this.tryStringLength()
     if (size === undefined) return undefined
@@ -173,7 +184,7 @@ export class RdbInput {
     if (length > this.room) throw new RdbTooLarge()
     const target = length <= scratch.length ? scratch : Buffer.allocUnsafeSlow(length)
     decompress(this.buffer, this.position, (this.position += size), target, length)
-    return target.toString('latin1', 0, length)
+    return stringValueOf(target, 0, length)
   }
 
   private dropConsumed(): void {

@@ -1,7 +1,7 @@
 // What DUMP gives and RESTORE takes: a value's type and content, the RDB version, and a checksum of all that.
 import type { Value } from '../keyspace/value.js'
 import type { Settings } from '../settings/settings.js'
-import { textOf } from '../structures/mutable-string.js'
+import { contentOf, replyText } from '../structures/mutable-string.js'
 import { CHECKSUM_SIZE, Crc64 } from './crc64.js'
 import { NEWEST_READ_VERSION, RdbError, Type, WRITTEN_VERSION } from './format.js'
 import { RdbInput } from './input.js'
@@ -16,15 +16,17 @@ export function dumpValue(value: Value, settings: Settings): string {
   const output = new RdbOutput(settings.get(rdbCompression))
   if (typeof value === 'string' || value.type === 'string') {
     output.byte(Type.string)
-    output.string(textOf(value))
+    output.string(contentOf(value))
   } else {
     const captured = capture(value)
     output.byte(captured.type)
     finish(captured.write(output))
   }
   output.raw(Uint8Array.of(WRITTEN_VERSION, 0))
-  const bytes = Buffer.concat(output.take())
-  return bytes.toString('latin1') + new Crc64().update(bytes).digest().toString('latin1')
+  const chunks = output.take()
+  const crc = new Crc64()
+  for (const chunk of chunks) crc.update(chunk)
+  return replyText(Buffer.concat([...chunks, crc.digest()]))
 }
 
 export function hasValidFooter(payload: Buffer): boolean {

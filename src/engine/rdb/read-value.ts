@@ -56,7 +56,7 @@ const SPECIAL_SCORES: Record<number, number> = { 253: NaN, 254: Infinity, 255: -
 export function readValue(input: RdbInput, type: number, settings: Settings): Reading<Value> {
   switch (type) {
     case Type.string:
-      return input.string()
+      return input.stringValue()
     case Type.list:
       return readPlain(input, lists, settings)
     case Type.listZiplist:

@@ -1,6 +1,6 @@
 import type { Engine } from '../engine.js'
 import type { Value } from '../keyspace/value.js'
-import { textOf } from '../structures/mutable-string.js'
+import { contentOf } from '../structures/mutable-string.js'
 import { REDIS_VERSION } from '../version.js'
 import { Crc64 } from './crc64.js'
 import { MAGIC, Opcode, Type, WRITTEN_VERSION } from './format.js'
@@ -113,7 +113,7 @@ export class SnapshotEncoder {
     if (entry.db !== this.selectedDb) this.writeSelect(output, (this.selectedDb = entry.db))
     if (isString) {
       writeKey(output, entry, Type.string)
-      output.string(textOf(value))
+      output.string(contentOf(value))
     } else {
       const captured = capture(value)
       writeKey(output, entry, captured.type)

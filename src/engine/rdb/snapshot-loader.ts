@@ -92,7 +92,7 @@ export class SnapshotLoader {
       const type = input.tryByte() ?? (yield* input.byte())
       if (type < FIRST_OPCODE) {
         const key = (this.key = input.tryString() ?? (yield* input.string()))
-        const text = type === Type.string ? input.tryString() : undefined
+        const text = type === Type.string ? input.tryStringValue() : undefined
         this.add(db, key, text ?? (yield* readValue(input, type, this.engine.settings)), expiresAt)
         expiresAt = this.key = undefined
       } else if (type === Opcode.expiresAtMs) expiresAt = input.tryTime() ?? (yield* input.time())

@@ -2,6 +2,7 @@ import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../engine.js'
 import { idleTimeout, protoMaxBulkLen, queryBufferLimit, requirepass } from '../settings/general.js'
 import { outputBufferLimits } from '../settings/output-limits.js'
+import { LONGEST_VALUE } from '../structures/mutable-string.js'
 
 const IDLE_CHECK_MS = 1000
 
@@ -16,7 +17,7 @@ export class SessionLimits {
   constructor(private readonly engine: Engine) {
     const { settings } = engine
     settings.follow(requirepass, (password) => (this.needsPassword = password !== ''))
-    settings.follow(protoMaxBulkLen, (bytes) => (this.longestBulk = bytes))
+    settings.follow(protoMaxBulkLen, (bytes) => (this.longestBulk = Math.min(bytes, LONGEST_VALUE)))
     settings.follow(queryBufferLimit, (bytes) => (this.mostInputBytes = bytes))
     settings.follow(outputBufferLimits, (limits) => (this.output = limits))
     settings.follow(idleTimeout, (seconds) => this.watchForIdle(seconds))

@@ -1,5 +1,10 @@
+import { constants } from 'node:buffer'
+import { ReplyError } from '../resp/reply.js'
 import { wrongType } from '../errors.js'
 import type { Structure, Value } from '../keyspace/value.js'
+
+/** Redis's limit, which a bitmap of 2^32 bits reaches. A string of V8's ends 24 bytes short of it. */
+export const LONGEST_VALUE = 512 * 1024 * 1024
 
 const OVERHEAD_BYTES = 240
 const LARGEST_DOUBLING = 16 * 1024 * 1024
@@ -40,7 +45,7 @@ export class MutableString implements Structure {
   }
 
   slice(start = 0, end = this.length): string {
-    return this.buffer.toString('latin1', start, Math.min(end, this.length))
+    return replyText(this.buffer.subarray(start, Math.min(end, this.length)))
   }
 
   clone(): MutableString {
@@ -62,6 +67,28 @@ export function asStringValue(value: Value | undefined): StringValue | undefined
 /** The bytes of a string value. Throws WRONGTYPE for any other. */
 export function textOf(value: Value): string {
   return typeof value === 'string' ? value : asStringValue(value)!.slice()
+}
+
+/** As `textOf`, with no copy and at any length. The bytes must be used before the value next changes. */
+export function contentOf(value: Value): string | Buffer {
+  const content = asStringValue(value)!
+  return typeof content === 'string' ? content : content.buffer.subarray(0, content.length)
+}
+
+/** A copy of some bytes, in the form that can hold so many. */
+export function stringValueOf(bytes: Buffer, start: number, end: number): StringValue {
+  if (end - start <= constants.MAX_STRING_LENGTH) return bytes.toString('latin1', start, end)
+  const value = new MutableString()
+  value.extend(end - start)
+  bytes.copy(value.buffer, 0, start, end)
+  return value
+}
+
+export function replyText(bytes: Buffer): string {
+  if (bytes.length <= constants.MAX_STRING_LENGTH) return bytes.toString('latin1')
+  throw new ReplyError(
+    `ERR a reply holds at most ${constants.MAX_STRING_LENGTH} bytes in a string; read the value in parts with GETRANGE`,
+  )
 }
 
 /** A copy of a slice, which does not keep the string it was cut from alive. */
