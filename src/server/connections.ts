@@ -49,7 +49,7 @@ class Connection implements Transport, LinkEvents {
     this.session.close()
   }
 
-  write(bytes: string): void {
+  write(bytes: string | Buffer): void {
     this.link.write(bytes)
   }
 
@@ -84,7 +84,7 @@ class EmbeddedConnection extends Connection {
     this.followPendingCall()
   }
 
-  override write(bytes: string): void {
+  override write(bytes: string | Buffer): void {
     super.write(bytes)
     if (this.anchor) this.followPendingCall()
   }

@@ -123,7 +123,7 @@ describeAgainstRedis('operation', (rig) => {
     const monitor = await rig.connect()
     await monitor.same('MONITOR')
     await rig.same(
-      ['SET', 'k', 'a"\\\n\xff'],
+      ['SET', 'k', 'a"\\\n\xff'.repeat(20_000)],
       'SELECT 2',
       'MULTI',
       'GET k',

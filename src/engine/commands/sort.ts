@@ -112,12 +112,14 @@ function sortItems(db: Database, items: string[], { by, alphabetic, descending }
     .map(({ item }) => item)
 }
 
-function select({ db, isScript }: Context, source: Source, options: Options): string[] {
+function select({ db, engine, isScript }: Context, source: Source, options: Options): string[] {
   const { offset, limit, unsorted, descending, destination } = options
   const count = Math.max(0, Math.min(source.size - offset, limit < 0 ? Infinity : limit))
   // A replica holds a set in another order, so that order must not decide what is stored.
   const mustRepeat = source instanceof SetValue && (destination !== undefined || isScript)
-  if (unsorted && !mustRepeat) return itemsOf(source, offset, count, descending)
+  const keepsOrder = unsorted && !mustRepeat
+  engine.memory.requireRoomForItems(keepsOrder ? count : source.size)
+  if (keepsOrder) return itemsOf(source, offset, count, descending)
   const items = itemsOf(source)
   if (mustRepeat && source.encoding !== 'intset') items.sort()
   const order = unsorted ? { ...options, by: undefined, alphabetic: true } : options

@@ -57,7 +57,7 @@ export class CommandTable {
 
   /** The error for a request that `find` has nothing for. */
   unknown([name = '', ...rest]: readonly string[]): ReplyError {
-    const missing = unsupported(name, rest[0])
+    const missing = unsupported(name.slice(0, LONGEST_QUOTE), rest[0]?.slice(0, LONGEST_QUOTE))
     if (missing !== undefined) return missing
     if (this.topLevel(name) !== undefined) {
       const subcommand = excerpt(rest[0]!, LONGEST_QUOTE)

@@ -1,6 +1,7 @@
 import { getHeapStatistics } from 'node:v8'
 import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../engine.js'
+import { ReplyError } from '../resp/reply.js'
 import { maxmemory, maxmemoryPolicy } from '../settings/general.js'
 import { Eviction } from './eviction.js'
 
@@ -14,6 +15,9 @@ const YOUNG_GENERATION_BYTES = 48 * MEGABYTE
 const DATA_SHARE_OF_HEAP = 0.6
 const TRANSACTION_SHARE_OF_HEAP = 0.15
 const CROWDED_SHARE_OF_HEAP = 0.8
+
+/** The most that a command keeps for an item while it sorts, combines or lists a collection. */
+const WORKING_BYTES_PER_ITEM = 200
 
 const EVICTION_SLICE_MS = 5
 const KEYS_BETWEEN_CLOCK_READS = 32
@@ -76,6 +80,16 @@ export class Memory {
     const limit = Math.min(this.limit, this.provenBytes)
     this.wasFull = used > limit && !this.evictDownTo(limit)
     return !this.wasFull
+  }
+
+  /** Refuses a command that is about to build more than the heap can hold. */
+  requireRoom(bytes: number): void {
+    if (bytes < MEGABYTE || bytes <= this.heapRoom || this.engine.keyspace.isReplaying) return
+    throw new ReplyError('OOM the result of this command would not fit in memory')
+  }
+
+  requireRoomForItems(count: number): void {
+    this.requireRoom(count * WORKING_BYTES_PER_ITEM)
   }
 
   stop(): void {

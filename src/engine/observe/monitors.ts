@@ -1,8 +1,11 @@
 import { type Command, Flag } from '../dispatch/command.js'
 import type { Context } from '../dispatch/context.js'
-import { quote } from '../resp/split-arguments.js'
+import { escapeBytes } from '../resp/split-arguments.js'
 import type { Session } from '../session/session.js'
 import { redacted } from './redaction.js'
+
+/** An argument is escaped in slices, since all of it may come out longer than a string can be. */
+const SLICE_BYTES = 16 * 1024
 
 /** The clients that have sent MONITOR. */
 export class Monitors {
@@ -23,8 +26,17 @@ export class Monitors {
   show({ now, db, session, isScript }: Context, command: Command, argv: readonly string[]): void {
     if (command.flags & Flag.admin) return
     const source = isScript ? 'lua' : session.transport.address
-    const words = redacted(command, argv).map(quote).join(' ')
-    const line = `+${(now / 1000).toFixed(3)}000 [${db.index} ${source}] ${words}\r\n`
-    for (const monitor of this.sessions) monitor.sendRaw(line)
+    this.send(`+${(now / 1000).toFixed(3)}000 [${db.index} ${source}]`)
+    for (const word of redacted(command, argv)) {
+      this.send(' "')
+      for (let at = 0; at < word.length; at += SLICE_BYTES)
+        this.send(escapeBytes(word.slice(at, at + SLICE_BYTES)))
+      this.send('"')
+    }
+    this.send('\r\n')
+  }
+
+  private send(text: string): void {
+    for (const monitor of this.sessions) monitor.sendRaw(text)
   }
 }

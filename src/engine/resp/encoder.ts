@@ -25,8 +25,13 @@ export function writeReply(sink: Sink, reply: Reply, protocol: Protocol): void {
 }
 
 function writeBulk(sink: Sink, bytes: string): void {
-  if (bytes.length <= LONGEST_JOINED_BULK) return sink.append(`$${bytes.length}\r\n${bytes}\r\n`)
-  sink.append(`$${bytes.length}\r\n`)
+  if (bytes.length <= LONGEST_JOINED_BULK) sink.append(`$${bytes.length}\r\n${bytes}\r\n`)
+  else writeApart(sink, `$${bytes.length}\r\n`, bytes)
+}
+
+/** For text that may be as long as a string can be, so that nothing can be joined to it. */
+function writeApart(sink: Sink, header: string, bytes: string): void {
+  sink.append(header)
   sink.append(bytes)
   sink.append('\r\n')
 }
@@ -51,9 +56,9 @@ function writeAll(sink: Sink, header: string, items: readonly Reply[], protocol:
 function writeResp2(sink: Sink, reply: TaggedReply): void {
   switch (reply.kind) {
     case 'status':
-      return sink.append(`+${reply.text.replace(LINE_BREAKS, ' ')}\r\n`)
+      return writeApart(sink, '+', reply.text.replace(LINE_BREAKS, ' '))
     case 'error':
-      return sink.append(`-${reply.message.replace(LINE_BREAKS, ' ')}\r\n`)
+      return writeApart(sink, '-', reply.message.replace(LINE_BREAKS, ' '))
     case 'double':
       return writeBulk(sink, formatDouble(reply.value))
     case 'bignumber':
@@ -80,9 +85,9 @@ function writeResp3(sink: Sink, reply: TaggedReply): void {
     case 'double':
       return sink.append(`,${formatDouble(reply.value)}\r\n`)
     case 'bignumber':
-      return sink.append(`(${reply.text}\r\n`)
+      return writeApart(sink, '(', reply.text)
     case 'verbatim':
-      return sink.append(`=${reply.text.length + 4}\r\n${reply.format}:${reply.text}\r\n`)
+      return writeApart(sink, `=${reply.text.length + 4}\r\n${reply.format}:`, reply.text)
     case 'map':
       return writeAll(sink, `%${reply.items.length / 2}\r\n`, reply.items, 3)
     case 'set':

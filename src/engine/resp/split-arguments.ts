@@ -26,10 +26,12 @@ export function splitArguments(line: string): string[] | undefined {
 }
 
 /** Bytes as one printable word that `splitArguments` reads back. */
-export function quote(bytes: string): string {
-  const escaped = bytes.replace(/["\\]|[^ -~]/g, (byte) => {
+export const quote = (bytes: string) => `"${escapeBytes(bytes)}"`
+
+/** Bytes as they stand between double quotes. */
+export function escapeBytes(bytes: string): string {
+  return bytes.replace(/["\\]|[^ -~]/g, (byte) => {
     if (byte === '"' || byte === '\\') return `\\${byte}`
     return `\\${ESCAPE_OF.get(byte) ?? `x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`}`
   })
-  return `"${escaped}"`
 }

@@ -6,14 +6,14 @@ const PIECE_BYTES = 64 * 1024
 
 /** Output that was taken from a session together, and is written together. */
 export interface Parcel {
-  readonly pieces: string[]
+  readonly pieces: (string | Buffer)[]
   readonly bytes: number
 }
 
 /** The bytes on their way to one client: being gathered, held back for the log, or in the transport. */
 export class Output implements Sink {
   private current = ''
-  private pieces: string[] = []
+  private pieces: (string | Buffer)[] = []
   private gatheredBytes = 0
   private heldBytes = 0
   private transportBytes = 0
@@ -31,7 +31,7 @@ export class Output implements Sink {
   }
 
   append(bytes: string): void {
-    if (this.current.length + bytes.length > PIECE_BYTES) this.endPiece()
+    if (this.current.length + bytes.length > PIECE_BYTES) this.setPieceAside()
     this.current += bytes
     this.gatheredBytes += bytes.length
   }
@@ -64,6 +64,15 @@ export class Output implements Sink {
     if (soft > 0 && this.backlog >= soft) return now - (this.overSoftLimitSince ??= now) > softSeconds * 1000
     this.overSoftLimitSince = undefined
     return false
+  }
+
+  // Joined text takes some 64 bytes of heap for each part until it is written, which a long reply cannot afford.
+  // A piece past the usual size is one stored value, and takes none.
+  private setPieceAside(): void {
+    const { current } = this
+    if (current !== '')
+      this.pieces.push(current.length > PIECE_BYTES ? current : Buffer.from(current, 'latin1'))
+    this.current = ''
   }
 
   private endPiece(): void {

@@ -5,8 +5,8 @@ export interface Transport {
   readonly localAddress: string
   /** Whether the peer is on this machine. */
   readonly isLocal: boolean
-  /** Takes latin1 bytes. */
-  write(bytes: string): void
+  /** A string is latin1 bytes. */
+  write(bytes: string | Buffer): void
   /** How much was written that the peer has not yet taken. */
   bufferedBytes(): number
   /** Closes once all that was written is sent. */

@@ -34,7 +34,7 @@ class Client {
   }
 
   write(bytes) {
-    this.unread += bytes
+    this.unread += bytes.toString('latin1')
     this.writes++
   }
   bufferedBytes = () => (this.isSlow ? this.unread.length : 0)

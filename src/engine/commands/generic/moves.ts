@@ -84,6 +84,7 @@ export const copy = defineCommand({
     if (target === db && source === destination) throw sameObject()
     const value = db.lookup(source)
     if (value === undefined || (!replaces && target.has(destination))) return 0
+    if (typeof value !== 'string') engine.memory.requireRoom(value.bytes)
     place(target, destination, typeof value === 'string' ? value : value.clone(), db.expiresAt(source))
     target.notify(destination, 'copy_to')
     return 1

@@ -1,15 +1,15 @@
 import { defineCommand } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
 import type { KeySpec } from '../../dispatch/keys.js'
 import { allKeys, countedKeys, firstKey, keyRange } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import type { Database } from '../../keyspace/database.js'
 import { ReplyError, set as setReply } from '../../resp/reply.js'
-import type { Settings } from '../../settings/settings.js'
 import { SetValue } from '../../structures/set.js'
 import { overwrites, reads, updates } from '../collections/key-roles.js'
 import { readPositive } from '../collections/popping.js'
 
-type Operation = (sets: SetValue[], settings: Settings) => SetValue
+type Operation = (sets: SetValue[], context: Context) => SetValue
 
 const readSets = (db: Database, keys: string[]) => keys.map((key) => db.read(key, SetValue) ?? new SetValue())
 
@@ -22,19 +22,26 @@ function commonMembers(sets: SetValue[], limit = Infinity): string[] {
   return common
 }
 
-function collect(members: Iterable<string>, settings: Settings, result = new SetValue()): SetValue {
-  for (const member of members) result.add(member, settings)
+function collect(
+  members: Iterable<string>,
+  { engine, settings }: Context,
+  result = new SetValue(),
+): SetValue {
+  for (const member of members) {
+    result.add(member, settings)
+    engine.memory.requireRoom(result.bytes)
+  }
   return result
 }
 
-const intersection: Operation = (sets, settings) => collect(commonMembers(sets), settings)
+const intersection: Operation = (sets, context) => collect(commonMembers(sets), context)
 
-const union: Operation = (sets, settings) =>
-  sets.reduce((result, set) => collect(set.members(), settings, result), new SetValue())
+const union: Operation = (sets, context) =>
+  sets.reduce((result, set) => collect(set.members(), context, result), new SetValue())
 
 // Either each member of the first set is looked up in the others, or theirs are taken out of a copy of it.
 // The choice is weighed as in Redis, since it shows in the result's encoding.
-const difference: Operation = ([first = new SetValue(), ...rest], settings) => {
+const difference: Operation = ([first = new SetValue(), ...rest], context) => {
   if (rest.includes(first)) return new SetValue()
   const others = rest.filter((set) => !set.isEmpty)
   const lookUps = Math.floor((first.size * (others.length + 1)) / 2)
@@ -42,22 +49,22 @@ const difference: Operation = ([first = new SetValue(), ...rest], settings) => {
   if (lookUps <= removals) {
     return collect(
       first.toArray().filter((member) => !others.some((set) => set.has(member))),
-      settings,
+      context,
     )
   }
-  const result = collect(first.members(), settings)
+  const result = collect(first.members(), context)
   for (const set of others) for (const member of set.members()) result.delete(member)
   return result
 }
 
-const defineQuery = (name: string, members: (sets: SetValue[], settings: Settings) => string[]) =>
+const defineQuery = (name: string, members: (sets: SetValue[], context: Context) => string[]) =>
   defineCommand({
     name,
     arity: -2,
     flags: ['readonly'],
     keys: allKeys,
     tips: ['nondeterministic_output_order'],
-    run: ({ db, settings }, args) => setReply(members(readSets(db, args.rest()), settings)),
+    run: (context, args) => setReply(members(readSets(context.db, args.rest()), context)),
   })
 
 const defineStore = (name: string, operation: Operation, destination: KeySpec) =>
@@ -66,17 +73,18 @@ const defineStore = (name: string, operation: Operation, destination: KeySpec) =
     arity: -3,
     flags: ['write', 'denyoom'],
     keys: [destination, reads(keyRange(2, -1))],
-    run({ db, settings }, args) {
+    run(context, args) {
+      const { db } = context
       const key = args.key()
-      const result = operation(readSets(db, args.rest()), settings)
+      const result = operation(readSets(db, args.rest()), context)
       db.set(key, result, name)
       return result.size
     },
   })
 
 export const sinter = defineQuery('sinter', (sets) => commonMembers(sets))
-export const sunion = defineQuery('sunion', (sets, settings) => union(sets, settings).toArray())
-export const sdiff = defineQuery('sdiff', (sets, settings) => difference(sets, settings).toArray())
+export const sunion = defineQuery('sunion', (sets, context) => union(sets, context).toArray())
+export const sdiff = defineQuery('sdiff', (sets, context) => difference(sets, context).toArray())
 export const sinterstore = defineStore('sinterstore', intersection, updates(firstKey))
 export const sunionstore = defineStore('sunionstore', union, overwrites(firstKey))
 export const sdiffstore = defineStore('sdiffstore', difference, overwrites(firstKey))

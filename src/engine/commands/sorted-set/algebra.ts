@@ -1,5 +1,6 @@
 import type { Arguments } from '../../dispatch/arguments.js'
 import { defineCommand } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
 import { countedKeys, firstKey } from '../../dispatch/keys.js'
 import { syntaxError, wrongType } from '../../errors.js'
 import type { Database } from '../../keyspace/database.js'
@@ -9,11 +10,10 @@ import { SortedSetValue } from '../../structures/sorted-set.js'
 import { precedes } from '../../structures/sorted-set/ranking.js'
 import { overwrites, reads } from '../collections/key-roles.js'
 import { readOneOf } from '../collections/popping.js'
-import type { Aggregate, Entry } from './combine.js'
-import { AGGREGATES, difference, intersection, Operand, union } from './combine.js'
+import type { Entry, Operation } from './combine.js'
+import { AGGREGATES, difference, intersection, mostEntries, Operand, union } from './combine.js'
 import { listEntries } from './listing.js'
 
-type Operation = (operands: Operand[], aggregate: Aggregate) => Iterable<Entry>
 type Option = 'WEIGHTS' | 'AGGREGATE' | 'WITHSCORES' | 'LIMIT'
 
 const SCORING: Option[] = ['WEIGHTS', 'AGGREGATE']
@@ -50,16 +50,27 @@ function readRequest(db: Database, args: Arguments, name: string, allowed: Optio
   return request
 }
 
+function combine(
+  { engine }: Context,
+  operation: Operation,
+  { operands, aggregate }: ReturnType<typeof readRequest>,
+): Entry[] {
+  engine.memory.requireRoomForItems(mostEntries(operation, operands))
+  return [...operation(operands, aggregate)]
+}
+
 const defineQuery = (name: string, operation: Operation, options: Option[]) =>
   defineCommand({
     name,
     arity: -3,
     flags: ['readonly'],
     keys: countedKeys(1),
-    run({ db }, args) {
-      const { operands, aggregate, withScores } = readRequest(db, args, name, [...options, 'WITHSCORES'])
-      const entries = [...operation(operands, aggregate)].sort((a, b) => (precedes(...a, ...b) ? -1 : 1))
-      return listEntries(withScores, (visit) => entries.forEach(([member, score]) => visit(member, score)))
+    run(context, args) {
+      const request = readRequest(context.db, args, name, [...options, 'WITHSCORES'])
+      const entries = combine(context, operation, request).sort((a, b) => (precedes(...a, ...b) ? -1 : 1))
+      return listEntries(request.withScores, (visit) =>
+        entries.forEach(([member, score]) => visit(member, score)),
+      )
     },
   })
 
@@ -69,10 +80,11 @@ const defineStore = (name: string, operation: Operation, options: Option[]) =>
     arity: -4,
     flags: ['write', 'denyoom'],
     keys: [overwrites(firstKey), reads(countedKeys(2))],
-    run({ db, settings }, args) {
+    run(context, args) {
+      const { db, settings } = context
       const destination = args.key()
-      const { operands, aggregate } = readRequest(db, args, name, options)
-      const result = SortedSetValue.of([...operation(operands, aggregate)], settings)
+      const request = readRequest(db, args, name, options)
+      const result = SortedSetValue.of(combine(context, operation, request), settings)
       db.set(destination, result, name)
       return result.size
     },

@@ -4,6 +4,7 @@ import { SortedSetValue } from '../../structures/sorted-set.js'
 
 export type Entry = [member: string, score: number]
 export type Aggregate = (total: number, score: number) => number
+export type Operation = (operands: Operand[], aggregate: Aggregate) => Iterable<Entry>
 
 /** A key's value as an operand. A plain set's members all score 1. */
 export class Operand {
@@ -37,6 +38,12 @@ export const AGGREGATES = {
 
 // The order of a floating-point sum shows in its last digits, and Redis adds from the smallest operand up.
 const smallestFirst = (operands: Operand[]) => operands.toSorted((a, b) => a.size - b.size)
+
+/** How many entries an operation may hold at once. */
+export function mostEntries(operation: Operation, operands: Operand[]): number {
+  if (operation === union) return operands.reduce((sum, { size }) => sum + size, 0)
+  return (operation === intersection ? smallestFirst(operands) : operands)[0]!.size
+}
 
 export function union(operands: Operand[], aggregate: Aggregate): Iterable<Entry> {
   const totals = new Dict<number>()

@@ -2,7 +2,6 @@ import { defineCommand } from '../../dispatch/command.js'
 import type { Context } from '../../dispatch/context.js'
 import { countedKeys, firstKey, keyRange } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
-import type { Database } from '../../keyspace/database.js'
 import type { Reply } from '../../resp/reply.js'
 import { double, NULL_ARRAY, pairs } from '../../resp/reply.js'
 import { SortedSetValue } from '../../structures/sorted-set.js'
@@ -14,10 +13,11 @@ type End = 'MIN' | 'MAX'
 const EVENT = { MIN: 'zpopmin', MAX: 'zpopmax' }
 
 /** Gives `[member, score]` for each entry taken, or `undefined` if the key is absent. */
-function pop(db: Database, key: string, end: End, most: number): Reply[][] | undefined {
+function pop({ db, engine }: Context, key: string, end: End, most: number): Reply[][] | undefined {
   return db.update(key, SortedSetValue, (zset, changed) => {
     const entries: Reply[][] = []
     const count = Math.min(most, zset.size)
+    engine.memory.requireRoomForItems(count)
     const descending = end === 'MAX'
     zset.take(descending ? zset.size - 1 : 0, count, descending, (member, score) =>
       entries.push([member, double(score)]),
@@ -27,11 +27,11 @@ function pop(db: Database, key: string, end: End, most: number): Reply[][] | und
   })
 }
 
-function popManyNamingKey({ db, propagateAs }: Context, { end, count }: { end: End; count: number }) {
+function popManyNamingKey(context: Context, { end, count }: { end: End; count: number }) {
   return (key: string) => {
-    const entries = pop(db, key, end, count)
+    const entries = pop(context, key, end, count)
     if (entries === undefined) return undefined
-    propagateAs(`ZPOP${end}`, key, String(entries.length))
+    context.propagateAs(`ZPOP${end}`, key, String(entries.length))
     return [key, entries]
   }
 }
@@ -42,11 +42,11 @@ const definePop = (name: string, end: End) =>
     arity: -2,
     flags: ['write', 'fast'],
     keys: pops(firstKey),
-    run({ db }, args) {
+    run(context, args) {
       const key = args.key()
-      if (args.done) return pop(db, key, end, 1)?.[0] ?? []
+      if (args.done) return pop(context, key, end, 1)?.[0] ?? []
       if (args.remaining > 1) throw syntaxError()
-      return pairs(pop(db, key, end, args.count())?.flat() ?? [])
+      return pairs(pop(context, key, end, args.count())?.flat() ?? [])
     },
   })
 
@@ -62,7 +62,7 @@ const defineBlockingPop = (name: string, end: End) =>
         context,
         { keys, type: SortedSetValue, timeoutMs: args.timeoutSeconds() },
         (key) => {
-          const entry = pop(context.db, key, end, 1)?.[0]
+          const entry = pop(context, key, end, 1)?.[0]
           if (entry === undefined) return undefined
           context.propagateAs(`ZPOP${end}`, key)
           return [key, ...entry]

@@ -1,5 +1,6 @@
 import type { Arguments } from '../../dispatch/arguments.js'
 import { defineCommand } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
 import { firstKey, keyAt } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import { ReplyError } from '../../resp/reply.js'
@@ -21,6 +22,7 @@ interface Query {
   range: Range
   descending: boolean
   withScores: boolean
+  stores?: boolean
   offset: number
   /** Negative for no limit. */
   limit: number
@@ -52,16 +54,19 @@ function readQuery(args: Arguments, { kind, descending, stores }: Form): Query {
     throw new ReplyError('ERR syntax error, WITHSCORES not supported in combination with BYLEX')
   }
   const range = parseRange(kind, from, to, descending)
-  return { range, descending, withScores, offset: kind === 'rank' ? 0 : offset, limit }
+  return { range, descending, withScores, stores, offset: kind === 'rank' ? 0 : offset, limit }
 }
 
-function runQuery(zset: SortedSetValue | undefined, query: Query, visit: Visit): void {
+function runQuery({ db, engine }: Context, key: string, query: Query, visit: Visit): void {
+  const zset = db.read(key, SortedSetValue)
   const { range, descending, offset, limit } = query
   if (zset === undefined) return
   const { start, count } = range(zset)
   if (offset < 0 || offset >= count) return
   const rank = descending ? start + count - 1 - offset : start + offset
-  zset.walk(rank, Math.min(count - offset, limit < 0 ? Infinity : limit), descending, visit)
+  const length = Math.min(count - offset, limit < 0 ? Infinity : limit)
+  if (query.withScores || query.stores) engine.memory.requireRoomForItems(length)
+  zset.walk(rank, length, descending, visit)
 }
 
 const defineRange = (name: string, form: Form) =>
@@ -70,10 +75,10 @@ const defineRange = (name: string, form: Form) =>
     arity: -4,
     flags: ['readonly'],
     keys: firstKey,
-    run({ db }, args) {
+    run(context, args) {
       const key = args.key()
       const query = readQuery(args, form)
-      return listEntries(query.withScores, (visit) => runQuery(db.read(key, SortedSetValue), query, visit))
+      return listEntries(query.withScores, (visit) => runQuery(context, key, query, visit))
     },
   })
 
@@ -128,12 +133,11 @@ export const zrangestore = defineCommand({
   arity: -5,
   flags: ['write', 'denyoom'],
   keys: [overwrites(firstKey), reads(keyAt(2))],
-  run({ db, settings }, args) {
+  run(context, args) {
+    const { db, settings } = context
     const [destination, source, query] = [args.key(), args.key(), readQuery(args, { stores: true })]
     const result = new SortedSetValue()
-    runQuery(db.read(source, SortedSetValue), query, (member, score) =>
-      result.insert(member, score, settings),
-    )
+    runQuery(context, source, query, (member, score) => result.insert(member, score, settings))
     db.set(destination, result, 'zrangestore')
     return result.size
   },

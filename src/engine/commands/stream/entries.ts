@@ -6,7 +6,7 @@ import { NULL_ARRAY, OK, ReplyError } from '../../resp/reply.js'
 import { StreamValue } from '../../structures/stream.js'
 import { measures, removes, updates } from '../collections/key-roles.js'
 import { parseId, parseRangeEnd, parseRangeStart, readCounter } from './ids.js'
-import { entryReply, takeFirst } from './listing.js'
+import { entryReply, takeEntries } from './listing.js'
 
 const defineRange = (name: string, descending: boolean) =>
   defineCommand({
@@ -14,7 +14,7 @@ const defineRange = (name: string, descending: boolean) =>
     arity: -4,
     flags: ['readonly'],
     keys: firstKey,
-    run({ db }, args) {
+    run(context, args) {
       const [key, from, to] = [args.key(), args.string(), args.string()]
       const start = parseRangeStart(descending ? to : from)
       const end = parseRangeEnd(descending ? from : to)
@@ -23,11 +23,11 @@ const defineRange = (name: string, descending: boolean) =>
         if (!args.accept('COUNT')) throw syntaxError()
         count = args.integer()
       }
-      const stream = db.read(key, StreamValue)
+      const stream = context.db.read(key, StreamValue)
       if (stream === undefined) return []
       if (count <= 0) return NULL_ARRAY
       const entries = descending ? stream.descending(end) : stream.ascending(start)
-      return takeFirst(entries, count, ({ id }) => id >= start && id <= end).map(entryReply)
+      return takeEntries(context, entries, count, ({ id }) => id >= start && id <= end).map(entryReply)
     },
   })
 

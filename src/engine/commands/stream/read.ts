@@ -12,7 +12,7 @@ import { advance } from '../../structures/stream/progress.js'
 import { reads } from '../collections/key-roles.js'
 import { GroupWriter, noSuchKeyOrGroup } from './group-writer.js'
 import { parseId } from './ids.js'
-import { entryReply, takeFirst } from './listing.js'
+import { entryReply, takeEntries, takeFirst } from './listing.js'
 
 /** The most entries that wake a reader who gave no COUNT. */
 const WAKING_COUNT = 1000
@@ -68,7 +68,8 @@ function readRequest({ isScript }: Context, args: Arguments, forGroup: boolean):
   return { ...options, keys: args.take(args.remaining / 2), ids: args.rest() }
 }
 
-function planRead({ db }: Context, key: string, idText: string): Read {
+function planRead(context: Context, key: string, idText: string): Read {
+  const { db } = context
   const stream = db.read(key, StreamValue)
   if (idText === '>') {
     throw new ReplyError(
@@ -78,19 +79,25 @@ function planRead({ db }: Context, key: string, idText: string): Read {
   const after = idText === '$' ? (stream?.lastId ?? 0n) : parseId(idText)
   return (count) => {
     const current = db.lookup(key)
-    const entries = current instanceof StreamValue ? takeFirst(current.ascending(after + 1n), count) : []
+    const entries =
+      current instanceof StreamValue ? takeEntries(context, current.ascending(after + 1n), count) : []
     return entries.length > 0 ? entries.map(entryReply) : undefined
   }
 }
 
-function deliverNew(writer: GroupWriter, now: number, count: number, noAck = false): Reply[] | undefined {
+function deliverNew(
+  context: Context,
+  writer: GroupWriter,
+  count: number,
+  noAck = false,
+): Reply[] | undefined {
   const { stream, group } = writer
-  const entries = takeFirst(stream.ascending(group.lastId + 1n), count)
+  const entries = takeEntries(context, stream.ascending(group.lastId + 1n), count)
   if (entries.length === 0) return undefined
   writer.meetConsumer()
   for (const { id } of entries) {
     advance(stream, group, id)
-    if (!noAck) writer.assign({ id, deliveryTime: now, deliveryCount: 1 })
+    if (!noAck) writer.assign({ id, deliveryTime: context.now, deliveryCount: 1 })
   }
   writer.recordPosition()
   return entries.map(entryReply)
@@ -127,7 +134,7 @@ function planGroupRead(context: Context, key: string, idText: string, { member, 
     }
     return GroupWriter.open(context, names, (writer) =>
       after === UNDELIVERED
-        ? deliverNew(writer, context.now, count, noAck)
+        ? deliverNew(context, writer, count, noAck)
         : deliverAgain(writer, context.now, count, after),
     )
   }
