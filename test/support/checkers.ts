@@ -137,7 +137,9 @@ export function nothingLeftBehind({ keys, closings }) {
     if (key.includes(':bloom:')) return []
     if (pttl === NO_EXPIRY) return `${key} never expires`
     if (!OUTLASTS_ITS_USERS.test(key)) return `${key} is still there`
-    return fields.filter((field) => /^(fill|mark):/.test(field)).map((field) => `${key} still has ${field}`)
+    return Object.keys(fields)
+      .filter((field) => /^(fill|mark):/.test(field))
+      .map((field) => `${key} still has ${field}`)
   })
   const inProcesses = closings
     .filter(({ timers, connections }) => timers + connections > 0)
@@ -165,7 +167,7 @@ export async function describeKeys(redis) {
   const describe = async (key) => ({
     key,
     pttl: await redis.pttl(key),
-    fields: (await redis.type(key)) === 'hash' ? await redis.hkeys(key) : [],
+    fields: (await redis.type(key)) === 'hash' ? await redis.hgetall(key) : {},
   })
   return Promise.all((await redis.keys('*')).sort().map(describe))
 }
