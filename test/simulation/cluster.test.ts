@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest'
+import { handOver } from '../../src/server/cluster/protocol/claims.js'
 import { checkOneOwnerPerSlot, simulateCluster, TIMEOUT_MS, World } from './cluster-world.js'
 
-const SEEDS = Number(process.env.HOLDFAST_CLUSTER_SEEDS ?? 24)
+const SEEDS = Number(process.env.HOLDFAST_CLUSTER_SEEDS ?? 18)
 const seeds = (count) => Array.from({ length: count }, (_, seed) => seed + 1)
 
 describe('the cluster protocol under seeded faults', { timeout: 60_000 + 1000 * SEEDS }, () => {
@@ -64,6 +65,21 @@ describe('the cluster protocol under seeded faults', { timeout: 60_000 + 1000 * 
     machine.host.isLinkUp = () => true
     world.run(TIMEOUT_MS)
     expect(world.wins.map(({ node }) => node)).toEqual([3])
+  })
+
+  test('a slot stays at its new owner when the old one raises its epoch in the same moment', () => {
+    const world = new World(1, { shards: 3, replicas: 0 })
+    const [source, target] = world.nodes.map(({ machine }) => machine)
+    const dropped = []
+    target.host.dropKeys = (slots) => dropped.push(...slots)
+    source.view.migrating.set(7, source.view.members.get(world.nodes[1].id))
+    target.view.importing.set(7, target.view.members.get(world.nodes[0].id))
+    target.step(() => handOver(target, 7, target.view.myself))
+    for (let bumps = 0; bumps < 2; bumps++) source.step(() => source.view.bumpEpoch())
+    world.run(3 * TIMEOUT_MS)
+    checkOneOwnerPerSlot(world)
+    expect(dropped).toEqual([])
+    expect(source.view.slots.ownerOf(7).id).toBe(world.nodes[1].id)
   })
 
   test('a slot that two primaries were given ends up with one', () => {

@@ -15,7 +15,6 @@ export const BACKENDS = [
     topology: 'cluster',
     virtual: true,
     gossips: true,
-    optional: true,
   },
   { name: 'redis', site: 'redis', topology: 'single', real: true },
   { name: 'sentinel', site: 'sentinel', topology: 'sentinel', real: true },

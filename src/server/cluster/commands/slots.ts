@@ -1,6 +1,7 @@
 import type { Arguments } from '../../../engine/dispatch/arguments.js'
 import { wrongArity } from '../../../engine/errors.js'
 import { OK, type Reply } from '../../../engine/resp/reply.js'
+import { handOver } from '../protocol/claims.js'
 import type { Member } from '../protocol/member.js'
 import { type Ranges, slotsIn } from '../protocol/slot-map.js'
 import type { View } from '../protocol/view.js'
@@ -44,7 +45,7 @@ function readPrimary(view: View, args: Arguments, unknown?: string): Member {
   return member.isPrimary ? member : refuse('Target node is not a master')
 }
 
-const setSlot: NodeCommand['run'] = ({ view }, args, { db }) => {
+const setSlot: NodeCommand['run'] = ({ view, machine }, args, { db }) => {
   const { myself } = view
   if (!myself.isPrimary) refuse('Please use SETSLOT only with masters.')
   const slot = readSlot(args)
@@ -68,17 +69,10 @@ const setSlot: NodeCommand['run'] = ({ view }, args, { db }) => {
       refuse(`Can't assign hashslot ${slot} to a different node while I still hold keys for this hash slot.`)
     }
     if (!hasKeys) view.migrating.delete(slot)
-    handOver(view, slot, owner, isMine)
+    handOver(machine, slot, owner)
   } else refuse(BAD_ACTION)
   view.touch()
   return OK
-}
-
-function handOver(view: View, slot: number, owner: Member, wasMine: boolean): void {
-  view.slots.assign(slot, owner)
-  // The new epoch is what makes the other nodes prefer this claim to the old owner's.
-  if (owner === view.myself && view.importing.delete(slot)) view.bumpEpoch()
-  if (wasMine && !view.slots.isHolder(view.myself)) view.follow(owner)
 }
 
 const flushSlots: NodeCommand['run'] = ({ view }, _, { db }) => {

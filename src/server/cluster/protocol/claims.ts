@@ -28,8 +28,9 @@ export function hearOfClaim(shared: Shared, claim: Claim): void {
   acceptClaim(shared, claimant, claim)
 }
 
-/** Gives the claimant each slot that has no claim with an epoch as high, and notes those that it has given up. */
-export function acceptClaim({ view, host }: Shared, claimant: Member, claim: Claim): void {
+/** Gives the claimant each slot in which it prevails, and notes those that it has given up. */
+export function acceptClaim(shared: Shared, claimant: Member, claim: Claim): void {
+  const { view, host } = shared
   if (isKnown(view, claim)) return
   const { myself, slots } = view
   const leader = view.leaderOf(myself)
@@ -39,7 +40,7 @@ export function acceptClaim({ view, host }: Shared, claimant: Member, claim: Cla
   for (const slot of slotsIn(slots.claimedBy(claimant))) slots.disown(slot)
   const lost: number[] = []
   for (const slot of slotsIn(claim.slots)) {
-    if ((slots.claimantOf(slot)?.epoch ?? -1) >= claim.epoch) continue
+    if (!prevails(shared, claimant, slot)) continue
     if (slots.ownerOf(slot) === leader && leader !== claimant) lost.push(slot)
     slots.assign(slot, claimant)
   }
@@ -52,6 +53,35 @@ export function acceptClaim({ view, host }: Shared, claimant: Member, claim: Cla
     for (const slot of lost) view.migrating.delete(slot)
     host.dropKeys(lost)
   }
+}
+
+/**
+ * The higher epoch prevails, except between the two ends of a move. The old owner may have raised its epoch before it
+ * heard that the move is over, and if that won the slot back, the keys would be dropped at their new home.
+ */
+function prevails({ view, host }: Shared, claimant: Member, slot: number): boolean {
+  const holder = view.slots.claimantOf(slot)
+  if (holder === view.myself) {
+    if (view.migrating.get(slot) === claimant) return true
+    const arrival = view.arrivals.get(slot)
+    if (arrival?.from === claimant && host.now() <= arrival.until) return false
+  }
+  return holder === undefined || holder.epoch < claimant.epoch
+}
+
+/** CLUSTER SETSLOT NODE: makes `owner` the slot's owner on an operator's word. */
+export function handOver({ view, host }: Shared, slot: number, owner: Member): void {
+  const { myself, slots } = view
+  const wasMine = slots.ownerOf(slot) === myself
+  const from = view.importing.get(slot)
+  slots.assign(slot, owner)
+  if (owner === myself && from) {
+    view.importing.delete(slot)
+    view.arrivals.set(slot, { from, until: host.now() + host.timeoutMs() })
+    // The new epoch is what makes the other nodes prefer this claim to the old owner's.
+    view.bumpEpoch()
+  }
+  if (wasMine && !slots.isHolder(myself)) view.follow(owner)
 }
 
 /**

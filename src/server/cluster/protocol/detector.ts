@@ -7,6 +7,8 @@ const VALIDITY = 2
 
 /** Pings every node, and works out which have failed and whether this one is still with the majority. */
 export class Detector {
+  /** Has the next tick ping everyone, to spread word of a newcomer or a suspect. */
+  hasNews = false
   private readonly startedAt: number
   private tickedAt: number
 
@@ -31,7 +33,6 @@ export class Detector {
     // After a stall of this process, the pongs may be lying unread.
     const hasStalled = now - this.tickedAt > timeoutMs / 2
     this.tickedAt = now
-    let hasNewSuspect = false
     for (const member of view.others) {
       if (hasStalled) member.awaitedSince = undefined
       const awaitedSince = member.awaitedSince ?? now
@@ -41,11 +42,12 @@ export class Detector {
       }
       if (now - awaitedSince > timeoutMs && member.health === 'ok') {
         member.health = 'suspected'
-        hasNewSuspect = true
+        this.hasNews = true
       }
       this.judge(member)
     }
-    const intervalMs = hasNewSuspect ? 0 : Math.min(timeoutMs / 4, LONGEST_PING_INTERVAL_MS)
+    const intervalMs = this.hasNews ? 0 : Math.min(timeoutMs / 4, LONGEST_PING_INTERVAL_MS)
+    this.hasNews = false
     for (const member of view.others) if (now - member.pingedAt >= intervalMs) this.ping(member)
   }
 

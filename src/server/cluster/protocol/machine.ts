@@ -28,7 +28,7 @@ export class Machine implements Shared {
   private outbox: [Address, Body][] = []
   private savedVersion = -1
   private announced: Pick<Header, 'primaryId' | 'epoch' | 'claim'> | undefined
-  private writeHold: { until: number; release(): void } | undefined
+  private writeHold: { until: number; release: () => void } | undefined
 
   constructor(
     readonly view: View,
@@ -62,8 +62,7 @@ export class Machine implements Shared {
       view.edit(sender, { ...endpoint, hostname: from.hostname, refusesFailover: from.refusesFailover })
       this.readHeader(sender, from)
       this.readBody(sender, from, body)
-      // The others hear of the newcomer at once.
-      if (isIntroduced) this.announced = undefined
+      if (isIntroduced) this.detector.hasNews = true
     })
   }
 

@@ -10,6 +10,8 @@ export class View {
   /** The slots on their way out and in, with the node at the other end. */
   readonly migrating = new Map<number, Member>()
   readonly importing = new Map<number, Member>()
+  /** The slots that were imported lately, and until when their old owner's claims to them are void. Not saved. */
+  readonly arrivals = new Map<number, { from: Member; until: number }>()
   currentEpoch = 0
   lastVoteEpoch = 0
   private edits = 0
