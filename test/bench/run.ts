@@ -6,6 +6,8 @@ import { format } from 'prettier'
 import { has } from '../support/programs.js'
 import { compareCaches, compareLimiters } from './library/correctness.js'
 import { measureExpress, measureLibrary } from './library/speed.js'
+import { measureRedlock } from './locks/redlock.js'
+import { measureLocks } from './locks/single.js'
 import { table } from './report/format.js'
 import { writeToManual } from './report/manual.js'
 
@@ -15,6 +17,8 @@ const SECTIONS = {
   express: measureExpress,
   'cache-correctness': compareCaches,
   'limiter-correctness': compareLimiters,
+  locks: measureLocks,
+  redlock: measureRedlock,
 }
 
 const { values: options, positionals } = parseArgs({

@@ -1,5 +1,6 @@
 import { startWorkers } from '../support/workers.js'
 
+export const sum = (values) => values.reduce((total, value) => total + Number(value), 0)
 export const median = (values) => values.toSorted((one, other) => one - other)[Math.floor(values.length / 2)]
 
 /** Runs `measure` with `count` processes for each library, by name, and ends them afterwards. */

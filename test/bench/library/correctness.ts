@@ -1,12 +1,10 @@
 import { startRedis } from '../../support/redis-server.js'
 import { figure } from '../report/format.js'
-import { withFleets } from '../turns.js'
+import { sum, withFleets } from '../turns.js'
 
 const WORKER = new URL('./correctness.worker.js', import.meta.url)
 const PATIENCE_MS = 5000
 const RACES = 10
-
-const sum = (values) => values.reduce((total, value) => total + Number(value), 0)
 
 /** Puts each trial to all libraries at once, and then times a call with the server frozen. */
 async function compare({ kind, libraries, count }, trials) {

@@ -1,7 +1,8 @@
 import { ask } from '../../support/ask.js'
 import { startRedis } from '../../support/redis-server.js'
 import autocannon from '../peers/autocannon.js'
-import { times, verdict, withSpread } from '../report/format.js'
+import { callersOf, contestRows } from '../report/contest.js'
+import { withSpread } from '../report/format.js'
 import { inTurns, median, withFleets } from '../turns.js'
 
 const WORKER = new URL('./speed.worker.js', import.meta.url)
@@ -42,6 +43,11 @@ async function cpuSeconds(server) {
   return Number(/used_cpu_sys:(\S+)/.exec(info)[1]) + Number(/used_cpu_user:(\S+)/.exec(info)[1])
 }
 
+const describe = (each) => ({
+  'p99, ms': median(each('p99Ms')),
+  'Redis CPU, µs a call': median(each('redisMicros')).toFixed(1),
+})
+
 async function measureCase({ name, kind, operation, goals }) {
   return withContenders(kind, async (fleets, server) => {
     for (const [worker] of Object.values(fleets)) await worker.call('warm', operation)
@@ -52,38 +58,19 @@ async function measureCase({ name, kind, operation, goals }) {
         const result = await worker.call('drive', { operation, callers, durationMs: ROUND_MS })
         return { ...result, redisMicros: (((await cpuSeconds(server)) - before) * 1e6) / result.made }
       })
-      contests.push({
-        label: `${name}, ${callers === 1 ? '1 caller' : `${callers} callers`}`,
-        goal: goals[callers],
-        results,
-      })
+      contests.push(
+        contestRows({ label: `${name}, ${callersOf(callers)}`, goal: goals[callers], results, describe }),
+      )
     }
     return contests
   })
-}
-
-function rowsOf({ label, goal, results }) {
-  const of = (library, field) => results[library].map((result) => result[field])
-  const peerRates = Object.keys(results)
-    .slice(1)
-    .map((library) => median(of(library, 'perSecond')))
-  const ratio = median(of('holdfast', 'perSecond')) / Math.max(...peerRates)
-  const rows = Object.keys(results).map((library, index) => ({
-    Case: index === 0 ? label : '',
-    Library: library,
-    'Calls a second': withSpread(of(library, 'perSecond')),
-    'p99, ms': median(of(library, 'p99Ms')),
-    'Redis CPU, µs a call': Math.round(10 * median(of(library, 'redisMicros'))) / 10,
-    ...(index === 0 && { Ratio: times(ratio), Goal: goal && verdict(`${goal}×`, ratio >= goal) }),
-  }))
-  return { label, ratio, rows }
 }
 
 /** Caches and limiters beside their peers, on one redis-server. `only` picks cases by a part of their name. */
 export async function measureLibrary({ only = '' }) {
   const contests = []
   for (const each of CASES.filter(({ name }) => name.includes(only)))
-    contests.push(...(await measureCase(each)).map(rowsOf))
+    contests.push(...(await measureCase(each)))
   return {
     rows: contests.flatMap(({ rows }) => rows),
     chart: { title: "Holdfast's rate beside the faster peer's", bars: contests },

@@ -49,13 +49,6 @@ export default async ({ library, urls, redlockOptions }) => {
       return (pairs * 1000) / (now() - startedAt)
     },
 
-    /** How long it takes to serve so many callers that ask for one lock at once, in milliseconds. */
-    async drain({ waiters }) {
-      const startedAt = now()
-      await Promise.all(Array.from({ length: waiters }, () => withLock(`${library}:crowded`, () => {})))
-      return now() - startedAt
-    },
-
     /** How long each of `count` free locks took to get, in milliseconds. */
     async latencies({ count }) {
       const took = []

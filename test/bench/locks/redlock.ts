@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { startRedis } from '../support/redis-server.js'
-import { contention, median, rounded, withProcesses } from './locks/measure.js'
+import { startRedis } from '../../support/redis-server.js'
+import { figure, verdict } from '../report/format.js'
+import { median } from '../turns.js'
+import { contention, withLockers } from './contention.js'
 
 // The default would have the benchmark wait for half a minute until the new servers' votes count.
 const MAX_TTL_MS = 2000
@@ -9,13 +11,17 @@ const SAMPLES = 200
 /** A library that waits for dead nodes gives no samples within this. */
 const PATIENCE_MS = 2000
 
-async function freeLock(scenario, fleets) {
+async function freeLock(label, fleets) {
   const rows = []
   for (const [library, [worker]] of Object.entries(fleets)) {
     const sampling = worker.call('latencies', { count: SAMPLES }).catch(() => undefined)
     const took = await Promise.race([sampling, sleep(PATIENCE_MS, undefined, { ref: false })])
-    const figures = took && { medianMs: rounded(median(took)), slowestMs: rounded(Math.max(...took)) }
-    rows.push({ scenario, library, finished: took !== undefined, ...figures })
+    const wait = took ? `${figure(median(took))} ms` : `${SAMPLES} took over ${PATIENCE_MS / 1000} s`
+    const own = library === 'holdfast' && {
+      Case: label,
+      Goal: verdict('under 10 ms', took && median(took) < 10),
+    }
+    rows.push({ Library: library, 'Median wait': wait, ...own })
   }
   return rows
 }
@@ -24,24 +30,24 @@ async function freeLock(scenario, fleets) {
 export async function measureRedlock() {
   const nodes = await Promise.all(Array.from({ length: 5 }, () => startRedis()))
   const context = { urls: nodes.map((node) => node.url), redlockOptions: { maxTtl: MAX_TTL_MS } }
-  const contest = { scenario: '8 workers, 2 ms section', workers: 8, rounds: 3, durationMs: 1500 }
+  const contest = { label: '8 workers, 2 ms section', goal: 0.8, workers: 8 }
   const pair = nodes.slice(0, 2)
   try {
     await sleep(SEASONING_MS)
-    const healthy = await withProcesses(1, context, async (fleets) => [
+    const healthy = await withLockers(1, context, async (fleets) => [
       ...(await contention(fleets, contest)),
-      ...(await freeLock('a free lock, all nodes up', fleets)),
+      ...(await freeLock('A free lock, all nodes up', fleets)),
     ])
-    const frozen = await withProcesses(1, context, (fleets) => {
+    const frozen = await withLockers(1, context, (fleets) => {
       pair.forEach((node) => node.freeze())
-      return freeLock('a free lock, two nodes frozen', fleets)
+      return freeLock('A free lock, two nodes frozen', fleets)
     })
     pair.forEach((node) => node.thaw())
-    const killed = await withProcesses(1, context, async (fleets) => {
+    const killed = await withLockers(1, context, async (fleets) => {
       await Promise.all(pair.map((node) => node.kill()))
-      return freeLock('a free lock, two nodes killed', fleets)
+      return freeLock('A free lock, two nodes killed', fleets)
     })
-    return [...healthy, ...frozen, ...killed]
+    return { rows: [...healthy, ...frozen, ...killed] }
   } finally {
     await Promise.all(nodes.map((node) => node.stop()))
   }
