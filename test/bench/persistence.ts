@@ -9,6 +9,8 @@ import { Redis } from 'ioredis'
 import { encodeCommand } from '../../src/engine/resp/encoder.js'
 import { startHoldfast } from '../support/holdfast-server.js'
 import { startRedis } from '../support/redis-server.js'
+import { times, verdict } from './report/format.js'
+import { median } from './turns.js'
 
 const MILLION = 1_000_000
 const STARTERS = { holdfast: startHoldfast, redis: startRedis }
@@ -22,7 +24,6 @@ const FILL = `for n = tonumber(ARGV[1]), ARGV[2] - 1 do
   else redis.call('SET', key, text) end
 end`
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 const field = (info, name) => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)[1])
 const target = ({ host, port }) => ['-h', host, '-p', String(port)]
 
@@ -128,24 +129,22 @@ function measureWrites(start) {
 }
 
 function row(name, unit, { holdfast, redis }, goal, isMet) {
-  return { name, unit, holdfast, redis, ratio: holdfast / redis, goal, met: isMet(holdfast, redis) }
+  const Goal = verdict(goal, isMet(holdfast, redis))
+  return { Case: `${name}, ${unit}`, Holdfast: holdfast, Redis: redis, Ratio: times(holdfast / redis), Goal }
 }
 
-/**
- * Measures the built `holdfast server` beside redis-server. Each row is
- * `{ name, unit, holdfast, redis, ratio, goal, met }`. `tenMillion` adds a load that takes minutes and 3 GB.
- */
-export async function benchmarkPersistence({ tenMillion = false } = {}) {
+/** The built `holdfast server` beside redis-server. `full` adds a load of ten million keys, which takes 3 GB. */
+export async function measurePersistence({ full = false }) {
   const root = await mkdtemp(join(tmpdir(), 'holdfast-bench-'))
   const [dump, log, largeDump] = ['dump', 'log', 'large'].map((name) => join(root, name))
-  const loadRow = (name, times) =>
-    row(name, 'ms', times, 'at most 3× Redis', (ours, theirs) => ours <= 3 * theirs)
+  const loadRow = (name, durations) =>
+    row(name, 'ms', durations, 'at most 3× Redis', (ours, theirs) => ours <= 3 * theirs)
   try {
     const writes = await compare(3, measureWrites)
     const rows = [
       row(
         'SET, appendfsync always, 50 clients',
-        'per second',
+        'a second',
         writes,
         'at least 0.7× Redis',
         (ours, theirs) => ours >= 0.7 * theirs,
@@ -176,7 +175,7 @@ export async function benchmarkPersistence({ tenMillion = false } = {}) {
       )
     }
 
-    if (tenMillion) {
+    if (full) {
       await writeDump(largeDump, 10 * MILLION)
       const largeLoad = await timeLoad(1, { dir: largeDump, appendonly: 'no' }, 10 * MILLION)
       const growth = {
@@ -187,14 +186,14 @@ export async function benchmarkPersistence({ tenMillion = false } = {}) {
         loadRow('Load a dump of ten million keys', largeLoad),
         row(
           'Load time, ten million keys against one',
-          '×',
+          'times',
           growth,
           'linear: at most 15',
-          (times) => times <= 15,
+          (factor) => factor <= 15,
         ),
       )
     }
-    return rows
+    return { rows }
   } finally {
     await rm(root, { recursive: true, force: true })
   }

@@ -8,6 +8,7 @@ import { compareCaches, compareLimiters } from './library/correctness.js'
 import { measureExpress, measureLibrary } from './library/speed.js'
 import { measureRedlock } from './locks/redlock.js'
 import { measureLocks } from './locks/single.js'
+import { measurePersistence } from './persistence.js'
 import { table } from './report/format.js'
 import { writeToManual } from './report/manual.js'
 
@@ -19,6 +20,7 @@ const SECTIONS = {
   'limiter-correctness': compareLimiters,
   locks: measureLocks,
   redlock: measureRedlock,
+  persistence: measurePersistence,
 }
 
 const { values: options, positionals } = parseArgs({
