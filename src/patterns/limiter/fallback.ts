@@ -34,11 +34,12 @@ export class Fallback {
     const now = Math.floor(this.clock.monotonic())
     const usage = this.usageOf(key)
     const queueEnd = Math.max(now, usage.queuedUntil)
+    const wanted = action === 'refund' ? 0 : cost
     const states = rules.map((rule) => {
       const meter = meterFor(usage, rule, now)
       meter.advance(now, rule.limit)
       if (action === 'refund') meter.discharge(cost)
-      const excess = rule.algorithm === 'leaky-bucket' ? meter.used : meter.used + cost - rule.capacity
+      const excess = rule.algorithm === 'leaky-bucket' ? meter.used : meter.used + wanted - rule.capacity
       return { rule, meter, readyAt: Math.max(queueEnd, meter.freedAt(excess, rule.limit)) }
     })
     const slot = Math.max(...states.map(({ readyAt }) => readyAt))

@@ -1,5 +1,12 @@
 import { hash } from 'node:crypto'
-import { optionalSignal, requireName, requireOneOf, requireOptions } from '../../base/arguments.js'
+import {
+  badArgument,
+  optionalSignal,
+  requireInteger,
+  requireName,
+  requireOneOf,
+  requireOptions,
+} from '../../base/arguments.js'
 import { parseDuration } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
 import type { Decision } from './decision.js'
@@ -24,6 +31,12 @@ function optionsOf<Options extends TakeOptions>(
   if (typeof given !== 'object') return { cost: given } as Options
   requireOptions(`the options of ${call}`, given, known)
   return given
+}
+
+function requireKey(key: unknown): string {
+  if (typeof key === 'string') return requireName('key', key)
+  if (typeof key === 'bigint' || Number.isSafeInteger(key)) return String(key)
+  throw badArgument('key', 'a non-empty string or a whole number', key)
 }
 
 class NamedLimiter {
@@ -69,9 +82,10 @@ class NamedLimiter {
 
   readonly refund: Limiter['refund'] = async (key, cost = 1) => {
     const options = optionsOf<RefundOptions>('refund', cost, REFUND_OPTIONS)
-    const { decision } = options
-    const call = this.callOf(key, this.orderOf('refund', options))
-    if (decision?.allowed === false) return
+    const { cost: amount = 1, rule, decision } = options
+    // Any amount will do, since it is often a difference, and no more comes back than was used.
+    const call = this.callOf(key, new Order('refund', this.rulesFor(rule), requireInteger('cost', amount, 0)))
+    if (amount === 0 || decision?.allowed === false) return
     if (!decision?.degraded) await this.ledger.submit(call)
     const isLocal = decision ? decision.degraded : call.outage !== undefined
     if (isLocal) this.ledger.fallback.apply(call.key, call.order)
@@ -85,12 +99,16 @@ class NamedLimiter {
   }
 
   private orderOf(action: Action, { cost = 1, rule }: TakeOptions, maxWaitMs?: number): Order {
-    const rules = rule === undefined ? this.rules : resolveRules(this.name, rule)
+    const rules = this.rulesFor(rule)
     return new Order(action, rules, requireCost(cost, rules), maxWaitMs)
   }
 
+  private rulesFor(rule: TakeOptions['rule']): readonly ResolvedRule[] {
+    return rule === undefined ? this.rules : resolveRules(this.name, rule)
+  }
+
   private callOf(key: LimiterKey, order: Order): Call {
-    const text = Number.isSafeInteger(key) ? String(key) : requireName('key', key)
+    const text = requireKey(key)
     this.client.lifecycle.admit()
     const suffix = text.length > LONGEST_PLAIN_KEY ? `#${hash('sha256', text, 'base64url')}` : `:${text}`
     return { limiter: this, key: this.keyPrefix + suffix, order }

@@ -100,9 +100,13 @@ local function apply(state, order)
     -- Until its next charge a bucket refills at the faster of its old and its new rate.
     if limit > meter.limit then meter.limit = limit end
     if action ~= 'cancel' then advance(meter, now) end
-    if action == 'refund' then discharge(meter, cost) end
+    local wanted = cost
+    if action == 'refund' then
+      discharge(meter, cost)
+      wanted = 0
+    end
     -- A leaky bucket lets any cost through once it is empty, and spaces the next call by that cost.
-    local ready = freed_at(meter, tag % 3 == LEAKY and meter.used or meter.used + cost - capacity)
+    local ready = freed_at(meter, tag % 3 == LEAKY and meter.used or meter.used + wanted - capacity)
     count = count + 1
     meters[count], ready_at[count] = meter, ready > queue_end and ready or queue_end
     if ready > slot then slot = ready end

@@ -3,8 +3,8 @@ import type { Decision } from './decision.js'
 import type { OutagePolicy } from './ledger.js'
 import type { Rule } from './rule.js'
 
-/** Whose allowance is meant: a user, an address, an API token. The number 7 and the string '7' are one key. */
-export type LimiterKey = string | number
+/** Whose allowance is meant: a user, an address, an API token. 7, 7n and '7' are one key. */
+export type LimiterKey = string | number | bigint
 
 export interface LimiterOptions {
   /**
@@ -15,7 +15,7 @@ export interface LimiterOptions {
 }
 
 export interface TakeOptions {
-  /** A whole number. Default: `1`. */
+  /** A whole number of at least 1; a refund may also be 0. Default: `1`. */
   cost?: number | undefined
   /** Stands in for the limiter's rules in this call. What the key has used carries over. */
   rule?: Rule | readonly Rule[] | undefined
@@ -29,7 +29,7 @@ export interface WaitOptions extends TakeOptions {
 }
 
 export interface RefundOptions extends TakeOptions {
-  /** The decision to undo. With it, the refund goes where the charge went, also across an outage. */
+  /** The decision that made the charge. The refund then goes where that went, also across an outage. */
   decision?: Decision | undefined
 }
 

@@ -21,6 +21,20 @@ for (const algorithm of BURSTY) {
     expect(decisions.map(({ remaining }) => remaining)).toEqual([2, 1, 0, 0])
   })
 
+  contract(`${algorithm}: a refund may be nothing, or more than the limit`, VIRTUAL, async (world) => {
+    const app = await world.connect()
+    app.on('outage', () => {})
+    const { take, peek, refund } = app.limiter('api', { limit: 9, per: '1d', algorithm })
+    for (const degraded of [false, true]) {
+      if (degraded) app.faults.cut()
+      await take(7n, 4)
+      await refund(7, 0)
+      expect(await peek('7')).toMatchObject({ remaining: 5, degraded })
+      await refund(7, Number.MAX_SAFE_INTEGER)
+      expect(await passes({ take }, 7, 12)).toBe(9)
+    }
+  })
+
   contract(`${algorithm}: a refund gives back no more than was used`, async (world) => {
     const { take, peek, refund, reset } = (await world.connect()).limiter('api', {
       limit: 9,
@@ -89,16 +103,20 @@ contract('a bucket lets its burst through at once, then its rate', VIRTUAL, asyn
   expect(await passes(limiter, 'k', 40)).toBe(1)
 })
 
-contract('a busy bucket lasts as long as it owes, and no longer than a whole refill', VIRTUAL, async (world) => {
-  const limiter = (await world.connect()).limiter('api', { limit: 30, per: '1m' })
-  for (let count = 0; count < 40; count++) {
-    const { resetAfterMs } = await limiter.take('k')
-    const ttl = await world.redis.pttl(`${world.prefix}limit:api:k`)
-    expect(ttl).toBeGreaterThanOrEqual(resetAfterMs)
-    expect(ttl).toBeLessThanOrEqual(60_000)
-    await world.sleep(300)
-  }
-})
+contract(
+  'a busy bucket lasts as long as it owes, and no longer than a whole refill',
+  VIRTUAL,
+  async (world) => {
+    const limiter = (await world.connect()).limiter('api', { limit: 30, per: '1m' })
+    for (let count = 0; count < 40; count++) {
+      const { resetAfterMs } = await limiter.take('k')
+      const ttl = await world.redis.pttl(`${world.prefix}limit:api:k`)
+      expect(ttl).toBeGreaterThanOrEqual(resetAfterMs)
+      expect(ttl).toBeLessThanOrEqual(60_000)
+      await world.sleep(300)
+    }
+  },
+)
 
 contract('the largest amounts stay exact', async (world) => {
   const limit = 999_999_999_999_989
@@ -178,7 +196,8 @@ contract('a bad argument is named before anything is sent', { only: ['engine'] }
   const limiter = app.limiter('api', [{ limit: 100, per: '1h' }, rule])
   for (const call of [limiter.take, limiter.peek, limiter.wait, limiter.refund]) {
     for (const key of ['', undefined, null, NaN, {}]) await expect(call(key)).rejects.toEqual(bad('key'))
-    for (const cost of [0, -1, 0.5, '1', 6]) await expect(call('k', cost)).rejects.toEqual(bad('cost'))
+    for (const cost of call === limiter.refund ? [-1, 0.5, '1'] : [0, -1, 0.5, '1', 6])
+      await expect(call('k', cost)).rejects.toEqual(bad('cost'))
     await expect(call('k', { weight: 2 })).rejects.toEqual(bad('weight'))
   }
   await expect(limiter.wait('k', { maxWait: '5' })).rejects.toEqual(bad('maxWait'))
