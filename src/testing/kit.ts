@@ -46,6 +46,19 @@ export interface TestKit extends AsyncDisposable {
 
 const SEED_DIGITS = 8
 
+/** What is left over from ioredis-mock would otherwise be dropped without a word. */
+function requireClientOptions(options: unknown): void {
+  if (typeof options !== 'object' || options === null) {
+    throw badArgument(
+      'the options of client',
+      "an object of ioredis's options, with no port or URL before it",
+      options,
+    )
+  }
+  if ('data' in options)
+    throw badArgument('data', 'left out, and written with commands instead', options.data)
+}
+
 /**
  * Starts an engine for one test, with no port.
  *
@@ -68,7 +81,8 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
 
   const password = config.requirepass?.toString()
   const open = (route: Route, clientOptions?: ClientOptions) =>
-    new Redis({ password, ...routedOptions(node.dial, route), ...clientOptions })
+    // The address is only a label, or warnings would speak of a Redis on localhost.
+    new Redis({ host: 'test-kit', port: 0, password, ...routedOptions(node.dial, route), ...clientOptions })
 
   async function close(): Promise<void> {
     await participants.close()
@@ -82,11 +96,17 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
       participants.addApp(({ clock, random, route }) =>
         connect(open(route(), { lazyConnect: true }), { ...connectOptions, clock, random }),
       ),
-    client: (clientOptions) => participants.addClient((route) => open(route, clientOptions)),
+    client(clientOptions = {}) {
+      requireClientOptions(clientOptions)
+      return participants.addClient((route) => open(route, clientOptions))
+    },
     commands: (match) => network.commands(match),
     clearCommands: () => network.clearCommands(),
     advance: (duration) => node.clock.advance(duration),
-    restart: (restartOptions) => node.restart(restartOptions),
+    async restart(restartOptions = {}) {
+      requireOptions('the options of restart', restartOptions, ['keepData'])
+      await node.restart(restartOptions)
+    },
     flushScripts: () => node.flushScripts(),
     close,
     [Symbol.asyncDispose]: close,
