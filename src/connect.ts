@@ -23,16 +23,17 @@ export interface Holdfast extends Instance {
   bloom: BloomFactory
 }
 
-export function openClient(target: Target, settings: Settings): Client {
+export function openClient(target: Target | undefined, settings: Settings): Client {
   return new Client(isMemoryUrl(target) ? embeddedOrigin(target, settings) : originOf(target), settings)
 }
 
 /**
- * Connects to Redis, or to the bundled engine. Returns at once.
+ * Connects to Redis, or to the bundled engine. Returns at once. A missing target throws, so an environment variable
+ * can be passed as it is.
  * @example
  * const { cacheAside, cache, lock, limiter, bloom, close } = connect('redis://cache.internal:6379')
  */
-export function connect(target: Target, options: ConnectOptions = {}): Holdfast {
+export function connect(target: Target | undefined, options: ConnectOptions = {}): Holdfast {
   requireOptions('the options of connect', options, [...CLIENT_OPTIONS, ...CACHE_SETTINGS])
   const cacheSettings = resolveCacheSettings(options)
   const client = openClient(target, resolveSettings(options, new Events()))

@@ -1,4 +1,4 @@
-import type { NextFunction, Request, RequestHandler, Response } from 'express'
+import type { NextFunction, Request, Response } from 'express'
 import { badArgument, requireFunction, requireInteger, requireOptions } from '../base/arguments.js'
 import { hasCode, HoldfastError } from '../base/errors.js'
 import type { Decision } from '../patterns/limiter/decision.js'
@@ -23,7 +23,7 @@ export interface RateLimitOptions extends AddressOptions, HeaderOptions {
   /** Whose allowance the request uses. An empty key is an error. Default: the client's address. */
   key?: FromRequest<LimiterKey | undefined>
   /** Lets a request through uncounted. */
-  skip?: FromRequest<boolean>
+  skip?: FromRequest<boolean | undefined>
   /** Default: `1`. */
   cost?: number | FromRequest<number>
   /** The rules for this request, such as those of the user's plan. Default: the limiter's. */
@@ -36,6 +36,9 @@ export interface RateLimitOptions extends AddressOptions, HeaderOptions {
   /** Answers a refused request. The status 429 and the headers are set already. Default: a line of plain text. */
   onLimited?: (req: Request, res: Response, next: NextFunction, decision: Decision) => unknown
 }
+
+/** Generic, so that the handlers after it keep the types of their route's parameters. */
+export type RateLimitHandler = <Params>(req: Request<Params>, res: Response, next: NextFunction) => void
 
 const OPTIONS = ['key', 'skip', 'cost', 'rule', 'count', 'onLimited', 'legacyHeaders', 'ipv6Subnet']
 
@@ -67,7 +70,9 @@ function countedBy(count: RateLimitOptions['count'] = 'all'): FromRequest<boolea
 
 /** Given a falsy value or `'route'`, `next` would let the request through. */
 function asError(thrown: unknown): unknown {
-  return typeof thrown === 'object' && thrown !== null ? thrown : new Error(`A function given to rateLimit threw ${String(thrown)}`)
+  return typeof thrown === 'object' && thrown !== null
+    ? thrown
+    : new Error(`A function given to rateLimit threw ${String(thrown)}`)
 }
 
 function sendRefusal(_req: Request, res: Response): void {
@@ -78,7 +83,7 @@ function sendRefusal(_req: Request, res: Response): void {
  * Middleware for Express 4 and 5 that answers 429 once the limiter refuses.
  * @example app.use('/login', rateLimit(limiter('login', { limit: 5, per: '1m' }), { count: 'failed' }))
  */
-export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): RequestHandler {
+export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): RateLimitHandler {
   if (typeof limiter?.take !== 'function')
     throw badArgument('limiter', 'made by limiter(name, rule)', limiter)
   requireOptions('the options of rateLimit', options, OPTIONS)
@@ -139,7 +144,7 @@ export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): Req
 
   // Express 4 does not look at a handler's promise.
   return (req, res, next) => {
-    admit(req, res, next).then(
+    admit(req as Request, res, next).then(
       (mayGoOn) => mayGoOn && next(),
       (error: unknown) => next(asError(error)),
     )

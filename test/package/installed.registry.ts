@@ -42,11 +42,27 @@ function withoutTopLevelAwait(code) {
 }
 
 const TYPED_USE = `
+  import express from 'express'
   import { connect } from 'holdfast'
+  import { rateLimit } from 'holdfast/express'
   ${entries.map((entry, index) => `export * as entry${index} from '${entry}'`).join('\n')}
   export const value: Promise<number> = connect('memory://').cacheAside('a', () => 1, { ttl: '1m' })
   // @ts-expect-error: were the types missing, this would pass
-  export const wrong: Promise<string> = connect('memory://').cacheAside('a', () => 1, { ttl: '1m' })`
+  export const wrong: Promise<string> = connect('memory://').cacheAside('a', () => 1, { ttl: '1m' })
+
+  class Money { cents = 0 }
+  export const { cacheAside, cache, limiter, bloom, stats } = connect(process.env.REDIS_URL, {
+    types: { Money: { class: Money, encode: (money) => money.cents, decode: () => new Money() } },
+  })
+  export const { many, refresh } = cache
+  export const hits = stats()['cache:hit']
+  void cacheAside('a', () => [1], { ttl: '1m', fallback: [] }).then((list) => list.push(2))
+  void cacheAside<number>('a', () => 1, { ttl: '1m', fallback: 0 })
+  const guard = { filter: bloom('ids', { capacity: 10 }), item: 1 }
+  // @ts-expect-error: a guard may give undefined
+  export const guarded: Promise<number> = cacheAside('a', () => 1, { ttl: '1m', guard })
+  export const limit = rateLimit(limiter('a', { limit: 1, per: '1s' }), { skip: (req) => req.ip?.startsWith('10.') })
+  express().get('/:id', limit, (req, res) => res.json([req.params.id.toUpperCase(), req.rateLimit?.remaining]))`
 
 describe.each([
   { name: 'a tarball', source: pack },
@@ -86,7 +102,7 @@ describe.each([
   test('its types resolve under NodeNext, as ESM and as CommonJS', async () => {
     const files = ['typed.mts', 'typed.cts']
     for (const file of files) await consumer.write(file, TYPED_USE)
-    const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2022']
+    const flags = ['--noEmit', '--declaration', '--strict', '--module', 'nodenext', '--target', 'es2022']
     await consumer.run(
       process.execPath,
       [join(ROOT, 'node_modules/typescript/bin/tsc'), ...flags, ...files],

@@ -16,7 +16,10 @@ export interface CacheSettings {
 }
 
 export interface CacheOptions<Fallback = never> extends ReadOptions {
-  /** What a caller gets when the loader fails: a value, or a function that gives one. It is never cached. */
+  /**
+   * What a caller gets when the loader fails: a value, or a function that gives one. It is never cached.
+   * Default: none, so to get `undefined`, give `() => undefined`.
+   */
   fallback?: Fallback | ((error: unknown, key: string) => Fallback | PromiseLike<Fallback>)
 }
 
@@ -27,6 +30,9 @@ export interface Guarded<Guard> {
 
 export type GuardOfMany = Omit<GuardOption, 'item'> & { item: (key: string) => GuardOption['item'] }
 
+/** A fallback that fits the value's type adds nothing to it: `number[] | never[]` would take no `push`. */
+type Served<T, Fallback> = T | Exclude<Fallback, T>
+
 type Load<T> = () => T | PromiseLike<T>
 type LoadMissing<T> = (keys: string[]) => ReadonlyMap<string, T> | PromiseLike<ReadonlyMap<string, T>>
 
@@ -35,13 +41,17 @@ export interface CacheAside {
    * Gives the cached value, or loads it once for all processes and stores it.
    * @example const product = await cacheAside(`product:${id}`, () => db.product(id), { ttl: '10m' })
    */
-  <T, F = never>(key: string, load: Load<T>, options: CacheOptions<F> & { guard?: undefined }): Promise<T | F>
+  <T, F = T>(
+    key: string,
+    load: Load<T>,
+    options: CacheOptions<F> & { guard?: undefined },
+  ): Promise<Served<T, F>>
   /** With a guard, an item that the filter does not know gives `undefined`. */
-  <T, F = never>(
+  <T, F = T>(
     key: string,
     load: Load<T>,
     options: CacheOptions<F> & Partial<Guarded<GuardOption>>,
-  ): Promise<T | F | undefined>
+  ): Promise<Served<T, F> | undefined>
 }
 
 export interface CacheMany {
@@ -51,17 +61,17 @@ export interface CacheMany {
    * @example
    * await cache.many(keys, async (missing) => new Map((await db.rows(missing)).map((row) => [keyOf(row), row])), { ttl: '10m' })
    */
-  <T, F = never>(
+  <T, F = T>(
     keys: readonly string[],
     loadMissing: LoadMissing<T>,
     options: CacheOptions<F> & { guard?: undefined },
-  ): Promise<(T | F | null)[]>
+  ): Promise<(Served<T, F> | null)[]>
   /** The guard's `item` is a function of the key here. */
-  <T, F = never>(
+  <T, F = T>(
     keys: readonly string[],
     loadMissing: LoadMissing<T>,
     options: CacheOptions<F> & Partial<Guarded<GuardOfMany>>,
-  ): Promise<(T | F | null | undefined)[]>
+  ): Promise<(Served<T, F> | null | undefined)[]>
 }
 
 export interface InvalidateOptions {

@@ -3,12 +3,15 @@ import { HoldfastError } from '../../base/errors.js'
 
 type Class = abstract new (...args: never[]) => object
 
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- an object of many classes cannot infer each one's type
+type Untyped = any
+
 /** How to cache instances of a class whose state is not all in its own public fields. */
 export interface ClassCodec {
   class: Class
   /** Gives any value that can be cached. */
-  encode(instance: never): unknown
-  decode(data: never): unknown
+  encode(instance: Untyped): unknown
+  decode(data: Untyped): unknown
 }
 
 /**
@@ -66,7 +69,7 @@ function byFields(name: string, type: Class): RegisteredClass {
 function byCodec(name: string, codec: ClassCodec): RegisteredClass {
   return {
     name,
-    reduce: (value) => isExactly(codec.class, value) && [codec.encode(value as never)],
+    reduce: (value) => isExactly(codec.class, value) && [codec.encode(value)],
     revive: ([data]: [never]) => codec.decode(data),
   }
 }
