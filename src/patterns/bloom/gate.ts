@@ -13,6 +13,7 @@ export class FilterGate implements Gate {
   /** A row that the filter may lack, until Redis has heard of it. Nothing is refused meanwhile. */
   private suspect: string | undefined
   private reporting: Promise<void> | undefined
+  private warnedBuild: string | undefined
 
   constructor(
     private readonly client: Client,
@@ -33,8 +34,9 @@ export class FilterGate implements Gate {
     this.suspect = item
     try {
       // The script looks the item up again: a row that was added and committed since the check is no alarm.
-      const report = client.write(standDown, [this.key], [fingerprints([item])], (reply) => reply === 1)
-      if ((await client.lifecycle.track(report)) === 1) this.warn()
+      const report = client.write(standDown, [this.key], [fingerprints([item])], (build) => build !== null)
+      const build = await client.lifecycle.track(report)
+      if (build !== null && build !== this.warnedBuild) this.warn(build)
       if (this.suspect === item) this.suspect = undefined
     } catch {
       // The next check reports it again.
@@ -51,7 +53,8 @@ export class FilterGate implements Gate {
     })
   }
 
-  private warn(): void {
+  private warn(build: string): void {
+    this.warnedBuild = build
     const fault = `The Bloom filter ${JSON.stringify(this.name)} lacks a row that exists`
     const remedy = 'Add each item before its row is committed, and rebuild the filter'
     const warning = {

@@ -35,13 +35,13 @@ local filter = open_filter(KEYS[1])
 return { filter and filter.guarding or 0, look_up(filter, ARGV[1]) }
 `)
 
-/** KEYS: filter. ARGV: the fingerprint of a row that exists. Replies whether the filter lacks it. */
-export const standDown = defineScript<Flag>(`${FILTER_LUA}
+/** KEYS: filter. ARGV: the fingerprint of a row that exists. Replies with the id of the build that lacks it, if so. */
+export const standDown = defineScript<string | null>(`${FILTER_LUA}
 local filter = open_filter(KEYS[1])
-if not filter or look_up(filter, ARGV[1])[1] == 1 then return 0 end
+if not filter or look_up(filter, ARGV[1])[1] == 1 then return false end
 filter.guarding = 0
 save_header(filter)
-return 1
+return filter.build
 `)
 
 /** KEYS: filter. Replies: is guarding, count, capacity, rate, layers; or nothing for a filter that is missing. */

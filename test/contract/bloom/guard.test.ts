@@ -7,13 +7,17 @@ import { heldSource, range } from './items.js'
 /** A process with a table, its filter, and a guarded read. `audits` fixes the guard's dice. */
 async function openShop(world, { audits = undefined, rows = ['row'] } = {}) {
   const dice = audits === undefined ? {} : { fraction: () => (audits ? 0 : 0.5) }
-  const app = await world.connect({ timeout: '500ms', random: { ...seededRandom(world.random.hex(8)), ...dice } })
+  const app = await world.connect({
+    timeout: '500ms',
+    random: { ...seededRandom(world.random.hex(8)), ...dice },
+  })
   const warnings = []
   app.on('warning', ({ code }) => warnings.push(code))
   app.on('outage', () => {})
   const filter = app.bloom('rows', { capacity: 1000, errorRate: 1e-6 })
   const query = vi.fn(async (id) => (rows.includes(id) ? { id } : null))
-  const read = (id) => app.cacheAside(`row:${id}`, () => query(id), { ttl: '1m', guard: { filter, item: id } })
+  const read = (id) =>
+    app.cacheAside(`row:${id}`, () => query(id), { ttl: '1m', guard: { filter, item: id } })
   return { app, filter, query, read, warnings }
 }
 
@@ -85,7 +89,10 @@ contract('about one refusal in a hundred goes to the loader', { only: ['engine']
 
 contract('a row that turns up stops the guard in every process until the next rebuild', async (world) => {
   const rows = ['a', 'b']
-  const [auditor, other] = [await openShop(world, { audits: true, rows }), await openShop(world, { audits: false, rows })]
+  const [auditor, other] = [
+    await openShop(world, { audits: true, rows }),
+    await openShop(world, { audits: false, rows }),
+  ]
   await auditor.filter.rebuild([])
   expect(await other.read('b')).toBeUndefined()
   expect(await auditor.read('a')).toEqual({ id: 'a' })
@@ -120,7 +127,27 @@ contract('an alarm that Redis missed is raised again', async (world) => {
 contract('a bad guard is refused before anything is sent', { only: ['engine'] }, async (world) => {
   const { app, filter } = await openShop(world)
   for (const guard of [null, filter, { filter }, { filter: {}, item: 1 }, { filter, item: NaN }]) {
-    await expect(app.cacheAside('k', () => 1, { ttl: '1m', guard })).rejects.toMatchObject({ code: 'BAD_ARGUMENT' })
+    await expect(app.cacheAside('k', () => 1, { ttl: '1m', guard })).rejects.toMatchObject({
+      code: 'BAD_ARGUMENT',
+    })
   }
   expect(app.commands()).toEqual([])
 })
+
+contract(
+  'rows that are found missing together give one warning for each rebuild',
+  { virtual: true },
+  async (world) => {
+    const { bloom, cacheAside, on } = await world.connect()
+    const filter = bloom('products', { capacity: 100 })
+    const warnings = []
+    on('warning', ({ code }) => warnings.push(code))
+    for (const round of [1, 2]) {
+      await filter.rebuild([])
+      const read = (_, item) =>
+        cacheAside(`${round}:${item}`, () => 'row', { ttl: '1m', guard: { filter, item } })
+      await Promise.all(Array.from({ length: 800 }, read))
+      expect(warnings).toEqual(Array(round).fill('HOLDFAST_FILTER_OUT_OF_DATE'))
+    }
+  },
+)
