@@ -1,5 +1,6 @@
 import type { NextFunction, Request, Response } from 'express'
 import { badArgument, requireFunction, requireInteger, requireOptions } from '../base/arguments.js'
+import { systemClock } from '../base/clock.js'
 import { hasCode, HoldfastError } from '../base/errors.js'
 import type { Decision } from '../patterns/limiter/decision.js'
 import { resolveRules, type Rule } from '../patterns/limiter/rule.js'
@@ -135,8 +136,12 @@ export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): Rat
     if (!decision.allowed) {
       await onLimited(req, res.status(429), next, decision)
     } else if (isCounted) {
+      const lapsesAt = systemClock.monotonic() + decision.resetAfterMs
+      const refund = async () => {
+        // Once time has given this charge back, a refund would take away a later request's.
+        if (systemClock.monotonic() < lapsesAt) await limiter.refund(who, { ...terms, decision })
+      }
       // Not on 'close': a client must not get an attempt back by hanging up.
-      const refund = () => limiter.refund(who, { ...terms, decision })
       res.once('finish', () => void refundUnlessCounted(req, res, refund))
     }
     return decision.allowed

@@ -6,6 +6,7 @@ import { rateLimit } from '../../../src/http/express.js'
 import { connect } from '../../../src/index.js'
 // On a busy machine, compiling the engine on demand takes longer than connectTimeout.
 import '../../../src/server/index.js'
+import { deferred } from '../../contract/cache/support.js'
 
 const forwarded = (address) => ({ 'x-forwarded-for': address })
 
@@ -109,6 +110,24 @@ describe.each([
       expect(await statuses('/')).toEqual([500])
     },
   )
+
+  test('a success that outlasts its charge does not take back a later failure', async () => {
+    const [arrived, finished] = [deferred(), deferred()]
+    const { get, statuses } = await serve((app, _, holdfast) => {
+      const logins = holdfast.limiter('login', { limit: 1, per: '1m' })
+      app.use(rateLimit(logins, { count: 'failed' }))
+      app.use('/slow', (_req, _res, next) => (arrived.resolve(), void finished.promise.then(next)))
+    })
+    vi.useFakeTimers({ toFake: ['Date', 'performance'] })
+    onTestFinished(() => void vi.useRealTimers())
+    const slow = get('/slow')
+    await arrived.promise
+    vi.advanceTimersByTime(61_000)
+    expect(await statuses('/401')).toEqual([401])
+    finished.resolve()
+    expect((await slow).status).toBe(200)
+    expect(await statuses('/401')).toEqual([429])
+  })
 
   test('skip, cost and rule are asked for each request', async () => {
     const options = {
