@@ -32,9 +32,12 @@ export class RunningSentinel implements RunningService {
   private timer: Timer | undefined
   private isReady = false
 
-  constructor(private readonly server: ServerContext) {
+  constructor(
+    private readonly server: ServerContext,
+    state = readState(server.directives, server.random.hex(40)),
+  ) {
     const { engine, clock, random, network, log } = server
-    this.saved = readState(server.directives, random.hex(40))
+    this.saved = state
     this.names = new HostNames(clock, this.saved.options)
     this.protocol = new Sentinel(
       {

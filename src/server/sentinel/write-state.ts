@@ -8,7 +8,7 @@ import { type GroupState, newGroupState, newSentinelState, type SentinelState } 
 type Words = (string | number)[]
 
 /** The words of each `sentinel` directive that gives this state, as redis-sentinel reads them too. */
-export function directivesOfState({ id, epoch, options, groups }: SentinelState): string[][] {
+function directivesOfState({ id, epoch, options, groups }: SentinelState): string[][] {
   const lines = [
     ['myid', id],
     ['current-epoch', epoch],

@@ -103,6 +103,22 @@ test('a minority with a quorum elects nobody', () => {
   expect(world.eventsOf('+elected-leader')).toEqual([])
 })
 
+test('a vote that nobody can win is repeated at once', () => {
+  const world = new World({ options: { failoverTimeoutMs: 180_000 } })
+  let isTime = false
+  for (const { group } of world.sentinels) {
+    const shouldStand = group.election.shouldStand.bind(group.election)
+    group.election.shouldStand = () => (group.sentinel.epoch === 0 ? isTime : shouldStand())
+  }
+  world.kill(world.nodes[0])
+  world.run(5000)
+  isTime = true
+  for (const { group } of world.sentinels) group.step()
+  world.run(2000)
+  expect(world.eventsOf('+try-failover').length).toBeGreaterThan(3)
+  expect(world.eventsOf('+promoted-slave')).toHaveLength(1)
+})
+
 test('a vote outlives a restart, and one that cannot be saved is not given', () => {
   const world = new World()
   const [sentinel] = world.sentinels

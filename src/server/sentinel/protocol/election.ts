@@ -63,16 +63,30 @@ export class Election {
   }
 
   hasWon(epoch: number): boolean {
-    const { peers, sentinel, options } = this.group
-    const votes = [this.vote, ...peers.map((peer) => peer.vote)]
-    const count = votes.filter((vote) => vote.epoch === epoch && vote.leader === sentinel.id).length
-    return count > votes.length / 2 && count >= options.quorum
+    const { sentinel, options } = this.group
+    const ballots = this.ballotsIn(epoch)
+    const count = ballots.filter((leader) => leader === sentinel.id).length
+    return count > ballots.length / 2 && count >= options.quorum
   }
 
-  /** A new primary may be replaced without delay. */
+  /** Whether nobody can win the epoch any more, even with all of the votes that are not known. */
+  isSplit(epoch: number): boolean {
+    const ballots = this.ballotsIn(epoch)
+    const mostFor = (candidate?: string) =>
+      ballots.filter((leader) => (leader ?? candidate) === candidate).length
+    return ballots.every((candidate) => mostFor(candidate) <= ballots.length / 2)
+  }
+
+  /** No failover is under way that another could disturb. */
   endRest(): void {
     this.restsUntil = -Infinity
     this.standsAt = undefined
+  }
+
+  /** Whom each sentinel is known to have voted for. */
+  private ballotsIn(epoch: number): (string | undefined)[] {
+    const votes = [this.vote, ...this.group.peers.map((peer) => peer.vote)]
+    return votes.map((vote) => (vote.epoch === epoch ? vote.leader : undefined))
   }
 
   private rest(): void {

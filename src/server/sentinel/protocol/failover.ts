@@ -65,7 +65,9 @@ export class Failover {
   private awaitVotes(): void {
     const { election, primary, replicas, timings } = this.group
     if (!this.isForced && !election.hasWon(this.epoch)) {
-      if (this.isOverdue || this.stageMs > timings['election-timeout']) this.abort('not-elected')
+      const isSplit = election.isSplit(this.epoch)
+      if (isSplit) election.endRest()
+      if (isSplit || this.isOverdue || this.stageMs > timings['election-timeout']) this.abort('not-elected')
       return
     }
     primary.emit('+elected-leader')

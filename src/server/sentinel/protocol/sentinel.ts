@@ -5,7 +5,7 @@ import { parseHello } from './hello.js'
 import { DEFAULT_TIMINGS, type GroupState, type SentinelOptions, type SentinelState } from './state.js'
 import type { Surroundings } from './surroundings.js'
 
-const LONGEST_TICK_MS = 100
+const SHORTEST_TICK_MS = 25
 const NO_VOTE: Vote = { leader: undefined, epoch: 0 }
 
 /** Redis's Sentinel protocol as a state machine. Ticks, replies and other sentinels' requests drive it. */
@@ -48,15 +48,13 @@ export class Sentinel {
     const now = this.world.now()
     const stalledMs = Math.max(0, now - (this.nextTickAt ?? now))
     this.checkTilt(now, stalledMs)
-    let shortestPing = this.timings['ping-period']
+    let period = Math.max(SHORTEST_TICK_MS, this.timings['ping-period'] / 10)
     for (const group of this.groups.values()) {
       if (!this.isTilted) for (const instance of group.instances) instance.judge(stalledMs)
       group.step()
-      shortestPing = Math.min(shortestPing, group.pingPeriod)
+      period = Math.min(period, group.pingPeriod / 2)
     }
-    const delay = Math.ceil(
-      Math.min(LONGEST_TICK_MS, shortestPing / 2) * (1 - this.world.random.fraction() / 2),
-    )
+    const delay = Math.ceil(period * (1 - this.world.random.fraction() / 2))
     this.nextTickAt = now + delay
     return delay
   }
