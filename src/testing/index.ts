@@ -13,4 +13,9 @@ export {
 } from './topology/cluster.js'
 export { startNodes, type TestNodes } from './topology/independent.js'
 export type { TestNode } from './topology/node.js'
+export {
+  type SentinelGroupOptions,
+  startSentinelGroup,
+  type TestSentinelGroup,
+} from './topology/sentinel-group.js'
 export type { Topology, TopologyOptions } from './topology/site.js'
