@@ -3,7 +3,7 @@ import { describe, test } from 'vitest'
 import { ask, waitFor } from '../support/ask.js'
 import { codeOf, openApp, sentinelClient, SERVERS, succeeds, TTL, useEveryPattern } from './support.js'
 
-describe.concurrent.each(SERVERS.filter((kind) => kind.startSentinelGroup))(
+describe.concurrent.each(SERVERS)(
   'on a Sentinel group of $name',
   { timeout: 90_000 },
   ({ startSentinelGroup }) => {

@@ -2,6 +2,7 @@ import { Cluster, Redis } from 'ioredis'
 import { onTestFinished } from 'vitest'
 import { connect } from '../../src/index.js'
 import { startBundledClusterOverTcp } from '../support/bundled-cluster.js'
+import { startBundledSentinelGroup } from '../support/bundled-sentinel.js'
 import { has } from '../support/programs.js'
 import { startCluster } from '../support/redis-cluster.js'
 import { startSentinelGroup } from '../support/sentinel-group.js'
@@ -10,7 +11,7 @@ export const TTL = { ttl: '10m' }
 
 const IMPLEMENTATIONS = [
   { name: 'Redis', startCluster, startSentinelGroup, runs: has('redis-server') },
-  { name: 'Holdfast', startCluster: startBundledClusterOverTcp, runs: true },
+  { name: 'Holdfast', startCluster: startBundledClusterOverTcp, startSentinelGroup: startBundledSentinelGroup, runs: true },
 ]
 
 /** Each kind of server that can form a Sentinel group or a cluster on this machine. */

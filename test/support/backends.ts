@@ -9,12 +9,12 @@ export const BACKENDS = [
   { name: 'engine', site: 'engine', topology: 'single', virtual: true },
   { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:' },
   { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5 },
+  { name: 'bundled-sentinel', site: 'bundled-sentinel', topology: 'sentinel', virtual: true },
   {
     name: 'bundled-cluster',
     site: 'bundled-cluster',
     topology: 'cluster',
     virtual: true,
-    gossips: true,
   },
   { name: 'redis', site: 'redis', topology: 'single', real: true },
   { name: 'sentinel', site: 'sentinel', topology: 'sentinel', real: true },

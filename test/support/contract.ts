@@ -84,7 +84,7 @@ function addToBlock(run) {
 
 /**
  * Declares a test that runs on every back end. `body` gets a world (see world.ts). Options:
- * - `virtual`: only in virtual time, for long or exact waits.
+ * - `virtual`: only on a single engine in virtual time, for long or exact waits.
  * - `realTime`: the body does real I/O, so the engine runs in real time too.
  * - `exclusive`: needs servers of its own. `config` gives their directives.
  * - `only`, `skip`: names of back ends or topologies.
@@ -97,7 +97,7 @@ export function contract(name, ...rest) {
       requireKnown(names).some((each) => each === backend.name || each === backend.topology)
     const virtual = Boolean(backend.virtual) && !options.realTime
     if ((options.only && !isAmong(options.only)) || isAmong(options.skip ?? [])) continue
-    if ((virtual && !backend.gossips) || !options.virtual)
+    if (!options.virtual || (virtual && backend.topology === 'single'))
       addToBlock({ name, options, body, backend, virtual })
   }
   if (block === undefined) test.skip(name)

@@ -1,38 +1,11 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
 import { ask, waitFor, waitForReplicas } from './ask.js'
-import { freePort, startProcess } from './processes.js'
 import { REPLICATION_DIRECTIVES, startRedis } from './redis-server.js'
+import { startSentinel } from './sentinel-process.js'
 
 const NAME = 'main'
 const REPLICAS = 2
 const SENTINELS = 3
 const QUORUM = 2
-
-async function startSentinel(lines) {
-  const dir = await mkdtemp(join(tmpdir(), 'holdfast-sentinel-'))
-  const file = join(dir, 'sentinel.conf')
-  const port = await freePort()
-  await writeFile(file, ['bind 127.0.0.1', `port ${port}`, `dir ${dir}`, ...lines].join('\n'))
-  let current
-  async function start() {
-    current = await startProcess('redis-server', [file, '--sentinel'], { ready: /\+monitor/ })
-  }
-  await start()
-  return {
-    host: '127.0.0.1',
-    port,
-    start,
-    kill: (signal?) => current.kill(signal),
-    freeze: () => current.freeze(),
-    thaw: () => current.thaw(),
-    async stop() {
-      await current.kill()
-      await rm(dir, { recursive: true, force: true })
-    },
-  }
-}
 
 /**
  * Starts a real primary, two replicas and three sentinels. With `downAfterMs` it resolves only once the

@@ -4,6 +4,7 @@ import { inject } from 'vitest'
 import { routedOptions } from '../../src/testing/connector.js'
 import { EngineNode } from '../../src/testing/engine-node.js'
 import { startBundledCluster } from './bundled-cluster.js'
+import { startBundledSentinelSite } from './bundled-sentinel.js'
 import { REAL_SERVERS } from './real-servers.js'
 
 const require = createRequire(import.meta.url)
@@ -42,13 +43,14 @@ async function fetchSharedAddress(site) {
   return response.json()
 }
 
-async function startServers({ site }, { exclusive, config = {}, random, sharedNode }) {
+async function startServers({ site }, { exclusive, config = {}, random, sharedNode, fakeClock }) {
   if (site === 'engine') {
     const node = await EngineNode.start(config, random)
     const restart = (options) => node.restart(options)
     return { address: { dial: node.dial }, clock: node.clock, restart, stop: () => node.close() }
   }
   if (site === 'bundled-cluster') return startBundledCluster(config, random)
+  if (site === 'bundled-sentinel') return startBundledSentinelSite({ config, random, fakeClock })
   if (exclusive) return REAL_SERVERS[site](config)
   const name = sharedNode === undefined ? site : `${site}/${sharedNode}`
   if (!sharedAddresses.has(name)) sharedAddresses.set(name, fetchSharedAddress(name))

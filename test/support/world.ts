@@ -80,7 +80,7 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
   const sites = []
 
   async function open(name, options) {
-    const site = await openSite(backend, { ...options, random: seededRandom(`${seed}/${name}`) })
+    const site = await openSite(backend, { ...options, fakeClock, random: seededRandom(`${seed}/${name}`) })
     sites.push(site)
     return site
   }
