@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { configure } from '../../src/server/config/apply.js'
 import { ignoredSettings } from '../../src/server/config/ignored.js'
 import { startServer } from '../../src/server/embedded.js'
+import { sentinel } from '../../src/server/sentinel/index.js'
 import { dataServices } from '../../src/server/services.js'
 import { ask } from '../support/ask.js'
 import { has } from '../support/programs.js'
@@ -42,6 +43,13 @@ function listByLabel(entries) {
 test('the page lists the commands of the table', () => {
   const commands = server.engine.commands.allWithSubcommands()
   expectPart('commands', listByLabel(commands.map(({ group, name }) => [group, name])))
+})
+
+test("the page lists a sentinel's commands", async () => {
+  const running = await startServer({}, [sentinel])
+  onTestFinished(() => running.kill())
+  const commands = running.engine.commands.allWithSubcommands()
+  expectPart('sentinel', listByLabel(commands.map(({ group, name }) => [group, name])))
 })
 
 test('the page lists the directives', () => {

@@ -11,7 +11,12 @@ export const TTL = { ttl: '10m' }
 
 const IMPLEMENTATIONS = [
   { name: 'Redis', startCluster, startSentinelGroup, runs: has('redis-server') },
-  { name: 'Holdfast', startCluster: startBundledClusterOverTcp, startSentinelGroup: startBundledSentinelGroup, runs: true },
+  {
+    name: 'Holdfast',
+    startCluster: startBundledClusterOverTcp,
+    startSentinelGroup: startBundledSentinelGroup,
+    runs: true,
+  },
 ]
 
 /** Each kind of server that can form a Sentinel group or a cluster on this machine. */

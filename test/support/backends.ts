@@ -2,8 +2,8 @@ import { has } from './programs.js'
 
 /**
  * Where the contract tests run. `site` names the servers (see sites.ts), `ioredis` the copy that the client
- * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it. One that `gossips` would do
- * so through every long wait, so it is spared the tests that are `virtual`.
+ * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it. Several nodes would talk
+ * through every long wait, so the tests that are `virtual` run only where the topology is `single`.
  */
 export const BACKENDS = [
   { name: 'engine', site: 'engine', topology: 'single', virtual: true },
