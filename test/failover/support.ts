@@ -1,6 +1,7 @@
 import { Cluster, Redis } from 'ioredis'
 import { onTestFinished } from 'vitest'
 import { connect } from '../../src/index.js'
+import { waitFor } from '../support/ask.js'
 import { startBundledClusterOverTcp } from '../support/bundled-cluster.js'
 import { startBundledSentinelGroup } from '../support/bundled-sentinel.js'
 import { has } from '../support/programs.js'
@@ -29,9 +30,11 @@ export const clusterClient = ({ seeds }) => new Cluster(seeds, { lazyConnect: tr
 export async function openApp(target, options = {}, finished = onTestFinished) {
   const app = connect(target, { timeout: '600ms', ...options })
   finished(() => app.close({ timeout: 0 }))
+  // The servers of other tests start meanwhile, some in this process, and can outlast a short `timeout`.
+  await waitFor('a connection', async () => (await codeOf(app.ready())) !== 'UNAVAILABLE')
+  await app.ready()
   const events = []
   for (const name of ['outage', 'recovery']) app.on(name, () => events.push(name))
-  await app.ready()
   return { ...app, events }
 }
 

@@ -10,12 +10,7 @@ export const BACKENDS = [
   { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:' },
   { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5 },
   { name: 'bundled-sentinel', site: 'bundled-sentinel', topology: 'sentinel', virtual: true },
-  {
-    name: 'bundled-cluster',
-    site: 'bundled-cluster',
-    topology: 'cluster',
-    virtual: true,
-  },
+  { name: 'bundled-cluster', site: 'bundled-cluster', topology: 'cluster', virtual: true },
   { name: 'redis', site: 'redis', topology: 'single', real: true },
   { name: 'sentinel', site: 'sentinel', topology: 'sentinel', real: true },
   { name: 'cluster', site: 'cluster', topology: 'cluster', real: true },
