@@ -24,6 +24,8 @@ const WORKLOADS = {
   limiter: limiterCalls,
 }
 
+export const PATTERNS = Object.keys(WORKLOADS)
+
 const pass = (ms) => sleep(systemClock, ms)
 
 async function untilIdle(recorder) {
@@ -77,7 +79,7 @@ async function play({ fleet, dice, recorder, log, among }) {
 }
 
 /** Runs one seed, on patterns from `among`. `digest` covers the history and the order of all commands. */
-export async function simulate(seed, among = Object.keys(WORKLOADS)) {
+export async function simulate(seed, among = PATTERNS) {
   const unhandled = []
   const noteUnhandled = (reason) => unhandled.push(`unhandled rejection: ${reason?.stack ?? reason}`)
   process.on('unhandledRejection', noteUnhandled)
