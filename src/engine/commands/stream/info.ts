@@ -12,7 +12,7 @@ import { formatId } from '../../structures/stream/id.js'
 import { lagOf } from '../../structures/stream/progress.js'
 import { reads } from '../collections/key-roles.js'
 import { noSuchGroup } from './group-writer.js'
-import { entryReply, takeFirst } from './listing.js'
+import { entryReply, takeEntries, takeFirst } from './listing.js'
 
 const DEFAULT_COUNT = 10
 
@@ -70,8 +70,8 @@ export const xinfoStream = defineCommand({
   arity: -3,
   flags: ['readonly'],
   keys,
-  run({ db }, args) {
-    const stream = readStream(db, args.key())
+  run(context, args) {
+    const stream = readStream(context.db, args.key())
     const basics = {
       length: stream.size,
       // There is no radix tree here. These give the blocks, without and with a root above them.
@@ -94,7 +94,7 @@ export const xinfoStream = defineCommand({
     const count = readFullCount(args)
     return record({
       ...basics,
-      entries: takeFirst(stream.ascending(), count).map(entryReply),
+      entries: takeEntries(context, stream.ascending(), count).map(entryReply),
       groups: inNameOrder(stream.groups).map((group) => describeInFull(stream, group, count)),
     })
   },
