@@ -16,6 +16,7 @@ export const dir: Setting<string> = {
   name: 'dir',
   initial: '',
   immutable: true,
+  isProtected: true,
   parse(text) {
     if (text === '') throw new SettingError('argument must be the path of a folder')
     return resolve(toText(text))

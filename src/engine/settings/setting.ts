@@ -10,6 +10,8 @@ export interface SettingOptions {
   readonly aliases?: readonly string[]
   /** Can be given at start-up only. */
   readonly immutable?: boolean
+  /** An immutable one that Redis calls protected, since it could be made to write anywhere. */
+  readonly isProtected?: boolean
   /** Its line in a config file may hold several words, which `parse` gets joined by spaces. */
   readonly multiArgument?: boolean
 }

@@ -54,7 +54,7 @@ function fileNameSetting(name: string, initial: string): Setting<string> {
   }
 }
 
-export const dbFileName = fileNameSetting('dbfilename', 'dump.rdb')
+export const dbFileName = { ...fileNameSetting('dbfilename', 'dump.rdb'), isProtected: true }
 export const appendFileName = fileNameSetting('appendfilename', 'appendonly.aof')
 export const appendDirName = fileNameSetting('appenddirname', 'appendonlydir')
 

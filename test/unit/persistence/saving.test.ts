@@ -109,7 +109,7 @@ describe('settings', () => {
   test.each([
     ['save', '60', 'Invalid save parameters'],
     ['save', '0 1', 'Invalid save parameters'],
-    ['dbfilename', 'other.rdb', "can't set immutable config"],
+    ['dbfilename', 'other.rdb', "can't set protected config"],
     ['appenddirname', 'other', "can't set immutable config"],
   ])('CONFIG SET %s %s is refused', async (name, value, reason) => {
     const { client } = await openUnlogged()

@@ -37,7 +37,8 @@ function findSettable(settings: Settings, name: string): Setting {
   if (setting === undefined) {
     throw new ReplyError(`ERR Unknown option or number of arguments for CONFIG SET - '${excerpt(name)}'`)
   }
-  if (setting.immutable) throw failure(name, "can't set immutable config")
+  if (setting.immutable)
+    throw failure(name, `can't set ${setting.isProtected ? 'protected' : 'immutable'} config`)
   return setting
 }
 
