@@ -10,6 +10,7 @@ import { Memory } from './keyspace/memory.js'
 import { Scripts } from './lua/scripts.js'
 import { Info } from './observe/info.js'
 import { addInfoSections } from './observe/info-sections.js'
+import { Latency } from './observe/latency.js'
 import { Monitors } from './observe/monitors.js'
 import { Slowlog } from './observe/slowlog.js'
 import { Stats } from './observe/stats.js'
@@ -69,6 +70,7 @@ export class Engine {
   readonly info = new Info()
   readonly monitors = new Monitors()
   readonly slowlog: Slowlog
+  readonly latency: Latency
 
   private lastSessionId = 0
 
@@ -84,6 +86,7 @@ export class Engine {
     this.memory = new Memory(this)
     this.limits = new SessionLimits(this)
     this.slowlog = new Slowlog(this)
+    this.latency = new Latency(this)
     addInfoSections(this)
     this.scripts = new Scripts(this)
   }

@@ -1,5 +1,5 @@
 import { defineCommand, defineHelp } from '../dispatch/command.js'
-import { subcommandSyntaxError } from '../errors.js'
+import { excerpt, subcommandSyntaxError } from '../errors.js'
 import { OK, ReplyError } from '../resp/reply.js'
 
 // No function can be loaded, but tools flush and list them while they reset or copy a server.
@@ -21,7 +21,15 @@ export const list = defineCommand({
   arity: -2,
   flags: ['noscript'],
   tips: ['nondeterministic_output_order'],
-  run: () => [],
+  run(_, args) {
+    while (!args.done) {
+      if (args.accept('WITHCODE')) continue
+      if (!args.accept('LIBRARYNAME')) throw new ReplyError(`ERR Unknown argument ${excerpt(args.string())}`)
+      if (args.done) throw new ReplyError('ERR library name argument was not given')
+      args.string()
+    }
+    return []
+  },
 })
 
 export const help = defineHelp('function', [

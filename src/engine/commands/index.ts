@@ -13,10 +13,12 @@ import * as hashCommands from './hash/index.js'
 import * as listCommands from './list/index.js'
 import * as pubsub from './pubsub.js'
 import * as scripting from './scripting.js'
+import * as about from './server/about.js'
 import * as command from './server/command.js'
 import * as config from './server/config.js'
 import * as databases from './server/databases.js'
 import * as debug from './server/debug.js'
+import * as latency from './server/latency.js'
 import * as memory from './server/memory.js'
 import * as observation from './server/observation.js'
 import * as setCommands from './set/index.js'
@@ -49,6 +51,6 @@ export function createCommandTable(): CommandTable {
   add('pubsub', pubsub)
   add('scripting', functions, scripting)
   add('connection', connection, client, clientList)
-  add('server', command, config, databases, debug, memory, observation)
+  add('server', about, command, config, databases, debug, latency, memory, observation)
   return table
 }

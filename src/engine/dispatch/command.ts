@@ -1,4 +1,5 @@
 import type { Engine } from '../engine.js'
+import type { Histogram } from '../observe/histogram.js'
 import { type Reply, status } from '../resp/reply.js'
 import type { Arguments } from './arguments.js'
 import type { Context } from './context.js'
@@ -99,6 +100,8 @@ export class Command {
   milliseconds = 0
   rejectedCalls = 0
   failedCalls = 0
+  /** Absent until a call is timed. */
+  durations: Histogram | undefined
 
   constructor(
     readonly definition: CommandDefinition,

@@ -13,8 +13,8 @@ export const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
   ],
   'ACL users': ['acl'],
   'client tracking': ['client|tracking', 'client|caching'],
-  modules: ['module'],
-  'latency monitoring': ['latency'],
+  modules: ['module|load', 'module|loadex', 'module|unload'],
+  'a failover without Sentinel or a cluster': ['failover'],
 }
 
 /** Says why a command of Redis's is unknown here. It begins as Redis's error does, since clients test for that. */

@@ -1,6 +1,14 @@
+import { totalmem } from 'node:os'
 import type { Engine } from '../engine.js'
 import { EMPTY_ENGINE_BYTES } from '../keyspace/memory.js'
-import { hz, maxclients, maxmemory, maxmemoryPolicy } from '../settings/general.js'
+import {
+  hz,
+  latencyPercentiles,
+  latencyTracking,
+  maxclients,
+  maxmemory,
+  maxmemoryPolicy,
+} from '../settings/general.js'
 import { HOLDFAST_VERSION, REDIS_VERSION } from '../version.js'
 import type { InfoFields } from './info.js'
 
@@ -10,6 +18,9 @@ function human(bytes: number): string {
 }
 
 const withHuman = (name: string, bytes: number) => ({ [name]: bytes, [`${name}_human`]: human(bytes) })
+const percentage = (part: number, whole: number) => `${((100 * part) / whole).toFixed(2)}%`
+/** Counts of what does not happen here. Dashboards made for Redis expect them. */
+const zeros = (...names: string[]) => Object.fromEntries(names.map((name) => [name, 0]))
 
 function server({ mode, now, runId, settings, startedAt }: Engine): InfoFields {
   const uptime = Math.floor((now - startedAt) / 1000)
@@ -21,8 +32,10 @@ function server({ mode, now, runId, settings, startedAt }: Engine): InfoFields {
     redis_mode: mode,
     os: `${process.platform} ${process.arch}`,
     arch_bits: 64,
+    multiplexing_api: 'libuv',
     node_version: process.versions.node,
     process_id: process.pid,
+    process_supervised: 'no',
     run_id: runId,
     tcp_port: 0,
     server_time_usec: now * 1000,
@@ -30,6 +43,7 @@ function server({ mode, now, runId, settings, startedAt }: Engine): InfoFields {
     uptime_in_days: Math.floor(uptime / 86_400),
     hz: settings.get(hz),
     configured_hz: settings.get(hz),
+    io_threads_active: 0,
   }
 }
 
@@ -49,16 +63,25 @@ function memory({ memory, settings }: Engine): InfoFields {
     ...withHuman('used_memory', memory.used),
     ...withHuman('used_memory_rss', rss),
     ...withHuman('used_memory_peak', memory.peak),
+    used_memory_peak_perc: percentage(memory.used, memory.peak),
+    used_memory_overhead: EMPTY_ENGINE_BYTES,
     used_memory_startup: EMPTY_ENGINE_BYTES,
     used_memory_dataset: memory.used - EMPTY_ENGINE_BYTES,
     ...withHuman('used_memory_heap', heapUsed),
+    ...withHuman('total_system_memory', totalmem()),
     ...withHuman('maxmemory', settings.get(maxmemory)),
     ...withHuman('maxmemory_effective', memory.limit),
     maxmemory_policy: settings.get(maxmemoryPolicy),
     mem_fragmentation_ratio: (rss / memory.used).toFixed(2),
-    mem_not_counted_for_evict: 0,
+    mem_fragmentation_bytes: rss - memory.used,
     mem_allocator: 'v8',
-    lazyfree_pending_objects: 0,
+    ...zeros(
+      'mem_not_counted_for_evict',
+      'active_defrag_running',
+      'lazyfree_pending_objects',
+      'lazyfreed_objects',
+    ),
+    ...zeros('number_of_functions', 'number_of_libraries'),
   }
 }
 
@@ -79,12 +102,25 @@ function stats({ pubsub, stats: { commandsPerSecond, counters } }: Engine): Info
     pubsub_patterns: pubsub.pattern.byName.size,
     pubsubshard_channels: pubsub.shard.byName.size,
     total_error_replies: counters.errors,
+    ...zeros('evicted_clients', 'latest_fork_usec', 'total_forks'),
+    ...zeros(
+      'active_defrag_hits',
+      'active_defrag_misses',
+      'active_defrag_key_hits',
+      'active_defrag_key_misses',
+    ),
+    ...zeros('tracking_total_keys', 'tracking_total_items', 'tracking_total_prefixes'),
   }
 }
 
 function cpu(): InfoFields {
   const { system, user } = process.cpuUsage()
-  return { used_cpu_sys: (system / 1e6).toFixed(6), used_cpu_user: (user / 1e6).toFixed(6) }
+  return {
+    used_cpu_sys: (system / 1e6).toFixed(6),
+    used_cpu_user: (user / 1e6).toFixed(6),
+    used_cpu_sys_children: '0.000000',
+    used_cpu_user_children: '0.000000',
+  }
 }
 
 function commandstats({ commands }: Engine): InfoFields {
@@ -103,6 +139,19 @@ function errorstats({ stats: { errorsByCode } }: Engine): InfoFields {
   const fieldOf = (code: string) => `errorstat_${code.replace(/[#:\r\n]/g, '_')}`
   const codes = [...errorsByCode.keys()].sort()
   return Object.fromEntries(codes.map((code) => [fieldOf(code), `count=${errorsByCode.get(code)}`]))
+}
+
+function latencystats({ commands, settings }: Engine): InfoFields {
+  const fields: InfoFields = {}
+  const percents = settings.get(latencyPercentiles)
+  if (!settings.get(latencyTracking) || percents.length === 0) return fields
+  for (const { name, durations } of commands.allWithSubcommands()) {
+    if (durations === undefined) continue
+    fields[`latency_percentiles_usec_${name}`] = percents
+      .map((percent) => `p${percent}=${durations.percentile(percent).toFixed(3)}`)
+      .join()
+  }
+  return fields
 }
 
 function keyspace({ keyspace: { databases }, now }: Engine): InfoFields {
@@ -134,6 +183,7 @@ export function addInfoSections(engine: Engine): void {
     cpu,
     commandstats,
     errorstats,
+    latencystats,
     cluster: ({ mode }) => ({ cluster_enabled: +(mode === 'cluster') }),
     keyspace,
   }

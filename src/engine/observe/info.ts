@@ -2,8 +2,8 @@ export type InfoFields = Record<string, string | number | bigint>
 
 /** Redis's order. Any other section follows these. */
 const ORDER =
-  'server clients memory persistence stats replication cpu modules commandstats errorstats cluster keyspace'
-const NOT_BY_DEFAULT = ['commandstats']
+  'server clients memory persistence stats replication cpu modules commandstats errorstats latencystats cluster keyspace'
+const NOT_BY_DEFAULT = ['commandstats', 'latencystats']
 
 /** The sections of INFO. Several parts of the server may each add fields to one. */
 export class Info {

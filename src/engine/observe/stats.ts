@@ -28,7 +28,7 @@ export class Stats {
   private commandsThisSecond = 0
   private commandsLastSecond = 0
 
-  constructor(private readonly engine: Pick<Engine, 'commands' | 'now'>) {}
+  constructor(private readonly engine: Pick<Engine, 'commands' | 'latency' | 'now'>) {}
 
   /** The commands in the last whole second. */
   get commandsPerSecond(): number {
@@ -42,6 +42,7 @@ export class Stats {
     this.counters.commands++
     command.calls++
     command.milliseconds += milliseconds
+    this.engine.latency.record(command, milliseconds)
     if (reply instanceof ReplyError) this.countFailure(command, reply)
   }
 
@@ -68,6 +69,7 @@ export class Stats {
     this.errorsByCode.clear()
     for (const command of this.engine.commands.allWithSubcommands()) {
       command.calls = command.milliseconds = command.rejectedCalls = command.failedCalls = 0
+      command.durations = undefined
     }
     for (const listener of this.resetListeners) listener()
   }

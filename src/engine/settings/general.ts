@@ -1,4 +1,6 @@
+import { parseDouble } from '../numbers/doubles.js'
 import {
+  booleanSetting,
   enumSetting,
   integerSetting,
   LONG_MAX,
@@ -25,6 +27,23 @@ export const luaTimeLimit = integerSetting('busy-reply-threshold', 5000, {
 })
 export const slowlogThreshold = integerSetting('slowlog-log-slower-than', 10_000, { min: -1, max: LONG_MAX })
 export const slowlogMaxLen = integerSetting('slowlog-max-len', 128, { max: LONG_MAX })
+export const latencyThreshold = integerSetting('latency-monitor-threshold', 0, { max: LONG_MAX })
+export const latencyTracking = booleanSetting('latency-tracking', true)
+
+export const latencyPercentiles: Setting<readonly number[]> = {
+  name: 'latency-tracking-info-percentiles',
+  initial: [50, 99, 99.9],
+  multiArgument: true,
+  parse: (text) =>
+    (text === '' ? [] : text.split(' ')).map((word) => {
+      const percent = parseDouble(word)
+      if (percent === undefined)
+        throw new SettingError('Invalid latency-tracking-info-percentiles parameters')
+      if (percent >= 0 && percent <= 100) return Number(percent.toFixed(6))
+      throw new SettingError('latency-tracking-info-percentiles parameters should sit between [0.0,100.0]')
+    }),
+  format: (percents) => percents.join(' '),
+}
 
 export const maxmemory = memorySetting('maxmemory', 0, { max: 2 * LONG_MAX })
 export const maxmemoryPolicy = enumSetting('maxmemory-policy', 'noeviction', [

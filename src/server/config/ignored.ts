@@ -2,8 +2,11 @@ import {
   booleanSetting,
   enumSetting,
   integerSetting,
+  LONG_MAX,
   memorySetting,
+  parseMemory,
   type Setting,
+  SettingError,
   stringSetting,
 } from '../../engine/settings/setting.js'
 
@@ -15,6 +18,18 @@ const off = (...names: string[]) => names.map((name) => booleanSetting(name, fal
 const count = (name: string, initial: number, min = 0, max = INT_MAX) =>
   integerSetting(name, initial, { min, max })
 const words = (name: string, initial: string) => ({ ...stringSetting(name, initial), multiArgument: true })
+
+function checked(
+  setting: Setting<string>,
+  isValid: (text: string) => boolean,
+  reason: string,
+): Setting<string> {
+  function parse(text: string): string {
+    if (!isValid(text)) throw new SettingError(reason)
+    return text
+  }
+  return { ...setting, parse }
+}
 
 /**
  * Redis 7.0's directives that tune parts which this server does not have: its allocator, threads, forks and process
@@ -30,7 +45,6 @@ export const ignoredSettings: readonly Setting[] = [
     'crash-memcheck-enabled',
     'dynamic-hz',
     'jemalloc-bg-thread',
-    'latency-tracking',
     'rdb-save-incremental-fsync',
     'repl-diskless-sync',
   ),
@@ -55,24 +69,23 @@ export const ignoredSettings: readonly Setting[] = [
   ),
   ...['disable-thp', 'rdbchecksum', 'set-proc-title'].map((name) => booleanSetting(name, true, fixed)),
 
-  count('acllog-max-len', 128),
+  count('acllog-max-len', 128, 0, LONG_MAX),
   count('active-defrag-cycle-max', 25, 1, 99),
   count('active-defrag-cycle-min', 1, 1, 99),
-  count('active-defrag-max-scan-fields', 1000, 1),
+  count('active-defrag-max-scan-fields', 1000, 1, LONG_MAX),
   count('active-defrag-threshold-lower', 10, 0, 1000),
   count('active-defrag-threshold-upper', 100, 0, 1000),
   count('active-expire-effort', 1, 1, 10),
   count('cluster-migration-barrier', 1),
-  count('latency-monitor-threshold', 0),
   count('maxmemory-eviction-tenacity', 10, 0, 100),
   count('repl-diskless-sync-delay', 5),
   count('repl-diskless-sync-max-replicas', 0),
-  count('tracking-table-max-keys', 1_000_000),
+  count('tracking-table-max-keys', 1_000_000, 0, LONG_MAX),
   { ...count('io-threads', 1, 1, 128), ...fixed },
   { ...count('socket-mark-id', 0), ...fixed },
   { ...count('tcp-backlog', 511), ...fixed },
 
-  memorySetting('active-defrag-ignore-bytes', 100 * 1024 * 1024),
+  memorySetting('active-defrag-ignore-bytes', 100 * 1024 * 1024, { min: 1 }),
   memorySetting('hll-sparse-max-bytes', 3000),
 
   enumSetting('acl-pubsub-default', 'resetchannels', ['allchannels', 'resetchannels']),
@@ -88,11 +101,18 @@ export const ignoredSettings: readonly Setting[] = [
     stringSetting(name, '', fixed),
   ),
   stringSetting('bind-source-addr', ''),
-  stringSetting('maxmemory-clients', '0'),
+  checked(
+    stringSetting('maxmemory-clients', '0'),
+    (text) => /^(\d\d?|100)%$/.test(text) || parseMemory(text) !== undefined,
+    'argument must be a memory or percent value',
+  ),
   stringSetting('proc-title-template', '{title} {listen-addr} {server-mode}'),
   stringSetting('syslog-facility', 'local0', fixed),
   stringSetting('syslog-ident', 'redis', fixed),
   words('ignore-warnings', ''),
-  words('latency-tracking-info-percentiles', '50 99 99.9'),
-  words('oom-score-adj-values', '0 200 800'),
+  checked(
+    words('oom-score-adj-values', '0 200 800'),
+    (text) => /^-?\d+ -?\d+ -?\d+$/.test(text),
+    'wrong number of arguments',
+  ),
 ]

@@ -18,9 +18,8 @@ const KEPT_COMMANDS = new Set(
     ' ',
   ),
 )
-const DROPPED_INFO = 'memory persistence replication modules commandstats errorstats cluster keyspace'.split(
-  ' ',
-)
+const DROPPED_INFO =
+  'memory persistence replication modules commandstats errorstats latencystats cluster keyspace'.split(' ')
 
 /** Joins the protocol to a server's network, clock, clients and config file. */
 export class RunningSentinel implements RunningService {
