@@ -3,6 +3,7 @@ import { defineCommand } from '../../dispatch/command.js'
 import { firstKey } from '../../dispatch/keys.js'
 import { map, pairs } from '../../resp/reply.js'
 import { HashValue } from '../../structures/hash.js'
+import { defineSize } from '../collections/common.js'
 import { measures } from '../collections/key-roles.js'
 import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
@@ -51,13 +52,7 @@ export const hstrlen = defineCommand({
   run: ({ db }, args) => db.read(args.key(), HashValue)?.get(args.string())?.length ?? 0,
 })
 
-export const hlen = defineCommand({
-  name: 'hlen',
-  arity: 2,
-  flags: ['readonly', 'fast'],
-  keys: measures(firstKey),
-  run: ({ db }, args) => db.read(args.key(), HashValue)?.size ?? 0,
-})
+export const hlen = defineSize('hlen', HashValue)
 
 export const hkeys = defineCommand({
   name: 'hkeys',

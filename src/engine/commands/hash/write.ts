@@ -7,7 +7,8 @@ import { addIntegers, parseInteger } from '../../numbers/integers.js'
 import { addLongDoubles, parseLongDouble } from '../../numbers/long-double.js'
 import { OK, ReplyError } from '../../resp/reply.js'
 import { HashValue } from '../../structures/hash.js'
-import { inserts, removes, updates } from '../collections/key-roles.js'
+import { defineDeletion } from '../collections/common.js'
+import { inserts, updates } from '../collections/key-roles.js'
 
 /** Gives how many fields are new. */
 function setFields({ db, settings }: Context, args: Arguments, name: string): number {
@@ -102,16 +103,4 @@ export const hincrbyfloat = defineCommand({
   },
 })
 
-export const hdel = defineCommand({
-  name: 'hdel',
-  arity: -3,
-  flags: ['write', 'fast'],
-  keys: removes(firstKey),
-  run: ({ db }, args) =>
-    db.update(args.key(), HashValue, (hash, changed) => {
-      let deleted = 0
-      while (!args.done) if (hash.delete(args.string())) deleted++
-      if (deleted > 0) changed('hdel')
-      return deleted
-    }) ?? 0,
-})
+export const hdel = defineDeletion('hdel', HashValue)

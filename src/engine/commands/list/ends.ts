@@ -1,14 +1,14 @@
 import type { Arguments } from '../../dispatch/arguments.js'
 import { defineCommand } from '../../dispatch/command.js'
 import type { Context } from '../../dispatch/context.js'
-import { countedKeys, firstKey, keyRange } from '../../dispatch/keys.js'
+import { firstKey, keyRange } from '../../dispatch/keys.js'
 import { wrongArity } from '../../errors.js'
 import type { Changed, Database } from '../../keyspace/database.js'
 import { NULL_ARRAY } from '../../resp/reply.js'
 import type { End } from '../../structures/list.js'
 import { ListValue } from '../../structures/list.js'
 import { inserts, pops } from '../collections/key-roles.js'
-import { popFirst, popFirstOrBlock, readBlockingMultiPop, readMultiPop } from '../collections/popping.js'
+import { defineMultiPops, popFirstOrBlock } from '../collections/popping.js'
 import { POP_EVENT, PUSH_EVENT } from './events.js'
 
 function pushAll(end: End, args: Arguments) {
@@ -27,21 +27,12 @@ function popOne(db: Database, key: string, end: End): string | undefined {
   })
 }
 
-function popMany(db: Database, key: string, end: End, count: number): string[] | undefined {
+function popMany({ db }: Context, key: string, end: End, count: number): string[] | undefined {
   return db.update(key, ListValue, (list, changed) => {
     const items = Array.from({ length: Math.min(count, list.size) }, () => list.pop(end))
     if (count > 0) changed(POP_EVENT[end])
     return items
   })
-}
-
-function popManyNamingKey({ db, propagateAs }: Context, { end, count }: { end: End; count: number }) {
-  return (key: string) => {
-    const items = popMany(db, key, end, count)
-    if (items === undefined) return undefined
-    propagateAs(POP_EVENT[end].toUpperCase(), key, String(items.length))
-    return [key, items]
-  }
 }
 
 const definePush = (name: string, end: End) =>
@@ -68,11 +59,11 @@ const definePop = (name: string, end: End) =>
     arity: -2,
     flags: ['write', 'fast'],
     keys: pops(firstKey),
-    run({ db }, args) {
+    run(context, args) {
       const key = args.key()
-      if (args.done) return popOne(db, key, end) ?? null
+      if (args.done) return popOne(context.db, key, end) ?? null
       if (args.remaining > 1) throw wrongArity(name)
-      return popMany(db, key, end, args.count()) ?? NULL_ARRAY
+      return popMany(context, key, end, args.count()) ?? NULL_ARRAY
     },
   })
 
@@ -101,25 +92,4 @@ export const lpop = definePop('lpop', 'LEFT')
 export const rpop = definePop('rpop', 'RIGHT')
 export const blpop = defineBlockingPop('blpop', 'LEFT')
 export const brpop = defineBlockingPop('brpop', 'RIGHT')
-
-export const lmpop = defineCommand({
-  name: 'lmpop',
-  arity: -4,
-  flags: ['write'],
-  keys: pops(countedKeys(1)),
-  run(context, args) {
-    const request = readMultiPop(args, 'LEFT', 'RIGHT')
-    return popFirst(request.keys, popManyNamingKey(context, request)) ?? NULL_ARRAY
-  },
-})
-
-export const blmpop = defineCommand({
-  name: 'blmpop',
-  arity: -5,
-  flags: ['write', 'blocking'],
-  keys: pops(countedKeys(2)),
-  run(context, args) {
-    const request = readBlockingMultiPop(args, 'LEFT', 'RIGHT')
-    return popFirstOrBlock(context, { ...request, type: ListValue }, popManyNamingKey(context, request))
-  },
-})
+export const [lmpop, blmpop] = defineMultiPops('lmpop', ListValue, POP_EVENT, popMany)

@@ -5,8 +5,9 @@ import { noSuchKey, syntaxError } from '../../errors.js'
 import { INT64_MIN } from '../../numbers/integers.js'
 import { OK, ReplyError } from '../../resp/reply.js'
 import { ListValue } from '../../structures/list.js'
+import { defineSize } from '../collections/common.js'
 import { spanOfIndexes } from '../collections/index-range.js'
-import { inserts, measures, removes, updates } from '../collections/key-roles.js'
+import { inserts, removes, updates } from '../collections/key-roles.js'
 import { readOneOf } from '../collections/popping.js'
 
 /** The position that the next argument names, if the list has it. */
@@ -58,13 +59,7 @@ function positionsOf(list: ListValue, item: string, { rank, count = 1, reach }: 
   return positions
 }
 
-export const llen = defineCommand({
-  name: 'llen',
-  arity: 2,
-  flags: ['readonly', 'fast'],
-  keys: measures(firstKey),
-  run: ({ db }, args) => db.read(args.key(), ListValue)?.size ?? 0,
-})
+export const llen = defineSize('llen', ListValue)
 
 export const lindex = defineCommand({
   name: 'lindex',

@@ -5,7 +5,8 @@ import { firstKey, keyAt } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import { set as setReply } from '../../resp/reply.js'
 import { SetValue } from '../../structures/set.js'
-import { inserts, measures, pops, removes } from '../collections/key-roles.js'
+import { defineDeletion, defineSize } from '../collections/common.js'
+import { inserts, measures, pops } from '../collections/key-roles.js'
 import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
 
@@ -54,19 +55,7 @@ export const sadd = defineCommand({
     }),
 })
 
-export const srem = defineCommand({
-  name: 'srem',
-  arity: -3,
-  flags: ['write', 'fast'],
-  keys: removes(firstKey),
-  run: ({ db }, args) =>
-    db.update(args.key(), SetValue, (set, changed) => {
-      let removed = 0
-      while (!args.done) if (set.delete(args.string())) removed++
-      if (removed > 0) changed('srem')
-      return removed
-    }) ?? 0,
-})
+export const srem = defineDeletion('srem', SetValue)
 
 export const smove = defineCommand({
   name: 'smove',
@@ -106,13 +95,7 @@ export const spop = defineCommand({
   },
 })
 
-export const scard = defineCommand({
-  name: 'scard',
-  arity: 2,
-  flags: ['readonly', 'fast'],
-  keys: measures(firstKey),
-  run: ({ db }, args) => db.read(args.key(), SetValue)?.size ?? 0,
-})
+export const scard = defineSize('scard', SetValue)
 
 export const sismember = defineCommand({
   name: 'sismember',

@@ -4,7 +4,7 @@ import { firstKey } from '../../dispatch/keys.js'
 import { formatDouble } from '../../numbers/doubles.js'
 import { double } from '../../resp/reply.js'
 import { SortedSetValue } from '../../structures/sorted-set.js'
-import { measures, removes } from '../collections/key-roles.js'
+import { defineDeletion, defineSize } from '../collections/common.js'
 import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
 import { listEntries } from './listing.js'
@@ -34,13 +34,7 @@ const defineRank = (name: string, descending: boolean) =>
 export const zrank = defineRank('zrank', false)
 export const zrevrank = defineRank('zrevrank', true)
 
-export const zcard = defineCommand({
-  name: 'zcard',
-  arity: 2,
-  flags: ['readonly', 'fast'],
-  keys: measures(firstKey),
-  run: ({ db }, args) => db.read(args.key(), SortedSetValue)?.size ?? 0,
-})
+export const zcard = defineSize('zcard', SortedSetValue)
 
 export const zscore = defineCommand({
   name: 'zscore',
@@ -61,19 +55,7 @@ export const zmscore = defineCommand({
   },
 })
 
-export const zrem = defineCommand({
-  name: 'zrem',
-  arity: -3,
-  flags: ['write', 'fast'],
-  keys: removes(firstKey),
-  run: ({ db }, args) =>
-    db.update(args.key(), SortedSetValue, (zset, changed) => {
-      let removed = 0
-      while (!args.done) if (zset.delete(args.string())) removed++
-      if (removed > 0) changed('zrem')
-      return removed
-    }) ?? 0,
-})
+export const zrem = defineDeletion('zrem', SortedSetValue)
 
 export const zrandmember = defineCommand({
   name: 'zrandmember',

@@ -1,12 +1,12 @@
 import { defineCommand } from '../../dispatch/command.js'
 import type { Context } from '../../dispatch/context.js'
-import { countedKeys, firstKey, keyRange } from '../../dispatch/keys.js'
+import { firstKey, keyRange } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import type { Reply } from '../../resp/reply.js'
-import { double, NULL_ARRAY, pairs } from '../../resp/reply.js'
+import { double, pairs } from '../../resp/reply.js'
 import { SortedSetValue } from '../../structures/sorted-set.js'
 import { pops } from '../collections/key-roles.js'
-import { popFirst, popFirstOrBlock, readBlockingMultiPop, readMultiPop } from '../collections/popping.js'
+import { defineMultiPops, popFirstOrBlock } from '../collections/popping.js'
 
 type End = 'MIN' | 'MAX'
 
@@ -25,15 +25,6 @@ function pop({ db, engine }: Context, key: string, end: End, most: number): Repl
     if (count > 0) changed(EVENT[end])
     return entries
   })
-}
-
-function popManyNamingKey(context: Context, { end, count }: { end: End; count: number }) {
-  return (key: string) => {
-    const entries = pop(context, key, end, count)
-    if (entries === undefined) return undefined
-    context.propagateAs(`ZPOP${end}`, key, String(entries.length))
-    return [key, entries]
-  }
 }
 
 const definePop = (name: string, end: End) =>
@@ -75,25 +66,4 @@ export const zpopmin = definePop('zpopmin', 'MIN')
 export const zpopmax = definePop('zpopmax', 'MAX')
 export const bzpopmin = defineBlockingPop('bzpopmin', 'MIN')
 export const bzpopmax = defineBlockingPop('bzpopmax', 'MAX')
-
-export const zmpop = defineCommand({
-  name: 'zmpop',
-  arity: -4,
-  flags: ['write'],
-  keys: pops(countedKeys(1)),
-  run(context, args) {
-    const request = readMultiPop(args, 'MIN', 'MAX')
-    return popFirst(request.keys, popManyNamingKey(context, request)) ?? NULL_ARRAY
-  },
-})
-
-export const bzmpop = defineCommand({
-  name: 'bzmpop',
-  arity: -5,
-  flags: ['write', 'blocking'],
-  keys: pops(countedKeys(2)),
-  run(context, args) {
-    const request = readBlockingMultiPop(args, 'MIN', 'MAX')
-    return popFirstOrBlock(context, { ...request, type: SortedSetValue }, popManyNamingKey(context, request))
-  },
-})
+export const [zmpop, bzmpop] = defineMultiPops('zmpop', SortedSetValue, EVENT, pop)

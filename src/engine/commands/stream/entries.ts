@@ -4,7 +4,8 @@ import { firstKey } from '../../dispatch/keys.js'
 import { noSuchKey, syntaxError } from '../../errors.js'
 import { NULL_ARRAY, OK, ReplyError } from '../../resp/reply.js'
 import { StreamValue } from '../../structures/stream.js'
-import { measures, removes, updates } from '../collections/key-roles.js'
+import { defineSize } from '../collections/common.js'
+import { removes, updates } from '../collections/key-roles.js'
 import { parseId, parseRangeEnd, parseRangeStart, readCounter } from './ids.js'
 import { entryReply, takeEntries } from './listing.js'
 
@@ -34,13 +35,7 @@ const defineRange = (name: string, descending: boolean) =>
 export const xrange = defineRange('xrange', false)
 export const xrevrange = defineRange('xrevrange', true)
 
-export const xlen = defineCommand({
-  name: 'xlen',
-  arity: 2,
-  flags: ['readonly', 'fast'],
-  keys: measures(firstKey),
-  run: ({ db }, args) => db.read(args.key(), StreamValue)?.size ?? 0,
-})
+export const xlen = defineSize('xlen', StreamValue)
 
 export const xdel = defineCommand({
   name: 'xdel',
