@@ -64,6 +64,48 @@ describeAgainstRedis(
       await rig.same(latencystats, 'CONFIG RESETSTAT', 'GET k', 'LATENCY HISTOGRAM')
     })
 
+    test('writes count toward the save rules as in Redis', async () => {
+      const changes = () =>
+        Promise.all(
+          [rig.client.engine, rig.client.redis].map(async (wire) =>
+            Number(/since_last_save:(\d+)/.exec(await wire.call('INFO', 'persistence'))[1]),
+          ),
+        )
+      for (const command of [
+        ...[
+          'RPUSH l a b a c d e f g h',
+          'LREM l 0 a',
+          'LTRIM l 2 -1',
+          'LPOP l 2',
+          'LMOVE l m LEFT LEFT',
+          'RENAME m n',
+          'MOVE n 1',
+          'LMPOP 1 l LEFT COUNT 9',
+        ],
+        ...[
+          'HSET h a 1 b 2',
+          'HDEL h a b c',
+          'SADD s a b c d e f a',
+          'SREM s a b z',
+          'SMOVE s t c',
+          'SPOP s 2',
+        ],
+        ...[
+          'ZADD z 1 a 2 b 3 c 4 d 5 e 6 f',
+          'ZADD z 1 a',
+          'ZREM z a b',
+          'ZPOPMIN z 2',
+          'ZREMRANGEBYRANK z 0 -1',
+        ],
+        ...['XADD x 1 a b', 'XADD x 2 a b', 'XDEL x 1 2', 'MSET a 1 b 2', 'DEL a b c'],
+      ]) {
+        const before = await changes()
+        await rig.same(command)
+        const [engine, redis] = (await changes()).map((after, side) => after - before[side])
+        expect.soft(engine, command).toBe(redis)
+      }
+    })
+
     test('what tools ask of a server', () =>
       rig.same(
         ...['LOLWUT', 'LOLWUT VERSION 7', 'LOLWUT VERSION x', 'MODULE LIST', 'MEMORY PURGE'],

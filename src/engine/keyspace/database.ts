@@ -15,8 +15,9 @@ export const KEEP_TTL = Symbol('keep TTL')
 /**
  * Reports a change made in place. With no event it only counts as a write, as for XACK;
  * with one it is also announced and, unless `touchesWatch` is false, fails transactions that watch the key.
+ * `count` (default: 1) is what it adds to the changes that `save` rules weigh: in Redis, one for each item.
  */
-export type Changed = (event?: string, touchesWatch?: boolean) => void
+export type Changed = (event?: string, count?: number, touchesWatch?: boolean) => void
 
 const ABSENT = -1
 
@@ -134,11 +135,11 @@ export class Database {
     return this.change(key, row === ABSENT ? new Type() : this.open(row, Type), row !== ABSENT, change)
   }
 
-  delete(key: string, event = 'del'): boolean {
+  delete(key: string, event = 'del', count = 1): boolean {
     const row = this.locateToWrite(key)
     if (row === ABSENT) return false
     this.table.removeAt(row)
-    this.changed(key, undefined, event)
+    this.changed(key, undefined, event, count)
     return true
   }
 
@@ -267,13 +268,13 @@ export class Database {
   ): R {
     let accountedBytes = value.bytes
     try {
-      return change(value, (event, touchesWatch = event !== undefined) => {
+      return change(value, (event, count = 1, touchesWatch = event !== undefined) => {
         if (!isStored) {
           this.add(key, value)
           accountedBytes = value.bytes
           isStored = true
         }
-        this.changed(key, value.type, event, touchesWatch)
+        this.changed(key, value.type, event, count, touchesWatch)
       })
     } finally {
       if (isStored) this.table.bytes += value.bytes - accountedBytes
@@ -284,8 +285,14 @@ export class Database {
     }
   }
 
-  private changed(key: string, type: TypeName | undefined, event?: string, touchesWatch = true): void {
-    this.keyspace.changes++
+  private changed(
+    key: string,
+    type: TypeName | undefined,
+    event?: string,
+    count = 1,
+    touchesWatch = true,
+  ): void {
+    this.keyspace.changes += count
     this.announce(key, type, event, touchesWatch)
   }
 

@@ -27,7 +27,7 @@ export const defineDeletion = (
       db.update(args.key(), type, (collection, changed) => {
         let deleted = 0
         while (!args.done) if (collection.delete(args.string())) deleted++
-        if (deleted > 0) changed(name)
+        if (deleted > 0) changed(name, deleted)
         return deleted
       }) ?? 0,
   })

@@ -18,7 +18,7 @@ function place(db: Database, key: string, value: Value, deadline: number | undef
 /** Moves an existing key with its expiry. */
 function transfer(from: Database, source: string, to: Database, destination: string, verb: string): void {
   place(to, destination, from.findValue(source)!, from.expiresAt(source))
-  from.delete(source, `${verb}_from`)
+  from.delete(source, `${verb}_from`, 0)
   to.notify(destination, `${verb}_to`)
 }
 

@@ -15,9 +15,10 @@ function setFields({ db, settings }: Context, args: Arguments, name: string): nu
   const key = args.key()
   if (args.remaining % 2 === 1) throw wrongArity(name)
   return db.upsert(key, HashValue, (hash, changed) => {
+    const count = args.remaining / 2
     let added = 0
     while (!args.done) if (hash.set(args.string(), args.string(), settings)) added++
-    changed('hset')
+    changed('hset', count)
     return added
   })
 }

@@ -13,8 +13,9 @@ import { POP_EVENT, PUSH_EVENT } from './events.js'
 
 function pushAll(end: End, args: Arguments) {
   return (list: ListValue, changed: Changed) => {
+    const count = args.remaining
     while (!args.done) list.push(end, args.string())
-    changed(PUSH_EVENT[end])
+    changed(PUSH_EVENT[end], count)
     return list.size
   }
 }
@@ -30,7 +31,7 @@ function popOne(db: Database, key: string, end: End): string | undefined {
 function popMany({ db }: Context, key: string, end: End, count: number): string[] | undefined {
   return db.update(key, ListValue, (list, changed) => {
     const items = Array.from({ length: Math.min(count, list.size) }, () => list.pop(end))
-    if (count > 0) changed(POP_EVENT[end])
+    if (count > 0) changed(POP_EVENT[end], items.length)
     return items
   })
 }

@@ -150,7 +150,7 @@ export const lrem = defineCommand({
     return (
       db.update(key, ListValue, (list, changed) => {
         const removed = list.remove(item, count < 0 ? 'RIGHT' : 'LEFT', Math.abs(count) || Infinity)
-        if (removed > 0) changed('lrem')
+        if (removed > 0) changed('lrem', removed)
         return removed
       }) ?? 0
     )
@@ -166,9 +166,11 @@ export const ltrim = defineCommand({
     const [key, first, last] = [args.key(), args.integer(), args.integer()]
     db.update(key, ListValue, (list, changed) => {
       const { start, count } = spanOfIndexes(first, last, list.size)
+      const removed = list.size - count
       for (let dropped = 0; dropped < start; dropped++) list.pop('LEFT')
       while (list.size > count) list.pop('RIGHT')
-      changed('ltrim')
+      // Also a trim that removes nothing must reach the replicas, whose subscribers hear of it.
+      changed('ltrim', removed || 1)
     })
     return OK
   },

@@ -45,7 +45,7 @@ function move(db: Database, { source, destination, from, to }: Move): string | u
   })
   return db.update(source, ListValue, (list, changed) => {
     list.pop(from)
-    changed(POP_EVENT[from])
+    changed(POP_EVENT[from], 0)
     return item
   })
 }

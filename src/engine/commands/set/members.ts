@@ -28,12 +28,12 @@ function popMany({ db, random, propagate }: Context, key: string, count: number)
     if (count >= set.size) {
       const members = set.toArray()
       set.clear()
-      changed('spop')
+      changed('spop', members.length)
       propagate(['DEL', key])
       return members
     }
     const members = Array.from({ length: count }, () => set.takeAt(randomBelow(random, set.size)))
-    changed('spop')
+    changed('spop', count)
     for (let start = 0; start < count; start += MEMBERS_PER_EFFECT) {
       propagate(['SREM', key, ...members.slice(start, start + MEMBERS_PER_EFFECT)])
     }
@@ -50,7 +50,7 @@ export const sadd = defineCommand({
     db.upsert(args.key(), SetValue, (set, changed) => {
       let added = 0
       while (!args.done) if (set.add(args.string(), settings)) added++
-      if (added > 0) changed('sadd')
+      if (added > 0) changed('sadd', added)
       return added
     }),
 })

@@ -59,7 +59,7 @@ function add({ db, settings }: Context, args: Arguments, increments: boolean): R
         moved++
       }
     }
-    if (added + moved > 0) changed(options.INCR ? 'zincr' : 'zadd')
+    if (added + moved > 0) changed(options.INCR ? 'zincr' : 'zadd', added + moved)
     if (options.INCR) return score === undefined ? null : double(score)
     return options.CH ? added + moved : added
   })

@@ -22,7 +22,7 @@ function pop({ db, engine }: Context, key: string, end: End, most: number): Repl
     zset.take(descending ? zset.size - 1 : 0, count, descending, (member, score) =>
       entries.push([member, double(score)]),
     )
-    if (count > 0) changed(EVENT[end])
+    if (count > 0) changed(EVENT[end], count)
     return entries
   })
 }

@@ -109,7 +109,7 @@ const defineRemoval = (name: string, kind: RangeKind) =>
         db.update(key, SortedSetValue, (zset, changed) => {
           const { start, count } = range(zset)
           zset.take(start, count, false)
-          if (count > 0) changed(name)
+          if (count > 0) changed(name, count)
           return count
         }) ?? 0
       )

@@ -46,7 +46,7 @@ export const xdel = defineCommand({
     db.update(args.key(), StreamValue, (stream, changed) => {
       const ids = args.rest().map((text) => parseId(text))
       const deleted = ids.filter((id) => stream.delete(id)).length
-      if (deleted > 0) changed('xdel')
+      if (deleted > 0) changed('xdel', deleted)
       return deleted
     }) ?? 0,
 })
@@ -88,7 +88,7 @@ export const xsetid = defineCommand({
         stream.lastId = lastId
         stream.entriesAdded = entriesAdded ?? stream.entriesAdded
         if (maxDeletedId > 0n) stream.maxDeletedId = maxDeletedId
-        changed('xsetid', false)
+        changed('xsetid', 1, false)
         return OK
       }) ?? noSuchKey()
     )

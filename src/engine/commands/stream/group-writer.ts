@@ -49,7 +49,7 @@ export class GroupWriter {
     this.consumer ??= this.group.consumers.get(name)
     if (this.consumer === undefined) {
       this.consumer = this.group.addConsumer(name, this.context.now)
-      this.changed('xgroup-createconsumer', false)
+      this.changed('xgroup-createconsumer', 1, false)
       this.context.propagateAs('XGROUP', 'CREATECONSUMER', key, group, name)
     }
     this.consumer.seenTime = this.context.now

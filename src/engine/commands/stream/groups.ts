@@ -62,7 +62,7 @@ export const xgroupCreate = defineCommand({
       const lastId = idText === '$' ? stream.lastId : parseId(idText)
       if (stream.groups.has(name)) throw new ReplyError('BUSYGROUP Consumer Group name already exists')
       stream.addGroup(name, lastId, entriesRead)
-      changed('xgroup-create', isNew)
+      changed('xgroup-create', 1, isNew)
       return OK
     })
   },
@@ -79,7 +79,7 @@ export const xgroupSetid = defineCommand({
       if (args.argv.length > 7) throw subcommandSyntaxError(args.argv)
       group.lastId = idText === '$' ? stream.lastId : parseIdOrEnd(idText)
       group.entriesRead = entriesRead
-      changed('xgroup-setid', false)
+      changed('xgroup-setid', 1, false)
       return OK
     })
   },
@@ -93,7 +93,7 @@ export const xgroupDestroy = defineCommand({
   run: ({ db }, args) =>
     db.update(args.key(), StreamValue, (stream, changed) => {
       if (!stream.deleteGroup(args.string())) return 0
-      changed('xgroup-destroy', false)
+      changed('xgroup-destroy', 1, false)
       return 1
     }) ?? keyRequired(),
 })
@@ -108,7 +108,7 @@ export const xgroupCreateconsumer = defineCommand({
       const name = args.string()
       if (group.consumers.has(name)) return 0
       group.addConsumer(name, now)
-      changed('xgroup-createconsumer', false)
+      changed('xgroup-createconsumer', 1, false)
       return 1
     }),
 })
@@ -124,7 +124,7 @@ export const xgroupDelconsumer = defineCommand({
       if (consumer === undefined) return 0
       const pending = consumer.pending.size
       group.deleteConsumer(consumer)
-      changed('xgroup-delconsumer', false)
+      changed('xgroup-delconsumer', 1, false)
       return pending
     }),
 })

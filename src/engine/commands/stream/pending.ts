@@ -61,7 +61,7 @@ export const xack = defineCommand({
     const ids = args.rest().map((text) => parseId(text))
     return db.update(key, StreamValue, (_, changed) => {
       const acknowledged = ids.filter((id) => group.acknowledge(id)).length
-      if (acknowledged > 0) changed()
+      if (acknowledged > 0) changed(undefined, acknowledged)
       return acknowledged
     })!
   },
