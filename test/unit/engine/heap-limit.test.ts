@@ -1,4 +1,5 @@
 import { connect } from 'node:net'
+import { buffer } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { encodeCommand, plain, Wire } from '../../compat/rig/wire.js'
 import { CLI } from '../../support/holdfast-server.js'
@@ -6,20 +7,19 @@ import { startServerProcess } from '../../support/redis-server.js'
 import { range } from './harness.js'
 
 const HEAP_MEGABYTES = 48
-const MEMBERS = 400_000
 const VALUE = 'v'.repeat(1000)
 
 async function connectToSmallServer() {
   const command = [process.execPath, `--max-old-space-size=${HEAP_MEGABYTES}`, CLI, 'server']
-  const server = await startServerProcess(command, { appendonly: 'no', 'lua-time-limit': 0 })
+  const server = await startServerProcess(command, { appendonly: 'no' })
   onTestFinished(() => server.stop())
   const wire = new Wire(connect(server.port, server.host))
   onTestFinished(() => wire.close())
-  return wire
+  return { server, wire }
 }
 
 test('with no maxmemory, a server on a small heap refuses writes and lives', async () => {
-  const wire = await connectToSmallServer()
+  const { wire } = await connectToSmallServer()
   let last
   for (let megabytes = 0; megabytes < 2 * HEAP_MEGABYTES && !(last instanceof Error); megabytes++) {
     wire.write(range(1000, (i) => encodeCommand(['SET', `${megabytes}:${i}`, VALUE])).join(''))
@@ -30,11 +30,17 @@ test('with no maxmemory, a server on a small heap refuses writes and lives', asy
   expect([await wire.call('FLUSHALL'), await wire.call('SET', 'k', 'v')]).toEqual(['OK', 'OK'])
 })
 
-test('a nearly full server lists a huge key, and refuses to work on a copy of it', async () => {
-  const wire = await connectToSmallServer()
-  const fill = "for i = 1, ARGV[1] do redis.call('sadd', 'k', 'member:' .. i) end"
-  expect(await wire.call('EVAL', fill, 0, MEMBERS)).toBe(null)
+test('a reply of a million items does not fill the heap, and a copy that would is refused', async () => {
+  const { server, wire } = await connectToSmallServer()
+  const socket = connect(server.port, server.host)
+  socket.write('SADD one m\r\nSRANDMEMBER one -1000000\r\nQUIT\r\n')
+  expect((await buffer(socket)).length).toBe(':1\r\n*1000000\r\n+OK\r\n'.length + 1e6 * '$1\r\nm\r\n'.length)
 
+  // About 13 MB of members beside 15 MB of other data, which is just within the limit.
+  await wire.call('SETRANGE', 'other', 15 * 2 ** 20, 'x')
+  for (let first = 0; first < 70_000; first += 5000) {
+    expect(await wire.call('SADD', 'k', ...range(5000, (i) => String(first + i).padEnd(150)))).toBe(5000)
+  }
   for (const command of [
     'COPY k c',
     'SUNIONSTORE c k',
@@ -44,6 +50,4 @@ test('a nearly full server lists a huge key, and refuses to work on a copy of it
   ]) {
     expect(String(await wire.call(...command.split(' '))), command).toMatch(/OOM the result/)
   }
-  wire.write('SMEMBERS k\r\nPING\r\n')
-  expect((await wire.readMany(2)).map(({ value }) => value.length)).toEqual([MEMBERS, 'PONG'.length])
 })
