@@ -16,6 +16,20 @@ function essentials({ value: [entry] }) {
   return { ...entry, value: [...entry.value.slice(0, FIELDS_BEFORE_KEY_SPECS), ...specs] }
 }
 
+const fieldsOf = (flat) =>
+  Object.fromEntries(flat.flatMap((name, at) => (at % 2 ? [] : [[name, flat[at + 1]]])))
+
+/** An argument of COMMAND DOCS as redis-cli would show it. */
+function syntaxOf(argument) {
+  const { name, type, token, flags = [], arguments: parts } = fieldsOf(argument)
+  const value = parts?.map(syntaxOf).join(type === 'oneof' ? '|' : ' ') ?? (type === 'pure-token' ? '' : name)
+  const once = `${token === '""' ? '' : (token ?? '')} ${value}`.trim()
+  const all = flags.includes('multiple')
+    ? `${once} [${flags.includes('multiple_token') ? once : value} ...]`
+    : once
+  return flags.includes('optional') ? `[${all}]` : all
+}
+
 describeAgainstRedis('the command table', (rig) => {
   test('arity, flags, keys, categories and tips are those of Redis', async () => {
     const names = await rig.client.engine.call('COMMAND', 'LIST')
@@ -84,6 +98,19 @@ describeAgainstRedis('the command table', (rig) => {
     for (const { command, engine, redis } of await rig.client.run(commands.map(toCommand))) {
       expect.soft(engine, spell(command)).toBe(redis)
     }
+  })
+
+  test('COMMAND DOCS gives each command a summary, and the syntax that Redis gives', async () => {
+    const names = await rig.client.engine.call('COMMAND', 'LIST')
+    const [ours, theirs] = await Promise.all(
+      [rig.client.engine, rig.client.redis].map(async (wire) =>
+        fieldsOf(await wire.call('COMMAND', 'DOCS', ...names)),
+      ),
+    )
+    const usages = (docs) =>
+      names.map((name) => [name, ...(fieldsOf(docs[name]).arguments ?? []).map(syntaxOf)].join(' '))
+    expect(usages(ours)).toEqual(usages(theirs))
+    expect(names.filter((name) => !fieldsOf(ours[name]).summary)).toEqual([])
   })
 
   test('lists and look-ups', () =>

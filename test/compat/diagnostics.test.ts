@@ -59,7 +59,7 @@ describeAgainstRedis(
       expect(Number(median)).toBeLessThan(buckets[0] + 1)
 
       await rig.configure({ 'latency-tracking-info-percentiles': '0 12.5 100' })
-      await rig.same(latencystats)
+      await rig.same('CONFIG RESETSTAT', latencystats)
       await rig.configure({ 'latency-tracking': 'no' })
       await rig.same(latencystats, 'CONFIG RESETSTAT', 'GET k', 'LATENCY HISTOGRAM')
     })

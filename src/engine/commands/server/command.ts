@@ -5,6 +5,7 @@ import { syntaxError } from '../../errors.js'
 import { compileGlob } from '../../glob.js'
 import { map, type Reply, ReplyError, set, status } from '../../resp/reply.js'
 import { categoriesOf, describeCommand, keyFlagsOf } from './command-info.js'
+import { manualOf } from './manual.js'
 
 const common = { flags: ['loading', 'stale'], categories: ['connection'] } as const
 const unordered = { ...common, tips: ['nondeterministic_output_order'] }
@@ -37,7 +38,7 @@ function documentAll(commands: Iterable<Command>): Reply {
   return map(
     [...commands].flatMap(({ name, group, subcommands }) => {
       const nested = subcommands === undefined ? [] : ['subcommands', documentAll(subcommands.values())]
-      return [name, map(['group', group, ...nested])]
+      return [name, map(['group', group, ...manualOf(name), ...nested])]
     }),
   )
 }
@@ -123,7 +124,7 @@ export const help = defineCommand({
     'COUNT',
     '    The number of commands.',
     'DOCS [<command-name> ...]',
-    '    The group and the subcommands of each command.',
+    '    The summary, the syntax and the subcommands of each command.',
     'GETKEYS <full-command> | GETKEYSANDFLAGS <full-command>',
     '    The keys among the arguments, alone or with what is done to each.',
     'LIST [FILTERBY (MODULE <name>|ACLCAT <category>|PATTERN <pattern>)]',
