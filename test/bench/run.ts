@@ -4,6 +4,9 @@ import { availableParallelism, cpus, totalmem } from 'node:os'
 import { parseArgs } from 'node:util'
 import { format } from 'prettier'
 import { has } from '../support/programs.js'
+import { compareFakes } from './engine/fakes.js'
+import { measureEngineScale } from './engine/scale.js'
+import { measureEngine } from './engine/speed.js'
 import { compareCaches, compareLimiters } from './library/correctness.js'
 import { measureExpress, measureLibrary } from './library/speed.js'
 import { measureRedlock } from './locks/redlock.js'
@@ -21,6 +24,9 @@ const SECTIONS = {
   locks: measureLocks,
   redlock: measureRedlock,
   persistence: measurePersistence,
+  engine: measureEngine,
+  'engine-scale': measureEngineScale,
+  fakes: compareFakes,
 }
 
 const { values: options, positionals } = parseArgs({
