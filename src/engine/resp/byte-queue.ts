@@ -1,8 +1,17 @@
 const EMPTY: Buffer = Buffer.alloc(0)
 
 // Up to here, building a string in JavaScript beats the call into Node.
-const LONGEST_BUILT_TEXT = 6
+const LONGEST_BUILT_TEXT = 12
 const LONGEST_LOOPED_SEARCH = 16
+/** The arguments for `String.fromCharCode`, one list for each length. */
+const CODES = Array.from({ length: LONGEST_BUILT_TEXT + 1 }, (_, length) => Array.from({ length }, () => 0))
+
+const LONGEST_NAME = 24
+const RECENT_NAMES = Array.from({ length: 256 }, () => '')
+
+const CR = 13
+const ZERO = 48
+const MOST_PLAIN_DIGITS = 8
 
 /** Bytes that arrived and are not yet parsed. However they are cut up, each is copied and searched O(1) times. */
 export class ByteQueue {
@@ -47,9 +56,39 @@ export class ByteQueue {
   text(from: number, to: number): string {
     const { buffer, start } = this
     if (to - from > LONGEST_BUILT_TEXT) return buffer.toString('latin1', start + from, start + to)
-    let text = ''
-    for (let offset = from; offset < to; offset++) text += String.fromCharCode(buffer[start + offset]!)
-    return text
+    const codes = CODES[to - from]!
+    for (let index = 0; index < codes.length; index++) codes[index] = buffer[start + from + index]!
+    return String.fromCharCode.apply(null, codes)
+  }
+
+  /** As `text(0, length)`, for one of a few words that keep coming. V8 hashes a string once, so a reused one is looked up faster. */
+  name(length: number): string {
+    if (length > LONGEST_NAME) return this.text(0, length)
+    const { buffer, start } = this
+    let slot = 0
+    for (let offset = 0; offset < length; offset++) slot = (slot * 31 + buffer[start + offset]!) & 0xff
+    const recent = RECENT_NAMES[slot]!
+    let isSame = recent.length === length
+    for (let offset = 0; isSame && offset < length; offset++)
+      isSame = recent.charCodeAt(offset) === buffer[start + offset]
+    return isSame ? recent : (RECENT_NAMES[slot] = this.text(0, length))
+  }
+
+  /** Takes a whole line of `marker` and a plain number above 0, such as `$12`. For any other it gives 0 and takes nothing. */
+  takePlainHeader(marker: number): number {
+    const { buffer, start } = this
+    const last = Math.min(this.end - 2, start + 1 + MOST_PLAIN_DIGITS)
+    if (last < start + 2 || buffer[start] !== marker || buffer[start + 1] === ZERO) return 0
+    let value = 0
+    let position = start + 1
+    for (; position < last; position++) {
+      const digit = buffer[position]! - ZERO
+      if (digit < 0 || digit > 9) break
+      value = value * 10 + digit
+    }
+    if (value === 0 || buffer[position] !== CR) return 0
+    this.skip(position + 2 - start)
+    return value
   }
 
   skip(count: number): void {

@@ -14,9 +14,12 @@ export interface RequestLimits {
 
 const NO_LIMITS: RequestLimits = { longestBulk: Infinity, isAuthenticated: true }
 
+const { MAX_STRING_LENGTH } = constants
 const LONGEST_LINE = 64 * 1024
 /** Redis takes 2^31 - 1, but V8 ends the process long before an array is that long. */
 const MOST_ARGUMENTS = 2 ** 24
+/** Room for more is made as they come, since a count may be a lie. */
+const MOST_RESERVED_ARGUMENTS = 64
 const MOST_UNAUTHENTICATED_ARGUMENTS = 10
 const LONGEST_UNAUTHENTICATED_BULK = 16 * 1024
 
@@ -24,15 +27,16 @@ const CR = 13
 const LF = 10
 const STAR = 42
 const DOLLAR = 36
-const ZERO = 48
 const UNREAD = -1
+const BETWEEN_REQUESTS: string[] = []
 
 /** Reads requests, as arrays of bulk strings or as inline commands, from bytes cut up in any way. */
 export class RequestParser {
   /** How many bytes the requests returned so far took up. */
   consumed = 0
   private readonly input = new ByteQueue()
-  private argv: string[] = []
+  private argv = BETWEEN_REQUESTS
+  private filled = 0
   private missingArguments = 0
   private bulkLength = UNREAD
 
@@ -64,12 +68,13 @@ export class RequestParser {
     for (; this.missingArguments > 0; this.missingArguments--) {
       if (this.bulkLength === UNREAD && !this.readBulkLength()) return undefined
       if (input.length < this.bulkLength + 2) return undefined
-      this.argv.push(input.text(0, this.bulkLength))
+      const argument = this.filled === 0 ? input.name(this.bulkLength) : input.text(0, this.bulkLength)
+      this.argv[this.filled++] = argument
       input.skip(this.bulkLength + 2)
       this.bulkLength = UNREAD
     }
     const { argv } = this
-    this.argv = []
+    this.argv = BETWEEN_REQUESTS
     return argv
   }
 
@@ -84,24 +89,23 @@ export class RequestParser {
   }
 
   private readArgumentCount(): boolean {
-    const end = this.findLineEnd(CR, 'too big mbulk count string')
-    if (end < 0 || end + 2 > this.input.length) return false
-    const count = this.takeHeader(end)
-    if (count === undefined || count > MOST_ARGUMENTS) throw new ProtocolError('invalid multibulk length')
+    const count = this.input.takePlainHeader(STAR) || this.takeHeader(STAR, 'too big mbulk count string')
+    if (count === undefined) return false
+    if (!(count <= MOST_ARGUMENTS)) throw new ProtocolError('invalid multibulk length')
     if (count > MOST_UNAUTHENTICATED_ARGUMENTS && !this.limits.isAuthenticated) {
       throw new ProtocolError('unauthenticated multibulk length')
     }
     this.missingArguments = Math.max(count, 0)
+    this.argv = new Array<string>(Math.min(this.missingArguments, MOST_RESERVED_ARGUMENTS))
+    this.filled = 0
     return true
   }
 
   private readBulkLength(): boolean {
     const { input, limits } = this
-    const end = this.findLineEnd(CR, 'too big bulk count string')
-    if (end < 0 || end + 2 > input.length) return false
-    if (input.at(0) !== DOLLAR) throw new ProtocolError(`expected '$', got '${input.text(0, 1)}'`)
-    const length = this.takeHeader(end) ?? -1
-    if (length < 0 || length > limits.longestBulk || length > constants.MAX_STRING_LENGTH) {
+    const length = input.takePlainHeader(DOLLAR) || this.takeHeader(DOLLAR, 'too big bulk count string')
+    if (length === undefined) return false
+    if (!(length >= 0 && length <= limits.longestBulk && length <= MAX_STRING_LENGTH)) {
       throw new ProtocolError('invalid bulk length')
     }
     if (length > LONGEST_UNAUTHENTICATED_BULK && !limits.isAuthenticated) {
@@ -117,17 +121,15 @@ export class RequestParser {
     return end
   }
 
-  /** Takes a line such as `$12` and gives its number. Only an unusual one is made into a string first. */
-  private takeHeader(end: number): number | undefined {
+  /** Takes a line such as `$-1` and gives its number: NaN if it has none, `undefined` until all of it is there. */
+  private takeHeader(marker: number, tooLong: string): number | undefined {
     const { input } = this
-    let isPlain = end > 1 && end < 10 && input.at(1) !== ZERO
-    let value = 0
-    for (let offset = 1; isPlain && offset < end; offset++) {
-      const digit = input.at(offset) - ZERO
-      isPlain = digit >= 0 && digit <= 9
-      value = value * 10 + digit
+    const end = this.findLineEnd(CR, tooLong)
+    if (end < 0 || end + 2 > input.length) return undefined
+    if (input.at(0) !== marker) {
+      throw new ProtocolError(`expected '${String.fromCharCode(marker)}', got '${input.text(0, 1)}'`)
     }
-    const number = isPlain ? value : parseInteger(input.text(1, end))
+    const number = parseInteger(input.text(1, end)) ?? NaN
     input.skip(end + 2)
     return number
   }
