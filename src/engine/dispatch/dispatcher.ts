@@ -12,9 +12,25 @@ const NEVER_QUEUED = new Set(['exec', 'discard', 'multi', 'watch', 'quit', 'rese
 /** How a browser's request begins, or goes on, when a web page aims it at this port. */
 const HTTP = /^(post|host:)$/i
 
+/** How long the requests of one batch may share a reading of the wall clock. Commands see whole milliseconds. */
+const LONGEST_FROZEN_MS = 0.1
+
 /** Takes a request from admission through execution to its effects. */
 export class Dispatcher {
+  /** By the monotonic clock: when the first call since the time was frozen began, and when the last one ended. */
+  private firstStartedAt = NaN
+  private lastEndedAt = NaN
+
   constructor(private readonly engine: Engine) {}
+
+  /**
+   * To be called before serving requests that have all arrived. Each may be run as of any moment from then until its
+   * reply, so they need not each read the wall clock, which takes a tenth as long as a GET.
+   */
+  beginBatch(): void {
+    this.engine.freezeTime()
+    this.firstStartedAt = NaN
+  }
 
   /** Serves a client's request. Gives `false` if CLIENT PAUSE holds it back, to be offered again later. */
   serve(session: Session, argv: readonly string[]): boolean {
@@ -25,7 +41,7 @@ export class Dispatcher {
       return true
     }
     session.lastCommand = command
-    engine.freezeTime()
+    if (this.lastEndedAt - this.firstStartedAt > LONGEST_FROZEN_MS) this.beginBatch()
     const refusal = command ? engine.admission.check(session, command, argv) : engine.commands.unknown(argv)
     if (refusal === undefined && engine.pause.holds(session, command!, argv)) return false
 
@@ -58,6 +74,7 @@ export class Dispatcher {
     const { clock, keyspace, monitors, slowlog, stats } = this.engine
     const { changes } = keyspace
     const startedAt = clock.monotonic()
+    if (Number.isNaN(this.firstStartedAt)) this.firstStartedAt = startedAt
     // A script is shown before the commands it calls.
     const isShownFirst = monitors.isActive && command.group === 'scripting'
     if (isShownFirst) monitors.show(context, command, argv)
@@ -73,7 +90,8 @@ export class Dispatcher {
       context.propagate(argv)
 
     if (context.session.role === 'loader') return reply
-    const milliseconds = clock.monotonic() - startedAt
+    this.lastEndedAt = clock.monotonic()
+    const milliseconds = this.lastEndedAt - startedAt
     stats.countCall(command, milliseconds, reply)
     slowlog.consider(context, command, argv, milliseconds)
     if (monitors.isActive && !isShownFirst) monitors.show(context, command, argv)

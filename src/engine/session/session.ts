@@ -26,7 +26,7 @@ export class Session implements RequestLimits {
   readonly output: Output
   readonly watch = new Watch()
   readonly createdAt: number
-  activeAt: number
+  activeAt = 0
   name = ''
   lastCommand: Command | undefined
   transaction: Transaction | undefined
@@ -174,12 +174,13 @@ export class Session implements RequestLimits {
   serveInput(): void {
     const { engine, parser } = this
     this.isBackedUp = false
+    engine.dispatcher.beginBatch()
     while (this.state === 'open' && !this.isWaiting) {
       if ((this.isBackedUp = this.mustWaitForReader())) break
       const argv = this.postponed ?? this.nextRequest()
       if (argv === undefined) break
       this.postponed = argv.length === 0 || engine.dispatcher.serve(this, argv) ? undefined : argv
-      this.activeAt = argv.length === 0 ? engine.clock.now() : engine.now
+      this.activeAt = engine.now
       if (this.isPostponed) break
     }
     const isStalled = this.isWaiting || this.isBackedUp || this.isPostponed
