@@ -190,6 +190,7 @@ export class Database {
     const old = this.table
     const watchedBefore = new Set([...this.watches.keys()].filter((key) => this.isLive(key)))
     this.table = table
+    if (table.size > 0) this.markUsed()
     for (const key of this.watches.keys())
       if (watchedBefore.has(key) || this.isLive(key)) this.touchWatches(key)
     for (const key of this.waiters.keys()) this.keyspace.readyKeys.push({ db: this, key })
@@ -238,9 +239,14 @@ export class Database {
 
   private add(key: string, value: Value, hash?: number): number {
     const row = this.table.append(key, value, hash)
+    this.markUsed()
     this.table.setUsageAt(row, this.keyspace.usage.initial())
     this.keyspace.notifications.send(this.index, key, 'new')
     return row
+  }
+
+  private markUsed(): void {
+    if (this.index >= this.keyspace.firstUnused) this.keyspace.firstUnused = this.index + 1
   }
 
   private setDeadline(row: number, at: number | undefined): void {

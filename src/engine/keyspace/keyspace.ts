@@ -29,6 +29,8 @@ export class Keyspace {
   changes = 0
   /** Set while a command from the log or the primary runs. It must find the keys it found there, so none expires. */
   isReplaying = false
+  /** The databases from this index on have never held a key. Few programs use any but the first. */
+  firstUnused = 0
   private readonly holdsOnDiscarding = new Set<'replica' | 'loading' | 'pause'>()
 
   constructor(private readonly engine: Engine) {
@@ -65,7 +67,7 @@ export class Keyspace {
   /** The estimated memory of all entries. */
   get bytes(): number {
     let bytes = 0
-    for (const { table } of this.databases) bytes += table.bytes
+    for (let index = 0; index < this.firstUnused; index++) bytes += this.databases[index]!.table.bytes
     return bytes
   }
 
