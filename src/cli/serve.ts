@@ -1,5 +1,7 @@
 import { appendFileSync, rmSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { performance } from 'node:perf_hooks'
+import { type Clock, systemClock } from '../base/clock.js'
 import { HoldfastError } from '../base/errors.js'
 import type { LogLevel } from '../engine/engine.js'
 import type { Setting } from '../engine/settings/setting.js'
@@ -17,6 +19,9 @@ import { Server } from '../server/server.js'
 import type { Service } from '../server/service.js'
 import * as setting from '../server/settings.js'
 
+/** Read twice for each command. No test fakes this process's timers, so the global's getter can be skipped. */
+const processClock: Clock = { ...systemClock, monotonic: () => performance.now() }
+
 export interface Program {
   services: readonly Service[]
   /** Directives that apply unless the file or the flags say otherwise. */
@@ -31,6 +36,7 @@ export async function serve(args: readonly string[], { services, defaults }: Pro
     services,
     defaults: directivesOf({ dir: '.', ...defaults }),
     directives: [...(file === undefined ? [] : readConfigFile(file)), ...expandIncludes(directives)],
+    clock: processClock,
     network: gatheringTcpNetwork,
     configFile: file && resolve(file),
     log: (level, text) => writeLine(formatLine(level, text)),
