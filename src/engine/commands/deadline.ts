@@ -36,6 +36,6 @@ export function applyDeadline(
     propagateAs('DEL', key)
   } else {
     db.expire(key, deadline)
-    propagateAs('PEXPIREAT', key, String(deadline), ...conditions)
+    if (engine.effects.isObserved) propagateAs('PEXPIREAT', key, String(deadline), ...conditions)
   }
 }

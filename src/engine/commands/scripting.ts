@@ -32,7 +32,8 @@ function defineEval(name: string): CommandDefinition {
     keys: isReadOnly
       ? flagged(countedKeys(2), 'RO', 'access')
       : flagged(countedKeys(2), 'RW', 'access', 'update'),
-    flagsFor({ scripts }, [, text = '']) {
+    flagsFor({ scripts }, argv) {
+      const text = argv[1] ?? ''
       const script = isBySha ? scripts.find(text) : readShebang(text)
       return script === undefined || script instanceof ReplyError ? mask : admissionFlags(mask, script.flags)
     },

@@ -1,7 +1,6 @@
 import type { Engine } from '../engine.js'
 import { wrongType } from '../errors.js'
 import type { KeyWaiter } from '../session/blocking.js'
-import { hashOf } from '../structures/hash-of.js'
 import { MutableString, textOf } from '../structures/mutable-string.js'
 import { SetMap } from '../structures/set-map.js'
 import { KeyTable } from './key-table.js'
@@ -103,10 +102,9 @@ export class Database {
   /** Stores a value of any type over any other. An empty collection deletes the key instead. */
   set(key: string, value: Value, event?: string, expiry?: number | typeof KEEP_TTL): void {
     if (typeof value !== 'string' && value.isEmpty) return void this.delete(key)
-    const hash = hashOf(key)
-    let row = this.locateToWrite(key, hash)
+    let row = this.locateToWrite(key)
     if (row === ABSENT) {
-      row = this.add(key, value, hash)
+      row = this.add(key, value)
     } else {
       this.table.setValueAt(row, value)
       this.use(row)
@@ -216,8 +214,8 @@ export class Database {
   }
 
   // Even a replica, if it is writable, must clear an expired entry out of a write's way.
-  private locateToWrite(key: string, hash?: number): number {
-    const row = this.table.indexOf(key, hash)
+  private locateToWrite(key: string): number {
+    const row = this.table.indexOf(key)
     if (row === ABSENT || !this.isExpiredAt(row)) return row
     this.discard(row, 'expired')
     return ABSENT
@@ -237,8 +235,8 @@ export class Database {
     this.table.setUsageAt(row, this.keyspace.usage.touched(this.table.usageAt(row)))
   }
 
-  private add(key: string, value: Value, hash?: number): number {
-    const row = this.table.append(key, value, hash)
+  private add(key: string, value: Value): number {
+    const row = this.table.append(key, value)
     this.markUsed()
     this.table.setUsageAt(row, this.keyspace.usage.initial())
     this.keyspace.notifications.send(this.index, key, 'new')

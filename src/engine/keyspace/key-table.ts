@@ -34,10 +34,19 @@ export class KeyTable extends Dict<Value> {
   bytes = 0
   observer: KeyObserver | undefined = undefined
   private epoch = 0
+  private lastFound = 0
   private readers: TableReader[] = []
 
   constructor() {
     super(EXTRA_COLUMNS)
+  }
+
+  /** A command or a script often looks one key up several times, and comparing it costs less than hashing it. */
+  override indexOf(key: string, hash?: number): number {
+    if (this.lastFound < this.size && this.keyAt(this.lastFound) === key) return this.lastFound
+    const row = super.indexOf(key, hash)
+    if (row >= 0) this.lastFound = row
+    return row
   }
 
   override append(key: string, value: Value, hash?: number): number {

@@ -39,11 +39,11 @@ function defineExpire(name: string, unit: TimeUnit) {
       const { db, now } = context
       const key = args.key()
       const time = args.string()
-      const conditions = readConditions(args)
+      const conditions = args.done ? undefined : readConditions(args)
       const deadline = parseDeadline(time, unit, now, name)
       if (db.findValue(key) === undefined) return 0
-      if (!conditions.every((holds) => holds(db.expiresAt(key) ?? Infinity, deadline))) return 0
-      applyDeadline(context, key, deadline, [...new Set(args.argv.slice(3))])
+      if (conditions?.some((holds) => !holds(db.expiresAt(key) ?? Infinity, deadline))) return 0
+      applyDeadline(context, key, deadline, conditions && [...new Set(args.argv.slice(3))])
       return 1
     },
   })

@@ -8,7 +8,10 @@ export const time = defineCommand({
   arity: 1,
   flags: ['loading', 'stale', 'fast'],
   tips: ['nondeterministic_output'],
-  run: ({ now }) => [String(Math.floor(now / 1000)), String((now % 1000) * 1000)],
+  run({ now }) {
+    const seconds = Math.floor(now / 1000)
+    return [String(seconds), String((now - seconds * 1000) * 1000)]
+  },
 })
 
 export const info = defineCommand({

@@ -27,7 +27,10 @@ function hashString(text: string): number {
 }
 
 export function nils(count: number): Value[] {
-  return new Array<Value>(count).fill(undefined)
+  // `fill` is a call into V8's runtime, which takes longer than making a small table does.
+  const values = new Array<Value>(count)
+  for (let at = 0; at < count; at++) values[at] = undefined
+  return values
 }
 
 /** The keys of a table that are not in its array part. A removed key keeps its slot, with a nil value. */

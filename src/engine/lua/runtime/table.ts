@@ -3,7 +3,7 @@ import { HashPart, nils } from './hash-part.js'
 import type { Value } from './values.js'
 
 // V8 keeps a longer array as a dictionary.
-const MAX_SIZE_BITS = 25
+const MAX_SIZE = 2 ** 25
 const BYTES_PER_SLOT = 8
 const NO_HASH_PART = new HashPart(0)
 
@@ -11,7 +11,7 @@ const ceilLog2 = (count: number) => 32 - Math.clz32(count - 1)
 
 function hashPartFor(count: number): HashPart {
   if (count === 0) return NO_HASH_PART
-  if (count > 2 ** MAX_SIZE_BITS) outOfMemory()
+  if (count > MAX_SIZE) outOfMemory()
   const size = 1 << ceilLog2(count)
   reserve(3 * size * BYTES_PER_SLOT)
   return new HashPart(size)
@@ -181,7 +181,7 @@ export class LuaTable {
     const { array, hash } = this
     const newHash = hashPartFor(fields)
     if (arraySize !== array.length) {
-      if (arraySize > 2 ** MAX_SIZE_BITS) outOfMemory()
+      if (arraySize > MAX_SIZE) outOfMemory()
       reserve(arraySize * BYTES_PER_SLOT)
       this.array = nils(arraySize)
       for (let at = Math.min(arraySize, array.length) - 1; at >= 0; at--) this.array[at] = array[at]
