@@ -1,7 +1,7 @@
 const EMPTY: Buffer = Buffer.alloc(0)
 
 // Up to here, building a string in JavaScript beats the call into Node.
-const LONGEST_BUILT_TEXT = 12
+const LONGEST_BUILT_TEXT = 18
 const LONGEST_LOOPED_SEARCH = 16
 /** The arguments for `String.fromCharCode`, one list for each length. */
 const CODES = Array.from({ length: LONGEST_BUILT_TEXT + 1 }, (_, length) => Array.from({ length }, () => 0))
