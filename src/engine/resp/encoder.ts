@@ -25,7 +25,8 @@ export function writeReply(sink: Sink, reply: Reply, protocol: Protocol): void {
 }
 
 function writeBulk(sink: Sink, bytes: string): void {
-  if (bytes.length <= LONGEST_JOINED_BULK) sink.append(`$${bytes.length}\r\n${bytes}\r\n`)
+  if (bytes.length < BULK_HEADERS.length) sink.append(BULK_HEADERS[bytes.length]! + bytes + '\r\n')
+  else if (bytes.length <= LONGEST_JOINED_BULK) sink.append(`$${bytes.length}\r\n${bytes}\r\n`)
   else writeApart(sink, `$${bytes.length}\r\n`, bytes)
 }
 
