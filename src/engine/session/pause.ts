@@ -10,6 +10,7 @@ export class Pause {
   private endsAt = 0
   private timer: Timer | undefined
   private writeHolds = 0
+  private dataHolds = 0
 
   constructor(private readonly engine: Engine) {}
 
@@ -42,15 +43,25 @@ export class Pause {
     }
   }
 
+  /** As `holdWrites`, but for clients' changes to the data alone: messages, expiry and eviction go on. */
+  holdDataChanges(): () => void {
+    this.dataHolds++
+    return () => {
+      this.dataHolds--
+      this.wake()
+    }
+  }
+
   stop(): void {
     this.timer?.cancel()
   }
 
   /** Whether the command must wait. If so, the session is woken when the pause ends. */
   holds(session: Session, command: Command, argv: readonly string[]): boolean {
-    if (!this.isOn || session.role === 'replica') return false
+    if ((!this.isOn && this.dataHolds === 0) || session.role === 'replica') return false
     const writes = this.engine.admission.flagsOf(session, command, argv) & (Flag.write | Flag.may_replicate)
     if (this.scope !== 'all' && !writes) return false
+    if (!this.isOn && command.group === 'pubsub') return false
     this.postponed.add(session)
     return true
   }

@@ -44,6 +44,10 @@ export class AppendLog {
     return this.queue.reduce((sum, batch) => sum + batch.size, 0)
   }
 
+  get isIdle(): boolean {
+    return this.queue.length === 0
+  }
+
   append(effects: readonly Effect[]): void {
     const batch = this.openBatch()
     // During a fault only expiry and a primary still write, and reads must go on.

@@ -22,6 +22,8 @@ import { Store } from './store.js'
 export interface Persistence extends RunningService {
   /** To be called in the tick in which all data was replaced without effects, as by a full sync. */
   datasetReplaced(): void
+  /** What an acknowledgement of all writes so far must wait for, if anything. Rejects while the disk fails. */
+  pendingSync(): Promise<void> | undefined
 }
 
 export function persistenceOn(fileSystem: FileSystem): Service<Persistence> {
@@ -59,6 +61,7 @@ function start(server: ServerContext, fileSystem: FileSystem): Persistence {
       engine.keyspace.changes++
       store.journal.restart()
     },
+    pendingSync: () => store.journal.pendingSync(),
     load: () => store.open(),
     prepareStop: (options) => store.prepareStop(options),
     close: () => store.close(),
@@ -89,5 +92,5 @@ function startWithoutFiles({ engine, settings }: ServerContext): Persistence {
   settings.onChange(appendOnly, refuse)
   settings.onChange(saveRules, refuse)
   addCommands(engine, undefined)
-  return { datasetReplaced: () => undefined }
+  return { datasetReplaced: () => undefined, pendingSync: () => undefined }
 }

@@ -47,6 +47,10 @@ export class Journal {
     return this.retryTimer !== undefined
   }
 
+  get syncsBeforeReplying(): boolean {
+    return this.isWanted && this.server.settings.get(appendFsync) === 'always'
+  }
+
   private get isWanted(): boolean {
     return this.server.settings.get(appendOnly) === true
   }
@@ -70,12 +74,28 @@ export class Journal {
   /** Drops the present log, and builds a new one from the data if the settings ask for one. */
   restart(): void {
     this.stop().catch((error) => this.server.log('warning', `Cannot close the log: ${messageOf(error)}`))
-    if (this.isWanted) this.rewriteInBackground()
+    if (!this.isWanted) return
+    this.rewriteInBackground()
+    if (!this.syncsBeforeReplying) return
+    // No write can be made safe before the new log is listed. Should that fail, the writers are told MISCONF.
+    const { engine } = this.server
+    const release = engine.pause.holdDataChanges()
+    void this.rewrites.inTurn(() => engine.atomically(release))
+  }
+
+  /** What a reply given now would wait for, if anything. Rejects while the disk fails. */
+  pendingSync(): Promise<void> | undefined {
+    if (!this.syncsBeforeReplying) return undefined
+    if (this.fault) return Promise.reject(this.fault)
+    return this.isListed && this.log!.isIdle ? undefined : this.sync()
   }
 
   /** Resolves once a start would find every write so far. */
   async sync(): Promise<void> {
-    if (this.isWanted && !this.isListed) await (this.rewrites.result ?? this.rewrite())
+    if (this.isWanted && !this.isListed) {
+      if (!this.rewrites.isRunning) this.rewriteInBackground()
+      await this.rewrites.result
+    }
     await this.log?.sync()
   }
 

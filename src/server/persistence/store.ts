@@ -8,7 +8,7 @@ import type { FolderLock } from './folder-lock.js'
 import { Journal } from './journal.js'
 import { Loader, type TornTail } from './loader.js'
 import { Saver } from './saver.js'
-import { appendFsync, appendOnly, saveRules } from './settings.js'
+import { appendOnly, saveRules } from './settings.js'
 
 /** A server's data on disk, from taking the folder to giving it up. */
 export class Store {
@@ -75,7 +75,7 @@ export class Store {
     const { settings } = this.server
     const isLogged = settings.get(appendOnly)
     await this.journal.sync().catch((error: unknown) => {
-      const areRepliesSynced = settings.get(appendFsync) === 'always' && this.journal.isListed
+      const areRepliesSynced = this.journal.syncsBeforeReplying && this.journal.isListed
       if (!areRepliesSynced && save !== false) throw error
     })
     if (save ?? settings.get(saveRules)!.length > 0) {

@@ -17,6 +17,7 @@ import { Sync, type SyncEffects } from './sync.js'
 const FIRST_RETRY_MS = 50
 const LONGEST_RETRY_MS = 1000
 const MOST_REPORTED_FAILURES = 100
+const NOTHING_ACKNOWLEDGED = -1
 
 /** Keeps this node in step with one primary: dials, runs a `Sync` on the link, and dials again when it is lost. */
 export class Follower {
@@ -31,6 +32,7 @@ export class Follower {
   private retryMs = FIRST_RETRY_MS
   private lastFailure = ''
   private announcedPort = 0
+  private acknowledgedOffset = NOTHING_ACKNOWLEDGED
   private readonly failedCommands = new Set<string>()
 
   constructor(
@@ -54,6 +56,7 @@ export class Follower {
     const { clock, network, settings } = this.server
     const link = (this.link = network.dial(this.primary))
     this.heardAt = clock.monotonic()
+    this.acknowledgedOffset = NOTHING_ACKNOWLEDGED
     link.attach({
       data: (chunk) => this.link === link && this.receive(chunk),
       close: (error) =>
@@ -179,7 +182,18 @@ export class Follower {
     this.server.log('warning', `${command} from the primary failed, so the data may now differ: ${reason}`)
   }
 
+  /** WAIT counts on the offset, so it waits for the log as a reply does. Until then the last one is the sign of life. */
   private acknowledge(): void {
-    this.link?.write(encodeCommand(['REPLCONF', 'ACK', String(this.history.offset)]))
+    const { link } = this
+    const { offset } = this.history
+    const send = (safeOffset: number) => {
+      if (this.link !== link) return
+      this.acknowledgedOffset = Math.max(this.acknowledgedOffset, safeOffset)
+      link?.write(encodeCommand(['REPLCONF', 'ACK', String(this.acknowledgedOffset)]))
+    }
+    const synced = this.server.service(persistence)?.pendingSync()
+    send(synced ? this.acknowledgedOffset : offset)
+    // After a failure, the next tick asks again.
+    synced?.then(() => send(offset)).catch(() => undefined)
   }
 }

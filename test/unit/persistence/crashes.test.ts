@@ -151,15 +151,23 @@ test('with snapshots alone, a power cut at any step of a save leaves the old dum
   expect(await valueIn(disk.afterPowerCut())).toBe('replaced')
 })
 
-test('a power cut while the log is being switched on leaves the dump in force', async () => {
+test('a power cut while the log is being switched on loses neither the dump nor a later write', async () => {
   const disk = new MemoryDisk(STARTS['a folder with a dump'])
   const stored = await openStored({ disk, appendonly: 'no' })
   const writer = new Writer(stored)
   const crashes = []
-  disk.beforeStep = ({ index }) => void crashes.push(disk.afterPowerCut(index), disk.afterKill())
+  const crash = (seed?) =>
+    crashes.push({
+      acknowledged: [...writer.acknowledged],
+      disks: [disk.afterPowerCut(seed), disk.afterKill()],
+    })
+  disk.beforeStep = ({ index }) => void crash(index)
   await stored.client.config('SET', 'appendonly', 'yes')
-  while ((await persistenceInfo(stored.client)).aof_rewrite_in_progress === '1') await writer.write()
+  await writer.write()
+  crash()
   await jobsDone(stored.client)
-  for (const left of crashes) await expectWhole(left, { acknowledged: [], hasOld: true }, 'before')
-  await expectWhole(disk.afterPowerCut(), { acknowledged: writer.acknowledged, hasOld: true }, 'after')
+  expect(writer.acknowledged).not.toEqual([])
+  for (const [step, { acknowledged, disks }] of crashes.entries()) {
+    for (const left of disks) await expectWhole(left, { acknowledged, hasOld: true }, `step ${step}`)
+  }
 })

@@ -1,21 +1,11 @@
 import { describe, expect, test, vi } from 'vitest'
 import { contentsOf, everyType, jobsDone, persistenceInfo, run } from '../../support/dataset.js'
 import { openStored } from '../../support/stored-engine.js'
-import { diskError, MemoryDisk } from './memory-disk.js'
+import { diskError, gate, MemoryDisk } from './memory-disk.js'
 
 const SOON = { interval: 1, timeout: 20_000 }
 const keysAfter = async (disk) => (await (await openStored({ disk })).client.keys('*')).sort()
 const syncsOf = (disk) => disk.steps.filter((step) => /^sync .*incr/.test(step)).length
-
-/** Stops the disk at the next step of this kind, until `open` is called. */
-function gate(disk, kind) {
-  const gate = {}
-  const opened = new Promise((resolve) => (gate.open = resolve))
-  gate.reached = new Promise((resolve) => {
-    disk.beforeStep = (step) => (step.kind === kind ? (resolve(), opened) : undefined)
-  })
-  return gate
-}
 
 describe('by default', () => {
   test('nobody hears of a write before it is synced, and one fsync serves all who wait', async () => {
@@ -89,6 +79,26 @@ describe('by default', () => {
     expect(await later.client.mget('rescued', 'gone', 'reborn')).toEqual(['5', null, '1'])
   })
 })
+
+test.each([
+  ['always', 0],
+  ['everysec', 2],
+])(
+  'while the log is switched on under %s, reads, messages and %i writes go on',
+  async (appendfsync, count) => {
+    const disk = new MemoryDisk()
+    const { client, connect } = await openStored({ disk, appendonly: 'no', appendfsync })
+    const [writer, scripter] = [connect(), connect()]
+    await Promise.all([writer.ping(), scripter.ping()])
+    const rename = gate(disk, 'rename')
+    await client.config('SET', 'appendonly', 'yes')
+    const writes = [writer.set('a', 1), scripter.eval("redis.call('SET', 'b', 1)", 0)]
+    await rename.reached
+    expect([await client.publish('channel', 'hello'), await client.dbsize()]).toEqual([0, count])
+    rename.open()
+    await Promise.all(writes)
+  },
+)
 
 test('under everysec a reply waits for the write, and the fsync follows within a second', async () => {
   const disk = new MemoryDisk()

@@ -169,3 +169,13 @@ export class MemoryDisk {
     await this.beforeStep({ kind, path, index: this.steps.length - 1 })
   }
 }
+
+/** Stops the disk at the next step of this kind, until `open` is called. */
+export function gate(disk, kind) {
+  const gate = {}
+  const opened = new Promise((resolve) => (gate.open = resolve))
+  gate.reached = new Promise((resolve) => {
+    disk.beforeStep = (step) => (step.kind === kind ? (resolve(), opened) : undefined)
+  })
+  return gate
+}

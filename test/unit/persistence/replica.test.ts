@@ -1,0 +1,68 @@
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { createEngine } from '../../../src/server/index.js'
+import { memoryNetwork } from '../../../src/server/network/memory.js'
+import { diskFileSystem } from '../../../src/server/persistence/file-system.js'
+import { openStored } from '../../support/stored-engine.js'
+import { gate, MemoryDisk } from './memory-disk.js'
+
+const SOON = { interval: 1, timeout: 20_000 }
+
+/** A primary, and a node with default settings on a disk in memory that is yet to follow it. */
+async function startPair() {
+  const disk = new MemoryDisk()
+  for (const name of Object.keys(diskFileSystem)) {
+    const spy = vi.spyOn(diskFileSystem, name).mockImplementation((...args) => disk[name](...args))
+    onTestFinished(() => spy.mockRestore())
+  }
+  const network = memoryNetwork()
+  const engines = [
+    await createEngine({ network }),
+    await createEngine({ network, dir: '/data', save: '', 'enable-debug-command': 'yes' }),
+  ]
+  onTestFinished(async () => {
+    for (const engine of engines.toReversed()) await engine.close()
+  })
+  const { host, port } = await engines[0].listen()
+  const [primary, replica] = engines.map((engine) => engine.client())
+  return { disk, primary, replica, follow: () => replica.replicaof(host, port) }
+}
+
+const afterPowerCut = async (disk, key) => (await openStored({ disk: disk.afterPowerCut() })).client.get(key)
+
+test('WAIT counts a replica only once it has synced the write', async () => {
+  const { disk, primary, replica, follow } = await startPair()
+  await follow()
+  await primary.set('first', 1)
+  await primary.wait(1, 0)
+  await vi.waitUntil(() => replica.get('first'), SOON)
+  const sync = gate(disk, 'sync')
+  await primary.set('key', 1)
+  await sync.reached
+  const early = await primary.wait(1, 10)
+  sync.open()
+  expect([early, await primary.wait(1, 0), await afterPowerCut(disk, 'key')]).toEqual([0, 1, '1'])
+})
+
+test('until a full sync is on its disk, a replica follows and serves, and WAIT does not count it', async () => {
+  const { disk, primary, replica, follow } = await startPair()
+  await primary.set('copied', 1)
+  const rename = gate(disk, 'rename')
+  await follow()
+  await rename.reached
+  await primary.set('streamed', 1)
+  await vi.waitUntil(() => replica.get('streamed'), SOON)
+  const early = await primary.wait(1, 10)
+  rename.open()
+  expect([early, await primary.wait(1, 0), await afterPowerCut(disk, 'copied')]).toEqual([0, 1, '1'])
+})
+
+test('a replica that is promoted right after a full sync acknowledges no write that it could lose', async () => {
+  const { disk, replica, follow } = await startPair()
+  const rename = gate(disk, 'rename')
+  await follow()
+  await rename.reached
+  await replica.replicaof('NO', 'ONE')
+  const survivor = replica.set('key', 1).then(() => afterPowerCut(disk, 'key'))
+  setTimeout(rename.open, 10)
+  expect(await survivor).toBe('1')
+})
