@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { SnapshotEncoder } from '../../src/engine/rdb/snapshot-encoder.js'
 import { startServer } from '../../src/server/embedded.js'
 import { contentsOf } from '../support/datasets.js'
@@ -112,6 +112,30 @@ describe('a replica', () => {
     await replica.redis.config('SET', 'masterauth', 'right')
     await inStep(primary, replica)
     expect(replica.log.join()).not.toMatch(/mistaken|right/)
+  })
+
+  scenario('logs in as masteruser', async ({ node }) => {
+    const primary = await node('primary', { requirepass: 'right' })
+    const replica = await node('replica', {
+      replicaof: primary.address,
+      masteruser: 'nobody',
+      masterauth: 'right',
+    })
+    await until(() => replica.log.join().includes('WRONGPASS'))
+    await replica.redis.config('SET', 'masteruser', 'default')
+    await inStep(primary, replica)
+  })
+
+  scenario('takes no more while its heap is full, and says so once', async ({ node }) => {
+    const [primary, replica] = await pair(node)
+    const room = vi.spyOn(replica.server.engine.memory, 'heapRoom', 'get').mockReturnValue(-1)
+    await primary.redis.set('key', 1)
+    await sleep(5000)
+    expect(await replica.redis.get('key')).toBe(null)
+    expect(replica.log.filter((line) => line.includes('max-old-space-size'))).toHaveLength(1)
+    room.mockRestore()
+    await inStep(primary, replica)
+    expect(await replica.redis.get('key')).toBe('1')
   })
 
   test.each([

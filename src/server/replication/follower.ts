@@ -102,7 +102,8 @@ export class Follower {
     this.server.engine.atomically(() => {
       try {
         // A replica may neither refuse a write nor evict, so all it can do for its process is stop following.
-        if (this.state === 'connected' && this.server.engine.memory.heapRoom < 0) {
+        // In the handshake too, as the chunk that ends it can bring more of the stream.
+        if (this.server.engine.memory.heapRoom < 0) {
           throw new SyncError("its data does not fit in this node's heap: raise --max-old-space-size")
         }
         this.sync?.receive(chunk)

@@ -66,3 +66,18 @@ test('a replica that is promoted right after a full sync acknowledges no write t
   setTimeout(rename.open, 10)
   expect(await survivor).toBe('1')
 })
+
+test('redis.set_repl chooses between the log and the replicas', async () => {
+  const { disk, primary, replica, follow } = await startPair()
+  const script = `for _, name in ipairs({ 'NONE', 'AOF', 'REPLICA', 'ALL' }) do
+    redis.set_repl(redis['REPL_' .. name]) redis.call('RPUSH', KEYS[1], name) end`
+  await replica.eval(script, 1, 'list')
+  const reopened = await openStored({ disk: disk.afterPowerCut() })
+  expect(await reopened.client.lrange('list', 0, -1)).toEqual(['AOF', 'ALL'])
+
+  await follow()
+  await primary.wait(1, 0)
+  await primary.eval(script, 1, 'list')
+  await primary.wait(1, 0)
+  expect(await replica.lrange('list', 0, -1)).toEqual(['REPLICA', 'ALL'])
+})
