@@ -110,6 +110,8 @@ export class Blocking {
   serveReadyKeys(): void {
     const { readyKeys } = this.engine.keyspace
     if (readyKeys.length === 0 || this.isServing) return
+    // A load passes through states that are long gone.
+    if (this.engine.keyspace.isLoading) return
     this.isServing = true
     try {
       // Serving one key may ready another, as BLMOVE does; the loop reaches those too.

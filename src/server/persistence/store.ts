@@ -59,12 +59,14 @@ export class Store {
   /** Replaces the data by the log's. */
   reloadLog(): Promise<void> {
     return this.reload(async () => {
-      await this.journal.rewrites.result
       await this.journal.sync()
-      const manifest = await this.folder.log.readManifest()
-      if (manifest === undefined) throw new Error(`${this.folder.log.manifestPath} is missing`)
-      this.server.engine.keyspace.stage().commit()
-      await this.loader.loadLog(manifest)
+      // No rewrite may take the half-loaded data for its base.
+      await this.journal.rewrites.inTurn(async () => {
+        const manifest = await this.folder.log.readManifest()
+        if (manifest === undefined) throw new Error(`${this.folder.log.manifestPath} is missing`)
+        this.server.engine.keyspace.stage().commit()
+        await this.loader.loadLog(manifest)
+      })
     })
   }
 
@@ -98,10 +100,10 @@ export class Store {
   }
 
   private async reload(work: () => Promise<unknown>): Promise<void> {
-    const { keyspace } = this.server.engine
+    const { engine } = this.server
     this.loader = new Loader(this.server, this.folder, this.closing.signal)
-    keyspace.isLoading = true
-    await (this.loading = work()).finally(() => (keyspace.isLoading = false))
+    engine.keyspace.isLoading = true
+    await (this.loading = work()).finally(() => engine.atomically(() => (engine.keyspace.isLoading = false)))
   }
 
   private async takeFolder(): Promise<void> {

@@ -106,6 +106,7 @@ export class Follower {
         if (this.server.engine.memory.heapRoom < 0) {
           throw new SyncError("its data does not fit in this node's heap: raise --max-old-space-size")
         }
+        if (this.server.engine.keyspace.isLoading) throw new SyncError('this node is reloading its files')
         this.sync?.receive(chunk)
         this.announcePort()
       } catch (error) {

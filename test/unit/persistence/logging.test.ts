@@ -247,3 +247,32 @@ describe('a rewrite', () => {
     expect(await keysAfter(disk.afterPowerCut())).toEqual(['later', 'new'])
   })
 })
+
+describe('DEBUG LOADAOF', () => {
+  test('gives a blocked client nothing that was taken before', async () => {
+    const { client, connect, server } = await openStored({ disk: new MemoryDisk() })
+    await run(client, [
+      ['RPUSH', 'jobs', 'done'],
+      ['LPOP', 'jobs'],
+    ])
+    const popped = connect().blpop('jobs', 0)
+    await vi.waitUntil(() => server.engine.blocking.count === 1, SOON)
+    await client.debug('LOADAOF')
+    await client.rpush('jobs', 'new')
+    expect(await popped).toEqual(['jobs', 'new'])
+  })
+
+  test('loses nothing to a rewrite that the write before it sets off', async () => {
+    const disk = new MemoryDisk()
+    const { client } = await openStored({ disk, 'auto-aof-rewrite-min-size': '1kb' })
+    disk.beforeRead = async (path) => {
+      for (let turn = 0; turn < 30 && path.endsWith('.rdb'); turn++) await new Promise(setImmediate)
+    }
+    await run(client, [
+      ['SET', 'key', 'x'.repeat(2000)],
+      ['DEBUG', 'LOADAOF'],
+    ])
+    await jobsDone(client)
+    expect([await client.keys('*'), await keysAfter(disk.afterPowerCut())]).toEqual([['key'], ['key']])
+  })
+})

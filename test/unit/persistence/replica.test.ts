@@ -81,3 +81,20 @@ test('redis.set_repl chooses between the log and the replicas', async () => {
   await primary.wait(1, 0)
   expect(await replica.lrange('list', 0, -1)).toEqual(['REPLICA', 'ALL'])
 })
+
+test('a write that reaches a replica during DEBUG LOADAOF is applied once', async () => {
+  const { disk, primary, replica, follow } = await startPair()
+  await follow()
+  await primary.wait(1, 0)
+  await primary.rpush('list', 'before')
+  await primary.wait(1, 0)
+  disk.beforeRead = async (path) => {
+    if (!path.endsWith('.incr.aof')) return
+    disk.beforeRead = () => undefined
+    await primary.rpush('list', 'during')
+    await new Promise(setImmediate)
+  }
+  await replica.debug('LOADAOF')
+  await primary.wait(1, 0)
+  expect(await replica.lrange('list', 0, -1)).toEqual(['before', 'during'])
+})
