@@ -201,7 +201,7 @@ export class Server implements ServerContext {
 
   private async prepareStop(options: StopOptions & { signal: AbortSignal }): Promise<void> {
     // A write that came after the last save would be acknowledged and then lost.
-    this.engine.pause.begin('write', Infinity)
+    const resumeWrites = this.engine.pause.holdWrites()
     try {
       // SHUTDOWN's own call ends first, so that services see the engine between commands.
       await Promise.resolve()
@@ -214,7 +214,7 @@ export class Server implements ServerContext {
       }
     } catch (error) {
       if (this.isClosed) return
-      this.engine.atomically(() => this.engine.pause.end())
+      this.engine.atomically(resumeWrites)
       this.stopping = undefined
       this.log('warning', `The server goes on: ${messageOf(error)}`)
       throw error

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { jobsDone, persistenceInfo, run } from '../../support/dataset.js'
 import { openStored } from '../../support/stored-engine.js'
-import { diskError, MemoryDisk } from './memory-disk.js'
+import { diskError, gate, MemoryDisk } from './memory-disk.js'
 
 async function openUnlogged(directives = {}) {
   const disk = new MemoryDisk()
@@ -75,6 +75,19 @@ describe('a stop', () => {
     await run(client, [['BGSAVE'], ['SET', 'late', 1]])
     await server.shutdown()
     expect(await saved()).toEqual(['late'])
+  })
+
+  test('takes no write after its save has begun, even on CLIENT UNPAUSE', async () => {
+    const { client, server, disk } = await openUnlogged()
+    const rename = gate(disk, 'rename')
+    const stopped = server.shutdown({ save: true })
+    await rename.reached
+    await client.client('UNPAUSE')
+    const late = client.set('late', 1).catch((error) => error.message)
+    await new Promise(setImmediate)
+    rename.open()
+    await stopped
+    expect(await late).toBe('Connection is closed.')
   })
 
   test('is called off when it would lose data', async () => {
