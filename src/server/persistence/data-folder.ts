@@ -11,6 +11,7 @@ export class DataFolder {
   readonly path: string
   readonly dumpPath: string
   readonly draftDumpPath: string
+  readonly unloadedDumpPath: string
   /** Before 7.0 the log was one file. */
   readonly singleLogPath: string
   readonly log: LogFolder
@@ -24,6 +25,7 @@ export class DataFolder {
     this.path = settings.get(dir)
     this.dumpPath = join(this.path, dumpName)
     this.draftDumpPath = join(this.path, `temp-${dumpName}`)
+    this.unloadedDumpPath = `${this.dumpPath}.unloaded`
     this.singleLogPath = join(this.path, logName)
     this.log = new LogFolder(fileSystem, join(this.path, toText(settings.get(appendDirName))), logName)
   }

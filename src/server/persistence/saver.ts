@@ -3,7 +3,7 @@ import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
 import { messageOf } from '../config/directive.js'
 import type { ServerContext } from '../service.js'
 import type { DataFolder } from './data-folder.js'
-import { replaceFile } from './files.js'
+import { readChunks, replaceFile } from './files.js'
 import { Job, wasCancelled } from './job.js'
 import type { Journal } from './journal.js'
 import { saveRules } from './settings.js'
@@ -11,6 +11,9 @@ import { writeSnapshot } from './snapshot-file.js'
 
 const CHECK_INTERVAL_MS = 1000
 const RETRY_INTERVAL_MS = 5000
+/** A field in the header of our dumps, which Redis skips. */
+const OUR_MARK = 'holdfast-dump'
+const LONGEST_HEADER = 128
 
 /** Writes the RDB file, when asked to and by the `save` rules. */
 export class Saver {
@@ -19,6 +22,7 @@ export class Saver {
   private changesAtLastSave = 0
   private isWatching = false
   private isScheduled = false
+  private mustSpareDump = false
   private timer: Timer | undefined
 
   constructor(
@@ -46,15 +50,31 @@ export class Saver {
     this.scheduleCheck()
   }
 
+  /**
+   * To be called when the log was loaded. Only a dump of our own is sure to hold nothing that the log lacks: another
+   * may have been copied in, or written by a Redis that ran here with its log off. No save may destroy that.
+   */
+  async spareForeignDump(): Promise<void> {
+    const { dumpPath, unloadedDumpPath, log } = this.folder
+    if (!(await this.folder.has(dumpPath)) || (await this.isDumpOurs().catch(() => false))) return
+    this.mustSpareDump = true
+    this.server.log(
+      'warning',
+      `${dumpPath} was not written by Holdfast, and the log was loaded in its place. The next save renames it to ` +
+        `${unloadedDumpPath}. To start from it, stop with SHUTDOWN NOSAVE and move ${log.path} away`,
+    )
+  }
+
   /** Saves the data as it is now. Takes the place of a save that is running. */
   async save(): Promise<void> {
     const { engine, clock, log } = this.server
     const { fileSystem, dumpPath, draftDumpPath } = this.folder
-    const snapshot = new SnapshotEncoder(engine)
+    const snapshot = new SnapshotEncoder(engine, { aux: { [OUR_MARK]: '1' } })
     const { changes } = engine.keyspace
     const setLogAside = this.journal.markOutdated()
     try {
       await this.job.run(async (signal) => {
+        if (this.mustSpareDump) await this.moveDumpAside()
         try {
           const paths = { path: dumpPath, temporary: draftDumpPath }
           await replaceFile(fileSystem, paths, (file) => writeSnapshot(snapshot, file, signal))
@@ -94,6 +114,20 @@ export class Saver {
     this.timer?.cancel()
     this.job.cancel()
     return this.job.inTurn(() => undefined)
+  }
+
+  private async isDumpOurs(): Promise<boolean> {
+    for await (const start of readChunks(this.folder.fileSystem, this.folder.dumpPath)) {
+      return start.subarray(0, LONGEST_HEADER).includes(OUR_MARK)
+    }
+    return false
+  }
+
+  private async moveDumpAside(): Promise<void> {
+    const { fileSystem, path, dumpPath, unloadedDumpPath } = this.folder
+    if (await this.folder.has(dumpPath)) await fileSystem.rename(dumpPath, unloadedDumpPath)
+    await fileSystem.syncFolder(path)
+    this.mustSpareDump = false
   }
 
   private scheduleCheck(): void {

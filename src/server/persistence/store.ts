@@ -130,6 +130,7 @@ export class Store {
         `Loaded ${keys} keys from ${source} in ${this.loader.progress.seconds.toFixed(3)} s`,
       )
     }
+    if (source !== folder.dumpPath) await this.saver.spareForeignDump()
     const resumes = isLogged && source === folder.log.manifestPath
     if (tail) {
       if (resumes) await this.cutOff(tail)

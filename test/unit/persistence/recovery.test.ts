@@ -35,6 +35,17 @@ describe('what a start loads', () => {
     expect((await open(logOf(SET_A, { [DUMP]: dumpOf('dumped') }))).keys).toEqual(['a', 'base'])
   })
 
+  test("the log, and never destroys another program's dump beside it", async () => {
+    const { client, disk, logged } = await open(logOf(SET_A, { [DUMP]: dumpOf('dumped') }))
+    expect(logged).toContainEqual(expect.stringContaining('was not written by Holdfast'))
+    await client.save()
+    await client.save()
+    const again = await open(disk.afterPowerCut().files())
+    await again.client.save()
+    expect(again.logged.join()).not.toContain('was not written by Holdfast')
+    expect((await open({ [DUMP]: again.disk.files()[`${DUMP}.unloaded`] })).keys).toEqual(['dumped'])
+  })
+
   test('a dump that is alone, without its expired keys, and the new log holds it too', async () => {
     const expired = [252, littleEndian(1000, 8), 0, string('expired'), string('5')]
     const { client, disk } = await open({ [DUMP]: rdbFile(10, expired, 0, string('dumped'), string('1')) })
