@@ -30,6 +30,13 @@ export class DataFolder {
     this.log = new LogFolder(fileSystem, join(this.path, toText(settings.get(appendDirName))), logName)
   }
 
+  /** Once newer data is on disk, so that no start can go back to the log of Redis 6. */
+  async setSingleLogAside(): Promise<void> {
+    if (this.singleLogPath === this.log.path || !(await this.has(this.singleLogPath))) return
+    await this.fileSystem.rename(this.singleLogPath, `${this.singleLogPath}.outdated`)
+    await this.fileSystem.syncFolder(this.path)
+  }
+
   async has(path: string): Promise<boolean> {
     return (await this.fileSystem.size(path)) !== undefined
   }

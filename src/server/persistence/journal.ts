@@ -143,6 +143,7 @@ export class Journal {
     return async () => {
       if (!isOff || lastRewrite !== this.lastRewrite) return
       await this.rewrites.inTurn(async () => {
+        await this.folder.setSingleLogAside()
         if (!(await this.folder.log.exists())) return
         const path = await this.folder.log.setAside()
         this.server.log('notice', `The log is switched off and older than the dump: moved it to ${path}`)

@@ -145,6 +145,7 @@ export class Store {
     this.closing.signal.throwIfAborted()
     if (resumes) await journal.resume()
     else if (isLogged) await journal.rewrite()
+    if (isLogged && source === folder.singleLogPath) await folder.setSingleLogAside()
   }
 
   /** The form that the settings ask for comes first, but data in the other form is never taken for no data. */

@@ -76,6 +76,14 @@ describe('what a start loads', () => {
     )
   })
 
+  test.each(['yes', 'no'])('not that file once it is outdated, after appendonly %s', async (appendonly) => {
+    const { client, disk } = await open({ '/data/appendonly.aof': SET_A }, { appendonly })
+    await client.set('newer', 1)
+    await client.save()
+    await disk.remove('/data/appendonlydir')
+    expect((await open(disk.files())).keys).toEqual(['a', 'newer'])
+  })
+
   test('a manifest as an editor saves it, with quoted names and history', async () => {
     const manifest = '\xef\xbb\xbf# mine\r\nFILE "my log" seq 4 type i\r\n\r\nfile gone seq 1 type h'
     const { keys, client, disk } = await open({
