@@ -6,8 +6,10 @@ import { decompress, GREATEST_EXPANSION } from './lzf.js'
 /** A read that pauses whenever it has run out of bytes, and is resumed once more have been fed. */
 export type Reading<T> = Generator<void, T, void>
 
-// At worst, a packed element of two bytes becomes a string and a slot in an array.
-const UNPACKED_BYTES_PER_BYTE = 16
+// A packed element of two bytes becomes a string, a slot in an array and a row of a collection.
+const UNPACKED_ELEMENT_BYTES = 96
+// V8 ends the process when an array grows far past this.
+const MOST_UNPACKED_ELEMENTS = 2 ** 26
 
 // Most compressed strings are short, and become text at once.
 const scratch = Buffer.allocUnsafeSlow(16 * 1024)
@@ -33,6 +35,11 @@ export class RdbInput {
   /** How many bytes have been consumed. */
   get offset(): number {
     return this.bufferOffset + this.position
+  }
+
+  /** How many elements one packed structure may have. */
+  get mostElements(): number {
+    return Math.min(this.room / UNPACKED_ELEMENT_BYTES, MOST_UNPACKED_ELEMENTS)
   }
 
   /** Takes over `chunk`, and tells whether the paused read can go on. */
@@ -145,7 +152,7 @@ export class RdbInput {
   /** A string that holds a packed structure. */
   *blob(): Reading<Buffer> {
     const text = this.tryString() ?? (yield* this.string())
-    if (text.length * UNPACKED_BYTES_PER_BYTE > this.room) throw new RdbTooLarge()
+    if (text.length > this.room) throw new RdbTooLarge()
     return Buffer.from(text, 'latin1')
   }
 

@@ -1,6 +1,6 @@
 // A listpack: its size in bytes (4), its count of elements (2), the elements, and 0xff. An element is a number or
 // a string, followed by its own size, which lets Redis walk backwards.
-import { RdbError } from './format.js'
+import { RdbError, RdbTooLarge } from './format.js'
 
 const HEADER_SIZE = 6
 const UNKNOWN_COUNT = 0xffff
@@ -23,7 +23,7 @@ function damaged(): RdbError {
 }
 
 /** The elements in order, with numbers in decimal. */
-export function readListpack(bytes: Buffer): string[] {
+export function readListpack(bytes: Buffer, mostElements = Infinity): string[] {
   const end = bytes.length - 1
   if (end < HEADER_SIZE || bytes.readUInt32LE(0) !== bytes.length || bytes[end] !== END) throw damaged()
   const elements: string[] = []
@@ -32,7 +32,7 @@ export function readListpack(bytes: Buffer): string[] {
     const size = elementSize(bytes, at, first)
     const next = at + size + trailerSize(size)
     if (next > end) throw damaged()
-    elements.push(readElement(bytes, at, first, size))
+    if (elements.push(readElement(bytes, at, first, size)) > mostElements) throw new RdbTooLarge()
     at = next
   }
   const count = bytes.readUInt16LE(4)

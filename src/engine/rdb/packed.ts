@@ -1,5 +1,5 @@
 // The packed forms that are read and never written. Each gives its elements in order, with numbers in decimal.
-import { RdbError } from './format.js'
+import { RdbError, RdbTooLarge } from './format.js'
 
 const END = 0xff
 /** In place of a one-byte length: four bytes of length follow. */
@@ -48,18 +48,19 @@ class Cursor {
 }
 
 /** A small set of integers: their width, their count, and the integers in rising order. */
-export function readIntset(bytes: Buffer): string[] {
+export function readIntset(bytes: Buffer, mostElements = Infinity): string[] {
   const cursor = new Cursor(bytes, 'an intset')
   const width = cursor.unsigned(4)
   const count = cursor.unsigned(4)
   cursor.require([2, 4, 8].includes(width) && cursor.position + width * count === bytes.length)
+  if (count > mostElements) throw new RdbTooLarge()
   return Array.from({ length: count }, () => String(cursor.signed(width)))
 }
 
 const ZIPLIST_INTEGER_SIZES: Record<number, number> = { 0xfe: 1, 0xc0: 2, 0xf0: 3, 0xd0: 4, 0xe0: 8 }
 
 /** What Redis used before 7.0 where it now uses a listpack. */
-export function readZiplist(bytes: Buffer): string[] {
+export function readZiplist(bytes: Buffer, mostElements = Infinity): string[] {
   const cursor = new Cursor(bytes, 'a ziplist')
   cursor.require(cursor.unsigned(4) === bytes.length)
   cursor.skip(4) // Where the last element starts.
@@ -78,6 +79,7 @@ export function readZiplist(bytes: Buffer): string[] {
       cursor.require(first >= 0xf1 && first <= 0xfd)
       elements.push(String(first - 0xf1))
     }
+    if (elements.length > mostElements) throw new RdbTooLarge()
     previousSize = cursor.position - start
   }
   cursor.require(count === 0xffff || count === elements.length)
@@ -85,7 +87,7 @@ export function readZiplist(bytes: Buffer): string[] {
 }
 
 /** A small hash, before Redis 2.6. Gives fields and values in turn. */
-export function readZipmap(bytes: Buffer): string[] {
+export function readZipmap(bytes: Buffer, mostElements = Infinity): string[] {
   const cursor = new Cursor(bytes, 'a zipmap')
   const count = cursor.unsigned(1)
   const elements: string[] = []
@@ -95,6 +97,7 @@ export function readZipmap(bytes: Buffer): string[] {
     const unused = cursor.unsigned(1)
     elements.push(cursor.text(length))
     cursor.skip(unused)
+    if (elements.length > mostElements) throw new RdbTooLarge()
   }
   cursor.require(count >= LONG_LENGTH || count * 2 === elements.length)
   return elements

@@ -8,11 +8,14 @@ import { Type, UNKNOWN_ENTRIES_READ } from './format.js'
 import { toCount, type RdbInput, type Reading } from './input.js'
 import { damagedStream, ID_SIZE, readId, readNode } from './stream-node.js'
 
+/** What a pending entry takes while its consumer is not known yet. */
+const UNOWNED_ENTRY_BYTES = 128
+
 export function* readStream(input: RdbInput, type: number, settings: Settings): Reading<StreamValue> {
   const stream = new StreamValue()
   for (let left = yield* input.length(); left > 0; left--) {
     const nodeId = readId(yield* input.blob())
-    for (const { id, fields } of readNode(nodeId, yield* input.blob())) {
+    for (const { id, fields } of readNode(nodeId, yield* input.blob(), input.mostElements)) {
       if (id <= stream.lastId) throw damagedStream()
       stream.append(id, fields, settings)
     }
@@ -62,6 +65,7 @@ function* readDeliveries(
     const key = (yield* input.raw(ID_SIZE)).toString('latin1')
     if (unowned.has(key)) throw damagedStream()
     unowned.set(key, { deliveryTime: yield* input.time(), deliveryCount: yield* input.length() })
+    input.checkRoom({ bytes: unowned.size * UNOWNED_ENTRY_BYTES })
   }
   for (let left = yield* input.length(); left > 0; left--) {
     const name = yield* input.string()

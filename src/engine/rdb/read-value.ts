@@ -116,7 +116,7 @@ function* readPacked<T extends Structure>(
   settings: Settings,
   collection = builder.create(),
 ): Reading<T> {
-  const elements = unpack(yield* input.blob())
+  const elements = unpack(yield* input.blob(), input.mostElements)
   if (elements.length % builder.width !== 0) throw new RdbError('an element lacks its value')
   for (let at = 0; at < elements.length; at += builder.width) {
     if (!builder.add(collection, elements[at]!, elements[at + builder.width - 1]!, settings)) throw repeated()
@@ -125,7 +125,7 @@ function* readPacked<T extends Structure>(
   return collection
 }
 
-type Unpack = (bytes: Buffer) => string[]
+type Unpack = (bytes: Buffer, mostElements: number) => string[]
 
 function* readListNodes(input: RdbInput, type: number, settings: Settings): Reading<ListValue> {
   const list = new ListValue()

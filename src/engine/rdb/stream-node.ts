@@ -29,8 +29,8 @@ export function damagedStream(): RdbError {
 }
 
 /** The entries that are not deleted. */
-export function readNode(nodeId: StreamId, bytes: Buffer): StreamEntry[] {
-  const elements = readListpack(bytes)
+export function readNode(nodeId: StreamId, bytes: Buffer, mostElements: number): StreamEntry[] {
+  const elements = readListpack(bytes, mostElements)
   let at = 0
   const take = (count: number) => {
     if (!(count >= 0 && at + count <= elements.length)) throw damagedStream()

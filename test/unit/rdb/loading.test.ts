@@ -119,6 +119,22 @@ describe('a RESTORE payload', () => {
     expect(() => restore(1, HUGE, Array(500).fill(element))).toThrow(RdbTooLarge)
   })
 
+  test('may hold a stream entry that takes half of the memory that is left', async () => {
+    const { client } = await openStored()
+    await client.xadd('stream', '1-1', 'field', 'x'.repeat(50_000))
+    expect(restoreValue(await client.dumpBuffer('stream'), settings, 100_000).size).toBe(1)
+  })
+
+  test('is refused before its packed elements or pending entries outgrow the memory that is left', () => {
+    const restoreWithin =
+      (room, ...value) =>
+      () =>
+        restoreValue(payload(10, value), settings, room)
+    const pending = Array.from({ length: 60 }, (_, index) => [index, Buffer.alloc(23), 1])
+    expect(restoreWithin(5000, 15, 0, 0, 1, 0, 1, string('g'), 0, 0, 60, pending, 0)).toThrow(RdbTooLarge)
+    expect(restoreWithin(5000, 20, string(writeListpack(Array(100).fill(1))))).toThrow(RdbTooLarge)
+  })
+
   test('with any bytes changed is either refused or gives a sound value', async () => {
     const { client } = await openStored({ rdbcompression: 'no' })
     await run(client, everyType())
