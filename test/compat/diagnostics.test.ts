@@ -106,6 +106,22 @@ describeAgainstRedis(
       }
     })
 
+    test('a key keeps its uses when it is renamed or moved', async () => {
+      await rig.configure({ 'maxmemory-policy': 'allkeys-lfu', 'lfu-log-factor': 0, 'lfu-decay-time': 0 })
+      await rig.same('SET a x', 'GET a', 'PERSIST a', 'OBJECT FREQ a', 'RENAME a b', 'OBJECT FREQ b')
+      await rig.same('MOVE b 1', 'SELECT 1', 'OBJECT FREQ b')
+    })
+
+    test('a key that RESTORE, COPY or RENAME replaces is announced as new', async () => {
+      await rig.same('MSET a x b y')
+      const payload = await rig.same('DUMP a')
+      await rig.configure({ 'notify-keyspace-events': 'EAn' })
+      const listener = await rig.connect()
+      await listener.same('PSUBSCRIBE *')
+      await rig.same(['RESTORE', 'b', 0, payload, 'REPLACE'], 'COPY a b REPLACE', 'RENAME a b')
+      await listener.receive(7)
+    })
+
     test('what tools ask of a server', () =>
       rig.same(
         ...['LOLWUT', 'LOLWUT VERSION 7', 'LOLWUT VERSION x', 'MODULE LIST', 'MEMORY PURGE'],

@@ -7,6 +7,7 @@ import { dumpValue, hasValidFooter, restoreValue } from '../../rdb/payload.js'
 import { OK, ReplyError } from '../../resp/reply.js'
 import type { Arguments } from '../../dispatch/arguments.js'
 import type { Context } from '../../dispatch/context.js'
+import { place } from './place.js'
 
 export const dump = defineCommand({
   name: 'dump',
@@ -70,7 +71,8 @@ function runRestore(context: Context, args: Arguments) {
     if (db.delete(key)) propagateAs('DEL', key)
     return OK
   }
-  db.set(key, value, 'restore', expiresAt)
+  place(db, key, value, expiresAt)
+  db.notify(key, 'restore')
   db.setUsage(key, usage)
   if (expiresAt !== undefined && !isAbsolute) {
     context.propagate([args.argv[0]!, key, String(BigInt(expiresAt)), ...args.argv.slice(3), 'ABSTTL'])

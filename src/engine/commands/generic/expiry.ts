@@ -81,5 +81,8 @@ export const persist = defineCommand({
   arity: 2,
   flags: ['write', 'fast'],
   keys: flagged(firstKey, 'RW', 'update'),
-  run: ({ db }, args) => +db.persist(args.key()),
+  run({ db }, args) {
+    const key = args.key()
+    return db.findValue(key) === undefined ? 0 : +db.persist(key)
+  },
 })

@@ -2,22 +2,16 @@ import { type CommandDefinition, defineCommand } from '../../dispatch/command.js
 import { firstKey, flagged, keyAt } from '../../dispatch/keys.js'
 import { noSuchKey, syntaxError } from '../../errors.js'
 import type { Database } from '../../keyspace/database.js'
-import type { Value } from '../../keyspace/value.js'
 import { OK, ReplyError } from '../../resp/reply.js'
 import { databaseAt, readIndex, refuseInCluster } from '../database-index.js'
+import { place } from './place.js'
 
 const sameObject = () => new ReplyError('ERR source and destination objects are the same')
 
-/** To Redis, a key that is replaced whole is a new one. */
-function place(db: Database, key: string, value: Value, deadline: number | undefined): void {
-  const existed = db.has(key)
-  db.set(key, value, undefined, deadline)
-  if (existed) db.notify(key, 'new')
-}
-
-/** Moves an existing key with its expiry. */
+/** Moves an existing key with its expiry, and with its uses, lest a busy key be evicted as a new one. */
 function transfer(from: Database, source: string, to: Database, destination: string, verb: string): void {
   place(to, destination, from.findValue(source)!, from.expiresAt(source))
+  to.table.setUsageAt(to.table.indexOf(destination), from.table.usageAt(from.table.indexOf(source)))
   from.delete(source, `${verb}_from`, 0)
   to.notify(destination, `${verb}_to`)
 }
