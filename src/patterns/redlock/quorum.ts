@@ -216,7 +216,8 @@ export class Quorum implements Arbiter {
   }
 
   private askedOf(claim: Claim): Node[] {
-    return [...this.campaigns.get(claim)!.asked]
+    // A claim may be aborted before its first vote.
+    return [...(this.campaigns.get(claim)?.asked ?? [])]
   }
 
   private canvass<Reply>(

@@ -247,3 +247,13 @@ lockContract("tokens rise when the servers' clocks step back, and across a resta
   tokens.push(await next())
   expect(tokens).toEqual([...new Set(tokens)].sort((one, other) => one - other))
 })
+
+lockContract('an abort between two names gives its reason, and leaves nothing for close', TIMED, async (world, subject) => {
+  const app = await subject.connect()
+  const controller = new AbortController()
+  app.on('lock:acquired', () => controller.abort('stop'))
+  expect(await failureOf(app.acquire(['a', 'b'], { signal: controller.signal }))).toBe('stop')
+  const startedAt = world.now()
+  await app.close()
+  expect([world.now() - startedAt, await subject.leftovers()]).toEqual([0, []])
+})
