@@ -59,8 +59,7 @@ export class LockServer implements Arbiter {
     const key = this.client.keys.lock(claim.name)
     const onToken = (token: number): Granted | undefined => {
       if (token === 0) return undefined
-      // Its batch may have gone out behind the withdrawal.
-      if (claim.isWithdrawn) void this.client.lifecycle.track(this.withdraw(claim))
+      if (claim.isWithdrawn) this.withdrawAgain(claim)
       claim.isSolo = true
       this.warnOfEviction(key)
       return { outcome: 'granted', token, wasUnknown: true }
@@ -85,6 +84,7 @@ export class LockServer implements Arbiter {
   async vote(claim: Claim, mayQueue: boolean): Promise<Answer & { ticket?: number }> {
     const args = [claim.terms.ttlMs, claim.attempts, claim.ticket, Number(mayQueue)]
     const reply = await this.run('ask', claim, args, isGrant)
+    if (claim.isWithdrawn) this.withdrawAgain(claim)
     if (reply[0] === 'upgrade') throw upgradeRefused(claim.name)
     const wasUnknown = reply[1] === 1
     if (reply[0] === 'busy') {
@@ -138,6 +138,11 @@ export class LockServer implements Arbiter {
     const holders = records.flatMap((record) => parseHolder(record) ?? [])
     holders.sort((one, other) => one.token - other.token || +one.since - +other.since)
     return { name, status, holders, waiting, expiresInMs: pttl === NO_EXPIRY ? Infinity : Math.max(0, pttl) }
+  }
+
+  /** A request may run behind its withdrawal: it waited for its batch, met NOSCRIPT or was redirected. */
+  private withdrawAgain(claim: Claim): void {
+    void this.client.lifecycle.track(this.remove(claim).catch((error) => this.retryLater(claim, error, false)))
   }
 
   private run<Reply>(

@@ -257,3 +257,21 @@ lockContract('an abort between two names gives its reason, and leaves nothing fo
   await app.close()
   expect([world.now() - startedAt, await subject.leftovers()]).toEqual([0, []])
 })
+
+for (const options of [{}, { owner: 'saga' }]) {
+  lockContract(`a request that NOSCRIPT puts behind its withdrawal leaves no lock${options.owner ? ', with an owner' : ''}`, TIMED, async (world, subject) => {
+    const app = await subject.connect()
+    await app.withLock('job', () => {}, options)
+    await world.sleep(1)
+    for (const line of app.lines) {
+      void line.failNext(SCRIPT, 'NOSCRIPT No matching script.')
+      line.delay(10)
+    }
+    const controller = new AbortController()
+    const failure = failureOf(app.acquire('job', { ...options, signal: controller.signal }))
+    controller.abort('stop')
+    expect(await failure).toBe('stop')
+    await world.sleep(200)
+    expect(await subject.leftovers()).toEqual([])
+  })
+}
