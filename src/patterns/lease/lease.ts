@@ -10,8 +10,6 @@ export interface LeaseTerms {
   sentAt: number
   /** Extends the lease in Redis by `ttlMs`, and gives false if it is gone. It must never bring one back. */
   renew: () => Promise<boolean>
-  /** No renewal is sent later than this after the grant. Default: no end. */
-  maxHoldMs?: number | undefined
   onLost?: ((error: HoldfastError) => void) | undefined
 }
 
@@ -28,6 +26,7 @@ export function validityMs(ttlMs: number): number {
  */
 export class Lease {
   private deadline: number
+  private renewsUntil = Infinity
   private renewalTimer: Timer | undefined
   private deadlineTimer: Timer | undefined
   private isOver = false
@@ -49,6 +48,11 @@ export class Lease {
 
   get remainingMs(): number {
     return this.deadline - this.sources.clock.monotonic()
+  }
+
+  /** Sends no renewal later than `maxHoldMs` from now. */
+  limitTo(maxHoldMs: number): void {
+    this.renewsUntil = this.sources.clock.monotonic() + maxHoldMs
   }
 
   /** Stops renewing. A lease that was valid until now is never reported lost. */
@@ -77,8 +81,7 @@ export class Lease {
   }
 
   private isPastMaxHold(): boolean {
-    const { sentAt, maxHoldMs = Infinity } = this.terms
-    return this.sources.clock.monotonic() - sentAt >= maxHoldMs
+    return this.sources.clock.monotonic() >= this.renewsUntil
   }
 
   private scheduleRenewal(renewedAt: number): void {

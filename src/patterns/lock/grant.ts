@@ -4,33 +4,25 @@ import { Lease } from '../lease/lease.js'
 import type { Claim } from './claim.js'
 import type { Desk } from './surroundings.js'
 
-export interface GrantFacts {
-  readonly token: number
-  /** When the request that got it was sent, on the monotonic clock. */
-  readonly sentAt: number
-  readonly maxHoldMs: number | undefined
-}
-
 /** A lock as Redis has granted it. All re-entries by the call chain share one. */
 export class Grant implements Activity {
-  readonly token: number
-  private readonly lease: Lease
+  readonly lease: Lease
   readonly grantedAt: number
   private lossError: HoldfastError | undefined
   private watchers: Set<(error: HoldfastError) => void> | undefined
 
+  /** `sentAt` is when the request that got it was sent, on the monotonic clock. */
   constructor(
     private readonly desk: Desk,
     readonly claim: Claim,
-    { token, sentAt, maxHoldMs }: GrantFacts,
+    readonly token: number,
+    sentAt: number,
   ) {
-    this.token = token
     this.grantedAt = desk.clock.monotonic()
     this.lease = new Lease(desk, {
       subject: `the lock "${claim.name}"`,
       ttlMs: claim.terms.ttlMs,
       sentAt,
-      maxHoldMs,
       renew: () => desk.arbiter.renew(claim),
       onLost: (error) => this.onLost(error),
     })

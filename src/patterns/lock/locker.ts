@@ -30,6 +30,11 @@ function parseNames(names: unknown): string[] {
   return requireNames('name', names)
 }
 
+/** Counted from when all names are held, so that a wait takes nothing from the work. A re-entry has no lease. */
+function limitOwnLeases(entries: readonly Entry[], maxHoldMs: number): void {
+  for (const { grant, parent } of entries) if (parent === undefined) grant.lease.limitTo(maxHoldMs)
+}
+
 /** Turns calls into holds: by re-entry where the call chain has the lock, and from the arbiter otherwise. */
 export class Locker {
   private readonly desk: Desk
@@ -103,15 +108,17 @@ export class Locker {
           const bid = new Bid(this.desk, claim, patience)
           const answer = await bid.run()
           if (answer.outcome === 'busy') return { name, waitMs, reason: describeHolder(answer.holder) }
-          const facts = { token: answer.token, sentAt: bid.sentAt, maxHoldMs }
-          const grant = new Grant(this.desk, claim, facts)
+          const grant = new Grant(this.desk, claim, answer.token, bid.sentAt)
           entries.push(new Entry(grant))
           events.emit('lock:acquired', { name, durationMs: grant.grantedAt - startedAt })
         }
         // One name may be lost during the wait for another. No work has run yet, so starting over is safe.
         const lost = entries.find((entry) => entry.grant.loss)
         isComplete = lost === undefined
-        if (lost === undefined) return new Holding(lifecycle, entries, names[0]!)
+        if (lost === undefined) {
+          if (maxHoldMs !== undefined) limitOwnLeases(entries, maxHoldMs)
+          return new Holding(lifecycle, entries, names[0]!)
+        }
         if (lost.parent || clock.monotonic() >= patience.deadline) throw lost.grant.loss!
       } finally {
         if (!isComplete) await leaveAll(entries)

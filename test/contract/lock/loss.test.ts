@@ -275,3 +275,12 @@ for (const options of [{}, { owner: 'saga' }]) {
     expect(await subject.leftovers()).toEqual([])
   })
 }
+
+lockContract('the wait for a later name does not use up the maxHold of an earlier one', TIMED, async (world, subject) => {
+  const [a, b] = [await subject.connect(), await subject.connect()]
+  const blocker = b.withLock('second', () => world.sleep('4s'))
+  await world.sleep(1)
+  const work = () => world.sleep('4s').then(() => 'done')
+  expect(await a.withLock(['first', 'second'], work, { ttl: '1s', maxHold: '5s' })).toBe('done')
+  await blocker
+})
