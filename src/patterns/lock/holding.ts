@@ -9,13 +9,20 @@ import type { Hold, LockContext, LockWork } from './types.js'
 /** Makes its signal and its tokens only for work that asks: an AbortSignal costs as much as a command. */
 class Context implements LockContext {
   declare readonly signal: AbortSignal
+  declare readonly tokens: Record<string, number>
   readonly #holding: Holding
 
-  // On the instance, so that `{ ...context }` keeps the signal.
+  // On the instance, so that `{ ...context }` keeps them.
   static readonly #signal: PropertyDescriptor = {
     enumerable: true,
     get(this: Context) {
       return this.#holding.signal
+    },
+  }
+  static readonly #tokens: PropertyDescriptor = {
+    enumerable: true,
+    get(this: Context) {
+      return Object.fromEntries(this.#holding.entries.map(({ grant }) => [grant.claim.name, grant.token]))
     },
   }
 
@@ -25,10 +32,7 @@ class Context implements LockContext {
   ) {
     this.#holding = holding
     Object.defineProperty(this, 'signal', Context.#signal)
-  }
-
-  get tokens(): Record<string, number> {
-    return Object.fromEntries(this.#holding.entries.map(({ grant }) => [grant.claim.name, grant.token]))
+    Object.defineProperty(this, 'tokens', Context.#tokens)
   }
 }
 

@@ -210,3 +210,9 @@ lockContract(
     expect(world.commands()).toEqual([])
   },
 )
+
+lockContract("a copy of the work's context is whole", TIMED, async (_, subject) => {
+  const app = await subject.connect()
+  const copy = await app.withLock('job', (context) => ({ ...context }))
+  expect(copy).toEqual({ signal: expect.any(AbortSignal), token: expect.any(Number), tokens: { job: copy.token } })
+})
