@@ -79,7 +79,8 @@ end
 local function addHold(claim, expiry)
   if not kind then
     kind, isTaken = kindOf(claim), true
-    call('SET', lock, 'holdfast ' .. kind)
+    -- Expiring from the start, in case a forbidden command stops the script halfway.
+    call('SET', lock, 'holdfast ' .. kind, 'PXAT', digits(expiry))
     call('DEL', holds, grants)
   end
   setExpiry(claim, expiry)
