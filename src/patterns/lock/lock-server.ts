@@ -101,6 +101,11 @@ export class LockServer implements Arbiter {
     return isPositive(await this.run('renew', claim, args, isPositive))
   }
 
+  /** Takes the lock here too if it is free, for a claim that holds it on most of a RedLock's nodes. */
+  spread(claim: Claim): Promise<unknown> {
+    return this.run('spread', claim, [claim.terms.ttlMs, claim.attempts])
+  }
+
   /** Undoes the grant that an attempt got, and keeps the claim's place if it may queue. */
   giveBack(claim: Claim, attempt: number, mayQueue: boolean): Promise<unknown> {
     return this.run('giveBack', claim, [attempt, claim.ticket, Number(mayQueue)])

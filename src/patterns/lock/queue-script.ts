@@ -256,6 +256,16 @@ function operations.renew(ttl, attempt, token)
   return 1
 end
 
+-- Gives a RedLock's holder a node that it lacks, ahead of the queue, since those in it wait for that holder.
+function operations.spread(ttl, attempt)
+  removeExpiredHolds()
+  if isHeld(me) or not admits(me) then return 0 end
+  addHold(me, now + ttl)
+  dequeue(me)
+  recordGrant(attempt)
+  return 1
+end
+
 function operations.release()
   dequeue(me)
   if isSoloMine then free() end

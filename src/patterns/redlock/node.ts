@@ -3,6 +3,7 @@ import type { InfoFields } from '../../base/info-text.js'
 import type { Client } from '../../client/client.js'
 import type { Inbox } from '../../client/inbox.js'
 import { retry } from '../../client/retry.js'
+import type { Claim } from '../lock/claim.js'
 import { LockServer } from '../lock/lock-server.js'
 
 /** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
@@ -34,6 +35,10 @@ export class Node {
     if (facts === undefined) return 0
     const reportedMs = Number(facts.info.get('uptime_in_seconds') ?? 0) * 1000
     return Math.max(0, reportedMs - UPTIME_ROUNDING_MS) + (at - facts.at)
+  }
+
+  renew(claim: Claim, token?: number): Promise<boolean> {
+    return this.server.renew(claim, token).catch(this.noteFailure)
   }
 
   readonly noteFailure = (error: unknown): never => {

@@ -24,6 +24,8 @@ interface Campaign {
   /** The nodes that may have a record of the claim. */
   readonly asked: Set<Node>
   graceMs: number
+  /** The claim was released or withdrawn. */
+  isOver: boolean
 }
 
 /**
@@ -72,7 +74,7 @@ export class Quorum implements Arbiter {
         this.lastTicket + 1,
         Math.floor(this.surroundings.clock.now() * 1000),
       )
-      this.campaigns.set(claim, { asked: new Set(), graceMs: GRACE_MS })
+      this.campaigns.set(claim, { asked: new Set(), graceMs: GRACE_MS, isOver: false })
     }
     let splits = 0
     const attempt = () => this.attempt(claim, mayQueue, !mayQueue && splits++ < SPLIT_RETRIES)
@@ -80,14 +82,18 @@ export class Quorum implements Arbiter {
     return retry(this.surroundings, attempt, { until: Infinity, when })
   }
 
-  async renew(claim: Claim, token?: number): Promise<boolean> {
-    const requests = this.askedOf(claim).map((node) =>
-      node.server.renew(claim, token).catch(node.noteFailure),
-    )
-    const tally = await this.canvass(requests, (sofar) => this.isHeld(sofar) !== undefined, Infinity)
-    const isHeld = this.isHeld(tally)
-    if (isHeld === undefined) throw this.noMajority(tally)
-    return isHeld
+  /** Also takes the nodes that the holder lacks. Otherwise each restart would wear its majority down for good. */
+  async renew(claim: Claim): Promise<boolean> {
+    const campaign = this.campaigns.get(claim)!
+    for (const node of this.nodes) if (!node.isDown) campaign.asked.add(node)
+    const nodes = this.askedOf(claim)
+    const requests = nodes.map((node) => node.renew(claim))
+    if (!(await this.isRenewed(requests))) return false
+    nodes.forEach((node, index) => {
+      const spread = (isHeld: boolean) => (isHeld || campaign.isOver ? undefined : node.server.spread(claim))
+      requests[index]!.then(spread).catch(() => {})
+    })
+    return true
   }
 
   async release(claim: Claim, successor?: Claim): Promise<boolean> {
@@ -184,8 +190,15 @@ export class Quorum implements Arbiter {
   private async settleToken(claim: Claim, ballot: Ballot): Promise<number> {
     const { agreedToken, highestToken } = ballot
     if (agreedToken !== undefined) return agreedToken
-    if (await this.renew(claim, highestToken)) return highestToken
+    if (await this.isRenewed(this.askedOf(claim).map((node) => node.renew(claim, highestToken)))) return highestToken
     throw unavailable('a grant was gone from most nodes before its token was stored')
+  }
+
+  private async isRenewed(requests: readonly Promise<boolean>[]): Promise<boolean> {
+    const tally = await this.canvass(requests, (sofar) => this.isHeld(sofar) !== undefined, Infinity)
+    const isHeld = this.isHeld(tally)
+    if (isHeld === undefined) throw this.noMajority(tally)
+    return isHeld
   }
 
   private checkInMs({ refusals, mayYetBeWon }: Ballot): number {
@@ -205,6 +218,10 @@ export class Quorum implements Arbiter {
 
   /** `close` waits a little for the slower nodes too. */
   private remove(claim: Claim, successor?: Claim): Promise<boolean>[] {
+    const campaign = this.campaigns.get(claim)
+    // A claim may be aborted before its first vote.
+    if (campaign === undefined) return []
+    campaign.isOver = true
     const requests = this.askedOf(claim).map((node) =>
       node.server.remove(claim, successor).catch((error: unknown) => {
         node.server.retryLater(claim, error, false)
@@ -216,8 +233,7 @@ export class Quorum implements Arbiter {
   }
 
   private askedOf(claim: Claim): Node[] {
-    // A claim may be aborted before its first vote.
-    return [...(this.campaigns.get(claim)?.asked ?? [])]
+    return [...this.campaigns.get(claim)!.asked]
   }
 
   private canvass<Reply>(

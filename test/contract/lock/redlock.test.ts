@@ -240,3 +240,41 @@ contract('a partial grant that goes back late does not undo a renewal', TIMED, a
   expect(await b.tryAcquire('job')).toBeNull()
   expect(hold.signal.aborted).toBe(false)
 })
+
+contract('a holder outlasts a rolling restart, with a rival waiting', TIMED, async (world) => {
+  const subject = await seasoned(world, { count: 3, shared: false })
+  const options = { maxTtl: '3s' }
+  const [a, b] = [await reaching(subject, [0, 1, 2], options), await reaching(subject, [0, 1, 2], options)]
+  const hold = await a.acquire('leader')
+  const rival = b.withLock('leader', ({ token }) => token)
+  for (const node of subject.nodes) {
+    await node.restart()
+    await world.sleep('4s')
+  }
+  expect(await hold.release()).toBe(true)
+  expect(await rival).toBeGreaterThan(hold.token)
+  await world.sleep(1)
+  expect(await subject.leftovers()).toEqual([])
+})
+
+contract('a holder takes a node that was down at its grant, and can then spare another', TIMED, async (world) => {
+  const subject = await seasoned(world, { count: 3 })
+  const app = await reaching(subject, [0, 1])
+  await app.withLock('other', () => world.sleep('2s'))
+  const hold = await app.acquire('job', { ttl: '3s' })
+  app.lines[2].heal()
+  await world.sleep('3s')
+  app.lines[0].cut()
+  await world.sleep('6s')
+  expect(await hold.release()).toBe(true)
+  expect(await keysOn(world, subject.nodes, 'job')).toEqual([0, 0, 0])
+})
+
+contract('a renewal that finds the lock gone from most nodes takes none back', TIMED, async (world) => {
+  const subject = await seasoned(world, { count: 3 })
+  const hold = await (await subject.connect()).acquire('job', { ttl: '3s' })
+  for (const { redis } of subject.nodes.slice(0, 2)) await redis.del(`${world.prefix}lock:job`)
+  await world.sleep('1.5s')
+  expect([hold.signal.aborted, await keysOn(world, subject.nodes, 'job')]).toEqual([true, [0, 0, 1]])
+  await hold.release()
+})
