@@ -147,7 +147,9 @@ export class LockServer implements Arbiter {
 
   /** A request may run behind its withdrawal: it waited for its batch, met NOSCRIPT or was redirected. */
   private withdrawAgain(claim: Claim): void {
-    void this.client.lifecycle.track(this.remove(claim).catch((error) => this.retryLater(claim, error, false)))
+    void this.client.lifecycle.track(
+      this.remove(claim).catch((error) => this.retryLater(claim, error, false)),
+    )
   }
 
   private run<Reply>(

@@ -190,7 +190,8 @@ export class Quorum implements Arbiter {
   private async settleToken(claim: Claim, ballot: Ballot): Promise<number> {
     const { agreedToken, highestToken } = ballot
     if (agreedToken !== undefined) return agreedToken
-    if (await this.isRenewed(this.askedOf(claim).map((node) => node.renew(claim, highestToken)))) return highestToken
+    if (await this.isRenewed(this.askedOf(claim).map((node) => node.renew(claim, highestToken))))
+      return highestToken
     throw unavailable('a grant was gone from most nodes before its token was stored')
   }
 

@@ -62,20 +62,16 @@ lockContract('a busy lock gives LOCK_TIMEOUT with its holder, or null to tryAcqu
   expect(hold).not.toBeNull()
 })
 
-lockContract(
-  'a hold is released once, and runs no work after that',
-  TIMED,
-  async (_, subject) => {
-    const app = await subject.connect()
-    const { release, run, signal } = await app.acquire('report')
-    expect(await release()).toBe(true)
-    await using next = await app.acquire('report')
-    expect(await release()).toBe(true)
-    expect(await subject.isTaken('report')).toBe(true)
-    expect(await failureOf(run(() => {}))).toMatchObject({ code: 'LOCK_LOST' })
-    expect([signal.aborted, next.signal.aborted]).toEqual([false, false])
-  },
-)
+lockContract('a hold is released once, and runs no work after that', TIMED, async (_, subject) => {
+  const app = await subject.connect()
+  const { release, run, signal } = await app.acquire('report')
+  expect(await release()).toBe(true)
+  await using next = await app.acquire('report')
+  expect(await release()).toBe(true)
+  expect(await subject.isTaken('report')).toBe(true)
+  expect(await failureOf(run(() => {}))).toMatchObject({ code: 'LOCK_LOST' })
+  expect([signal.aborted, next.signal.aborted]).toEqual([false, false])
+})
 
 lockContract('any value at the key means taken', async (world, subject) => {
   const app = await subject.connect()
@@ -179,40 +175,40 @@ lockContract(
   },
 )
 
-lockContract(
-  'a bad argument is refused before anything is sent',
-  TIMED,
-  async (world, subject) => {
-    const { withLock } = await subject.connect()
-    const work = () => {}
-    world.clearCommands()
-    for (const [args, named] of [
-      [['', work], 'name'],
-      [[undefined, work], 'name'],
-      [[[], work], 'names'],
-      [[['a', 7], work], 'name'],
-      [['a'], 'work'],
-      [['a', work, { ttl: 0 }], 'ttl'],
-      [['a', work, { ttl: 30 }], 'ttl'],
-      [['a', work, { ttl: '60' }], 'ttl'],
-      [['a', work, { ttl: '2ms' }], 'ttl'],
-      [['a', work, { ttl: Infinity }], 'ttl'],
-      [['a', work, { wait: -1 }], 'wait'],
-      [['a', work, { maxHold: 0 }], 'maxHold'],
-      [['a', work, { owner: '' }], 'owner'],
-      [['a', work, { signal: {} }], 'signal'],
-      [['a', work, { timeout: '1s' }], 'timeout'],
-      [['a', work, null], 'options'],
-    ]) {
-      const error = await failureOf(withLock(...args))
-      expect(error).toMatchObject({ code: 'BAD_ARGUMENT', message: expect.stringContaining(named) })
-    }
-    expect(world.commands()).toEqual([])
-  },
-)
+lockContract('a bad argument is refused before anything is sent', TIMED, async (world, subject) => {
+  const { withLock } = await subject.connect()
+  const work = () => {}
+  world.clearCommands()
+  for (const [args, named] of [
+    [['', work], 'name'],
+    [[undefined, work], 'name'],
+    [[[], work], 'names'],
+    [[['a', 7], work], 'name'],
+    [['a'], 'work'],
+    [['a', work, { ttl: 0 }], 'ttl'],
+    [['a', work, { ttl: 30 }], 'ttl'],
+    [['a', work, { ttl: '60' }], 'ttl'],
+    [['a', work, { ttl: '2ms' }], 'ttl'],
+    [['a', work, { ttl: Infinity }], 'ttl'],
+    [['a', work, { wait: -1 }], 'wait'],
+    [['a', work, { maxHold: 0 }], 'maxHold'],
+    [['a', work, { owner: '' }], 'owner'],
+    [['a', work, { signal: {} }], 'signal'],
+    [['a', work, { timeout: '1s' }], 'timeout'],
+    [['a', work, null], 'options'],
+  ]) {
+    const error = await failureOf(withLock(...args))
+    expect(error).toMatchObject({ code: 'BAD_ARGUMENT', message: expect.stringContaining(named) })
+  }
+  expect(world.commands()).toEqual([])
+})
 
 lockContract("a copy of the work's context is whole", TIMED, async (_, subject) => {
   const app = await subject.connect()
   const copy = await app.withLock('job', (context) => ({ ...context }))
-  expect(copy).toEqual({ signal: expect.any(AbortSignal), token: expect.any(Number), tokens: { job: copy.token } })
+  expect(copy).toEqual({
+    signal: expect.any(AbortSignal),
+    token: expect.any(Number),
+    tokens: { job: copy.token },
+  })
 })

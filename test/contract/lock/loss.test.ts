@@ -23,7 +23,9 @@ lockContract('a lease is renewed for as long as the work runs', TIMED, async (wo
 lockContract('a dead server is UNAVAILABLE, not a busy lock', TIMED, async (_, subject) => {
   const app = await connectQuietly(subject)
   app.faults.cut()
-  expect(await failureOf(app.withLock('job', () => {}, { wait: '3s' }))).toMatchObject({ code: 'UNAVAILABLE' })
+  expect(await failureOf(app.withLock('job', () => {}, { wait: '3s' }))).toMatchObject({
+    code: 'UNAVAILABLE',
+  })
   expect(await failureOf(app.tryAcquire('job'))).toMatchObject({ code: 'UNAVAILABLE' })
 })
 
@@ -36,18 +38,22 @@ lockContract('a forbidden command is MISCONFIGURED at once', TIMED, async (world
   expect(world.now()).toBe(startedAt)
 })
 
-lockContract('validity is counted from the grant, not from the start of the wait', TIMED, async (world, subject) => {
-  const [a, b] = [await subject.connect(), await connectQuietly(subject)]
-  const first = a.withLock('job', () => world.sleep('1.5s'))
-  await world.sleep(1)
-  const hold = await b.acquire('job', { ttl: '1s' })
-  const grantedAt = world.now()
-  b.faults.freeze()
-  await Promise.all([first, untilAborted(hold.signal)])
-  expect(world.now() - grantedAt).toBeGreaterThan(950)
-  expect(world.now() - grantedAt).toBeLessThan(1000)
-  await hold.release()
-})
+lockContract(
+  'validity is counted from the grant, not from the start of the wait',
+  TIMED,
+  async (world, subject) => {
+    const [a, b] = [await subject.connect(), await connectQuietly(subject)]
+    const first = a.withLock('job', () => world.sleep('1.5s'))
+    await world.sleep(1)
+    const hold = await b.acquire('job', { ttl: '1s' })
+    const grantedAt = world.now()
+    b.faults.freeze()
+    await Promise.all([first, untilAborted(hold.signal)])
+    expect(world.now() - grantedAt).toBeGreaterThan(950)
+    expect(world.now() - grantedAt).toBeLessThan(1000)
+    await hold.release()
+  },
+)
 
 lockContract('work does not start on a grant that expired on its way', TIMED, async (world, subject) => {
   const [a, b] = [await subject.connect(), await subject.connect()]
@@ -116,15 +122,19 @@ for (const [check, isAborted] of [
   ['reason', (signal) => signal.reason?.code === 'LOCK_LOST'],
   ['throwIfAborted', (signal) => failureOf((async () => signal.throwIfAborted())()).then(Boolean)],
 ]) {
-  lockContract(`${check} tells of the loss straight after a pause, before any timer`, TIMED, async (world, subject) => {
-    const app = await subject.connect()
-    const hold = await app.acquire('job', { ttl: '1s' })
-    app.pause()
-    await world.sleep('1s')
-    expect(await isAborted(hold.signal)).toBe(true)
-    app.resume()
-    expect(await hold.release()).toBe(false)
-  })
+  lockContract(
+    `${check} tells of the loss straight after a pause, before any timer`,
+    TIMED,
+    async (world, subject) => {
+      const app = await subject.connect()
+      const hold = await app.acquire('job', { ttl: '1s' })
+      app.pause()
+      await world.sleep('1s')
+      expect(await isAborted(hold.signal)).toBe(true)
+      app.resume()
+      expect(await hold.release()).toBe(false)
+    },
+  )
 }
 
 lockContract('a holder that stalled does not revive its lock', TIMED, async (world, subject) => {
@@ -135,34 +145,44 @@ lockContract('a holder that stalled does not revive its lock', TIMED, async (wor
     a.resume()
     await world.sleep(10)
     expect(await subject.isTaken('job')).toBe(false)
-    expect(await failureOf(a.withLock('job', () => expect.unreachable()))).toMatchObject({ code: 'LOCK_LOST' })
+    expect(await failureOf(a.withLock('job', () => expect.unreachable()))).toMatchObject({
+      code: 'LOCK_LOST',
+    })
   }
   expect(await failureOf(a.withLock('job', work, { ttl: '1s' }))).toMatchObject({ code: 'LOCK_LOST' })
 })
 
-lockContract("a late renewal and a late release leave the next holder's lock alone", TIMED, async (world, subject) => {
-  const [a, b] = [await connectQuietly(subject, { timeout: '1m' }), await subject.connect()]
-  const stale = await a.acquire('job', { ttl: '1s' })
-  a.faults.freeze()
-  const hold = await b.acquire('job')
-  await stale.release()
-  a.faults.heal()
-  await world.sleep(10)
-  expect(await subject.pttl('job')).toBeGreaterThan(29_000)
-  expect(await hold.release()).toBe(true)
-})
+lockContract(
+  "a late renewal and a late release leave the next holder's lock alone",
+  TIMED,
+  async (world, subject) => {
+    const [a, b] = [await connectQuietly(subject, { timeout: '1m' }), await subject.connect()]
+    const stale = await a.acquire('job', { ttl: '1s' })
+    a.faults.freeze()
+    const hold = await b.acquire('job')
+    await stale.release()
+    a.faults.heal()
+    await world.sleep(10)
+    expect(await subject.pttl('job')).toBeGreaterThan(29_000)
+    expect(await hold.release()).toBe(true)
+  },
+)
 
-lockContract('a release while a renewal is out is no loss, and leaves no key or timer', TIMED, async (world, subject) => {
-  const app = await subject.connect()
-  const hold = await app.acquire('job', { ttl: '3s' })
-  const renewals = app.lines.map((line) => line.holdNext(RENEWAL))
-  await Promise.all(renewals.map((renewal) => renewal.reached))
-  const releasing = hold.release()
-  for (const renewal of renewals) renewal.release()
-  expect(await releasing).toBe(true)
-  await world.sleep(200)
-  expect([hold.signal.aborted, app.clock.pendingTimers, await subject.leftovers()]).toEqual([false, 0, []])
-})
+lockContract(
+  'a release while a renewal is out is no loss, and leaves no key or timer',
+  TIMED,
+  async (world, subject) => {
+    const app = await subject.connect()
+    const hold = await app.acquire('job', { ttl: '3s' })
+    const renewals = app.lines.map((line) => line.holdNext(RENEWAL))
+    await Promise.all(renewals.map((renewal) => renewal.reached))
+    const releasing = hold.release()
+    for (const renewal of renewals) renewal.release()
+    expect(await releasing).toBe(true)
+    await world.sleep(200)
+    expect([hold.signal.aborted, app.clock.pendingTimers, await subject.leftovers()]).toEqual([false, 0, []])
+  },
+)
 
 lockContract('an abort while the grant is out leaves no key or timer', TIMED, async (world, subject) => {
   const app = await subject.connect()
@@ -190,13 +210,16 @@ lockContract('a lock that is taken again after a loss is renewed', TIMED, async 
 })
 
 for (const options of [{}, { owner: 'saga' }]) {
-  lockContract(`a grant whose reply is lost is found again${options.owner ? ', with an owner' : ''}`, async (world, subject) => {
-    const app = await connectQuietly(subject)
-    const lost = Promise.all(app.lines.map((line) => line.loseNextReply(SCRIPT)))
-    expect(await app.withLock('job', () => 'ran', { ...options, wait: '5s' })).toBe('ran')
-    await lost
-    await world.until(async () => (await subject.leftovers()).length === 0, { within: '3s' })
-  })
+  lockContract(
+    `a grant whose reply is lost is found again${options.owner ? ', with an owner' : ''}`,
+    async (world, subject) => {
+      const app = await connectQuietly(subject)
+      const lost = Promise.all(app.lines.map((line) => line.loseNextReply(SCRIPT)))
+      expect(await app.withLock('job', () => 'ran', { ...options, wait: '5s' })).toBe('ran')
+      await lost
+      await world.until(async () => (await subject.leftovers()).length === 0, { within: '3s' })
+    },
+  )
 }
 
 lockContract('a two-second outage costs a holder nothing', TIMED, async (world, subject) => {
@@ -210,15 +233,19 @@ lockContract('a two-second outage costs a holder nothing', TIMED, async (world, 
   })
 })
 
-lockContract('a release during an outage lands after it, and close waits for that', TIMED, async (world, subject) => {
-  const app = await connectQuietly(subject)
-  expect(await app.withLock('job', () => app.faults.cut())).toBeUndefined()
-  const closing = app.close()
-  await world.sleep('2s')
-  app.faults.heal()
-  await closing
-  expect(await subject.isTaken('job')).toBe(false)
-})
+lockContract(
+  'a release during an outage lands after it, and close waits for that',
+  TIMED,
+  async (world, subject) => {
+    const app = await connectQuietly(subject)
+    expect(await app.withLock('job', () => app.faults.cut())).toBeUndefined()
+    const closing = app.close()
+    await world.sleep('2s')
+    app.faults.heal()
+    await closing
+    expect(await subject.isTaken('job')).toBe(false)
+  },
+)
 
 lockContract('maxHold ends the renewal of work that hangs', TIMED, async (world, subject) => {
   const [a, b] = [await subject.connect(), await subject.connect()]
@@ -233,54 +260,72 @@ lockContract('maxHold ends the renewal of work that hangs', TIMED, async (world,
   expect(await hung).toMatchObject({ code: 'LOCK_LOST', message: expect.stringContaining('maxHold') })
 })
 
-lockContract("tokens rise when the servers' clocks step back, and across a restart", TIMED, async (world, subject) => {
-  const app = await connectQuietly(subject)
-  const next = () => app.withLock('job', ({ token }) => token)
-  const tokens = [await next()]
-  for (const server of subject.servers) (server.clock ?? world.serverClock).step(-50_000)
-  tokens.push(await next(), await next())
-  await world.sleep('3m')
-  expect(await Promise.all(subject.servers.map((server) => server.keys()))).toEqual(subject.servers.map(() => []))
-  tokens.push(await next())
-  await world.sleep(1)
-  await Promise.all(subject.servers.map((server) => server.restart()))
-  tokens.push(await next())
-  expect(tokens).toEqual([...new Set(tokens)].sort((one, other) => one - other))
-})
+lockContract(
+  "tokens rise when the servers' clocks step back, and across a restart",
+  TIMED,
+  async (world, subject) => {
+    const app = await connectQuietly(subject)
+    const next = () => app.withLock('job', ({ token }) => token)
+    const tokens = [await next()]
+    for (const server of subject.servers) (server.clock ?? world.serverClock).step(-50_000)
+    tokens.push(await next(), await next())
+    await world.sleep('3m')
+    expect(await Promise.all(subject.servers.map((server) => server.keys()))).toEqual(
+      subject.servers.map(() => []),
+    )
+    tokens.push(await next())
+    await world.sleep(1)
+    await Promise.all(subject.servers.map((server) => server.restart()))
+    tokens.push(await next())
+    expect(tokens).toEqual([...new Set(tokens)].sort((one, other) => one - other))
+  },
+)
 
-lockContract('an abort between two names gives its reason, and leaves nothing for close', TIMED, async (world, subject) => {
-  const app = await subject.connect()
-  const controller = new AbortController()
-  app.on('lock:acquired', () => controller.abort('stop'))
-  expect(await failureOf(app.acquire(['a', 'b'], { signal: controller.signal }))).toBe('stop')
-  const startedAt = world.now()
-  await app.close()
-  expect([world.now() - startedAt, await subject.leftovers()]).toEqual([0, []])
-})
+lockContract(
+  'an abort between two names gives its reason, and leaves nothing for close',
+  TIMED,
+  async (world, subject) => {
+    const app = await subject.connect()
+    const controller = new AbortController()
+    app.on('lock:acquired', () => controller.abort('stop'))
+    expect(await failureOf(app.acquire(['a', 'b'], { signal: controller.signal }))).toBe('stop')
+    const startedAt = world.now()
+    await app.close()
+    expect([world.now() - startedAt, await subject.leftovers()]).toEqual([0, []])
+  },
+)
 
 for (const options of [{}, { owner: 'saga' }]) {
-  lockContract(`a request that NOSCRIPT puts behind its withdrawal leaves no lock${options.owner ? ', with an owner' : ''}`, TIMED, async (world, subject) => {
-    const app = await subject.connect()
-    await app.withLock('job', () => {}, options)
-    await world.sleep(1)
-    for (const line of app.lines) {
-      void line.failNext(SCRIPT, 'NOSCRIPT No matching script.')
-      line.delay(10)
-    }
-    const controller = new AbortController()
-    const failure = failureOf(app.acquire('job', { ...options, signal: controller.signal }))
-    controller.abort('stop')
-    expect(await failure).toBe('stop')
-    await world.sleep(200)
-    expect(await subject.leftovers()).toEqual([])
-  })
+  lockContract(
+    `a request that NOSCRIPT puts behind its withdrawal leaves no lock${options.owner ? ', with an owner' : ''}`,
+    TIMED,
+    async (world, subject) => {
+      const app = await subject.connect()
+      await app.withLock('job', () => {}, options)
+      await world.sleep(1)
+      for (const line of app.lines) {
+        void line.failNext(SCRIPT, 'NOSCRIPT No matching script.')
+        line.delay(10)
+      }
+      const controller = new AbortController()
+      const failure = failureOf(app.acquire('job', { ...options, signal: controller.signal }))
+      controller.abort('stop')
+      expect(await failure).toBe('stop')
+      await world.sleep(200)
+      expect(await subject.leftovers()).toEqual([])
+    },
+  )
 }
 
-lockContract('the wait for a later name does not use up the maxHold of an earlier one', TIMED, async (world, subject) => {
-  const [a, b] = [await subject.connect(), await subject.connect()]
-  const blocker = b.withLock('second', () => world.sleep('4s'))
-  await world.sleep(1)
-  const work = () => world.sleep('4s').then(() => 'done')
-  expect(await a.withLock(['first', 'second'], work, { ttl: '1s', maxHold: '5s' })).toBe('done')
-  await blocker
-})
+lockContract(
+  'the wait for a later name does not use up the maxHold of an earlier one',
+  TIMED,
+  async (world, subject) => {
+    const [a, b] = [await subject.connect(), await subject.connect()]
+    const blocker = b.withLock('second', () => world.sleep('4s'))
+    await world.sleep(1)
+    const work = () => world.sleep('4s').then(() => 'done')
+    expect(await a.withLock(['first', 'second'], work, { ttl: '1s', maxHold: '5s' })).toBe('done')
+    await blocker
+  },
+)

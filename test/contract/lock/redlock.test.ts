@@ -257,18 +257,22 @@ contract('a holder outlasts a rolling restart, with a rival waiting', TIMED, asy
   expect(await subject.leftovers()).toEqual([])
 })
 
-contract('a holder takes a node that was down at its grant, and can then spare another', TIMED, async (world) => {
-  const subject = await seasoned(world, { count: 3 })
-  const app = await reaching(subject, [0, 1])
-  await app.withLock('other', () => world.sleep('2s'))
-  const hold = await app.acquire('job', { ttl: '3s' })
-  app.lines[2].heal()
-  await world.sleep('3s')
-  app.lines[0].cut()
-  await world.sleep('6s')
-  expect(await hold.release()).toBe(true)
-  expect(await keysOn(world, subject.nodes, 'job')).toEqual([0, 0, 0])
-})
+contract(
+  'a holder takes a node that was down at its grant, and can then spare another',
+  TIMED,
+  async (world) => {
+    const subject = await seasoned(world, { count: 3 })
+    const app = await reaching(subject, [0, 1])
+    await app.withLock('other', () => world.sleep('2s'))
+    const hold = await app.acquire('job', { ttl: '3s' })
+    app.lines[2].heal()
+    await world.sleep('3s')
+    app.lines[0].cut()
+    await world.sleep('6s')
+    expect(await hold.release()).toBe(true)
+    expect(await keysOn(world, subject.nodes, 'job')).toEqual([0, 0, 0])
+  },
+)
 
 contract('a renewal that finds the lock gone from most nodes takes none back', TIMED, async (world) => {
   const subject = await seasoned(world, { count: 3 })

@@ -91,9 +91,13 @@ contract('a call that is aborted in the tick of its batch leaves no lock', TIMED
   expect(await singleLock(world).leftovers()).toEqual([])
 })
 
-contract('a grant that fails halfway leaves no lock for ever', { exclusive: true, only: ['redis'] }, async (world) => {
-  const { lock } = await world.connect()
-  await world.redis.acl('SETUSER', 'default', '-zadd')
-  expect(await failureOf(lock.withReadLock('job', () => {}))).toMatchObject({ code: 'MISCONFIGURED' })
-  expect(await singleLock(world).pttl('job')).toBeGreaterThan(0)
-})
+contract(
+  'a grant that fails halfway leaves no lock for ever',
+  { exclusive: true, only: ['redis'] },
+  async (world) => {
+    const { lock } = await world.connect()
+    await world.redis.acl('SETUSER', 'default', '-zadd')
+    expect(await failureOf(lock.withReadLock('job', () => {}))).toMatchObject({ code: 'MISCONFIGURED' })
+    expect(await singleLock(world).pttl('job')).toBeGreaterThan(0)
+  },
+)
