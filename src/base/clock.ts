@@ -11,6 +11,8 @@ export interface TimerOptions {
 export interface Clock {
   /** Milliseconds since the Unix epoch. May step in either direction. */
   now(): number
+  /** As `now`, with the fraction of a millisecond. Only TIME and MONITOR ask. Default: they show whole milliseconds. */
+  preciseNow?(): number
   /** Milliseconds since an arbitrary start. Never goes back. */
   monotonic(): number
   /** Calls back once, after `delayMs`. Any delay is honoured, `Infinity` too. */

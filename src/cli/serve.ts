@@ -1,7 +1,5 @@
 import { appendFileSync, rmSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { performance } from 'node:perf_hooks'
-import { type Clock, systemClock } from '../base/clock.js'
 import { HoldfastError } from '../base/errors.js'
 import type { LogLevel } from '../engine/engine.js'
 import type { Setting } from '../engine/settings/setting.js'
@@ -18,9 +16,7 @@ import { makeDurableFolder } from '../server/persistence/files.js'
 import { Server } from '../server/server.js'
 import type { Service } from '../server/service.js'
 import * as setting from '../server/settings.js'
-
-/** Read twice for each command. No test fakes this process's timers, so the global's getter can be skipped. */
-const processClock: Clock = { ...systemClock, monotonic: () => performance.now() }
+import { processClock } from './process-clock.js'
 
 export interface Program {
   services: readonly Service[]

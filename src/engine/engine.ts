@@ -125,6 +125,14 @@ export class Engine {
     this.now = Math.floor(this.clock.now())
   }
 
+  /** `now` as whole seconds and microseconds. Only the part below a millisecond is not frozen. */
+  preciseTime(): [seconds: number, micros: number] {
+    const { clock, now } = this
+    const seconds = Math.floor(now / 1000)
+    const finer = Math.round(((clock.preciseNow?.() ?? now) - now) * 1000)
+    return [seconds, (now - seconds * 1000) * 1000 + Math.min(Math.max(finer, 0), 999)]
+  }
+
   /** Called by a session as it closes. */
   forget(session: Session): void {
     this.sessions.delete(session.id)

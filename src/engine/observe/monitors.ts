@@ -23,10 +23,11 @@ export class Monitors {
     this.isActive = this.sessions.size > 0
   }
 
-  show({ now, db, session, isScript }: Context, command: Command, argv: readonly string[]): void {
+  show({ engine, db, session, isScript }: Context, command: Command, argv: readonly string[]): void {
     if (command.flags & Flag.admin) return
     const source = isScript ? 'lua' : session.transport.address
-    this.send(`+${(now / 1000).toFixed(3)}000 [${db.index} ${source}]`)
+    const [seconds, micros] = engine.preciseTime()
+    this.send(`+${seconds}.${String(micros).padStart(6, '0')} [${db.index} ${source}]`)
     for (const word of redacted(command, argv)) {
       this.send(' "')
       for (let at = 0; at < word.length; at += SLICE_BYTES)

@@ -8,9 +8,9 @@ export const time = defineCommand({
   arity: 1,
   flags: ['loading', 'stale', 'fast'],
   tips: ['nondeterministic_output'],
-  run({ now }) {
-    const seconds = Math.floor(now / 1000)
-    return [String(seconds), String((now - seconds * 1000) * 1000)]
+  run({ engine }) {
+    const [seconds, micros] = engine.preciseTime()
+    return [String(seconds), String(micros)]
   },
 })
 
