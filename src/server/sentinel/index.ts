@@ -59,10 +59,7 @@ export class RunningSentinel implements RunningService {
 
   async load(): Promise<void> {
     const { configFile, log } = this.server
-    const addresses = [...this.protocol.groups.values()].flatMap(({ instances }) =>
-      instances.map((each) => each.address),
-    )
-    const resolving = addresses.map(async ({ host }) => {
+    const resolving = this.protocol.addresses.map(async ({ host }) => {
       if (!(await this.names.resolve(host)))
         log('warning', `Cannot resolve ${host}, so it counts as down for now`)
     })

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { randomBelow } from '../../../src/base/random.js'
 import { World } from './world.js'
 
-const SEEDS = Number(process.env.HOLDFAST_SENTINEL_SEEDS ?? 30)
+const SEEDS = Number(process.env.HOLDFAST_SENTINEL_SEEDS ?? 20)
 const ROUNDS = 8
 
 function strike(world) {

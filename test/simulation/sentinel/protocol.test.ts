@@ -119,6 +119,18 @@ test('a vote that nobody can win is repeated at once', () => {
   expect(world.eventsOf('+promoted-slave')).toHaveLength(1)
 })
 
+test('sentinels that run in lockstep do not split the vote for ever', () => {
+  const world = new World()
+  for (const { protocol } of world.sentinels) {
+    protocol.timings['ask-period'] = 100
+  }
+  // As in one busy process, where everything happens in the turns of one event loop.
+  const after = world.after.bind(world)
+  world.after = (ms, action) => after(Math.ceil((world.now + ms + 0.001) / 200) * 200 - world.now, action)
+  expect(failOver(world)).toBe(7001)
+  expect(world.eventsOf('-failover-abort-not-elected')).not.toEqual([])
+})
+
 test('a vote outlives a restart, and one that cannot be saved is not given', () => {
   const world = new World()
   const [sentinel] = world.sentinels
@@ -139,6 +151,15 @@ test('a short stall of its own makes a sentinel suspect nobody', () => {
   sentinel.frozenUntil = world.now + 1500
   world.run(3000)
   expect(world.eventsOf('+sdown')).toEqual([])
+})
+
+test('a sentinel that is late at every tick still finds a dead primary', () => {
+  const world = new World({ sentinels: 1, quorum: 1 })
+  const [{ protocol, group }] = world.sentinels
+  const tick = protocol.tick.bind(protocol)
+  protocol.tick = () => tick() + 1000
+  world.kill(world.nodes[0])
+  expect(world.runUntil(() => group.configEpoch > 0, 12_000)).toBe(true)
 })
 
 test('after a long stall it starts nothing for 30 seconds', () => {

@@ -170,6 +170,7 @@ describe('a sentinel', () => {
     expect(await redis.sentinel('get-master-addr-by-name', 'm')).toEqual(['127.0.0.1', `${port}`])
     await redis.sentinel('config', 'set', 'announce-hostnames', 'yes')
     expect(await redis.sentinel('get-master-addr-by-name', 'm')).toEqual(['localhost', `${port}`])
+    await expect(redis.sentinel('config', 'set', 'resolve-hostnames', 'no')).rejects.toThrow('must stay on')
     await waitFor('its INFO', async () => /runid,\w{40},/.test(await redis.sentinel('master', 'm')))
   })
 

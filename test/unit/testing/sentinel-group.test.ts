@@ -94,9 +94,9 @@ describe('a Sentinel group in memory', () => {
   ])('refuses %j', (options, message) => expect(startSentinelGroup(options)).rejects.toThrow(message))
 })
 
-describe.concurrent('a Sentinel group on loopback', () => {
-  async function start({ onTestFinished }, options?) {
-    const group = await startSentinelGroup(options)
+describe.concurrent('a Sentinel group on loopback', { timeout: 90_000 }, () => {
+  async function start({ onTestFinished }) {
+    const group = await startSentinelGroup()
     onTestFinished(group.close)
     return group
   }

@@ -4,7 +4,7 @@ import type { CommandDefinition } from '../../../engine/dispatch/command.js'
 import type { Context } from '../../../engine/dispatch/context.js'
 import { compileGlob } from '../../../engine/glob.js'
 import { map, OK, type Reply, ReplyError } from '../../../engine/resp/reply.js'
-import type { HostNames } from '../host-names.js'
+import { type HostNames, isUsableHost } from '../host-names.js'
 import { GROUP_OPTIONS, isGroupName, renameCommand, SCRIPT_OPTIONS, SENTINEL_OPTIONS } from '../options.js'
 import { bestReplica } from '../protocol/choice.js'
 import type { Group } from '../protocol/group.js'
@@ -122,9 +122,15 @@ function config(sentinel: Sentinel, args: Arguments): Reply {
   const [word, value] = [args.string(), args.string()]
   const option = SENTINEL_OPTIONS.get(word.toLowerCase())
   if (option === undefined) throw new ReplyError(`ERR Invalid argument '${word}' to SENTINEL CONFIG SET`)
-  if (!option.set(sentinel.options, value)) {
+  const options = { ...sentinel.options }
+  if (!option.set(options, value)) {
     throw new ReplyError(`ERR Invalid value '${value}' to SENTINEL CONFIG SET '${word}'`)
   }
+  // The saved file would not load again.
+  if (!sentinel.addresses.every(({ host }) => isUsableHost(host, options))) {
+    throw new ReplyError('ERR resolve-hostnames must stay on while an instance is known by its host name')
+  }
+  Object.assign(sentinel.options, options)
   if (option.isLogin)
     for (const { peers } of sentinel.groups.values()) for (const peer of peers) peer.hangUp()
   return saveAndReply(sentinel)

@@ -3,6 +3,7 @@ import type { Group } from './group.js'
 
 /** A replica that lost its primary more than so many `down-after` periods before the sentinel did is too far behind. */
 const LONGEST_ABSENCE = 10
+const RECENT_MS = 5000
 
 /** The replica to promote: by lowest priority, then most data, then lowest run id. */
 export function bestReplica(group: Group): DataNode | undefined {
@@ -12,7 +13,7 @@ export function bestReplica(group: Group): DataNode | undefined {
 function isFit({ now, primary, options, timings }: Group, replica: DataNode): boolean {
   const { report } = replica
   if (report === undefined || report.priority === 0 || replica.isDown || !replica.isReachable) return false
-  const recently = 5 * timings['ping-period']
+  const recently = Math.max(RECENT_MS, 5 * timings['ping-period'])
   const primaryLostMs = now - Math.min(primary.downSince ?? now, primary.availableAt)
   return (
     now - replica.availableAt <= recently &&

@@ -1,5 +1,7 @@
 import type { Group } from './group.js'
 
+const MOST_DOUBLINGS = 5
+
 export interface Vote {
   /** Not kept across a restart: the epoch alone prevents a second vote. */
   leader: string | undefined
@@ -15,6 +17,7 @@ export class Election {
   /** A failover that this sentinel began or voted for gets time to end before it begins another. */
   private restsUntil = -Infinity
   private standsAt: number | undefined
+  private splitVotes = 0
 
   constructor(
     private readonly group: Group,
@@ -47,7 +50,8 @@ export class Election {
       this.standsAt = undefined
       return false
     }
-    this.standsAt ??= now + (sentinel.world.random.fraction() * timings['ask-period']) / 2
+    const longestWait = (timings['ask-period'] / 2) * 2 ** Math.min(this.splitVotes, MOST_DOUBLINGS)
+    this.standsAt ??= now + sentinel.world.random.fraction() * longestWait
     return now >= this.standsAt
   }
 
@@ -77,8 +81,15 @@ export class Election {
     return ballots.every((candidate) => mostFor(candidate) <= ballots.length / 2)
   }
 
-  /** No failover is under way that another could disturb. */
-  endRest(): void {
+  /** There is no failover to wait for. The random wait doubles, as it helps only once it outlasts a request. */
+  retryAfterSplit(): void {
+    this.splitVotes++
+    this.restsUntil = -Infinity
+  }
+
+  /** A new primary may be replaced without delay. */
+  startAfresh(): void {
+    this.splitVotes = 0
     this.restsUntil = -Infinity
     this.standsAt = undefined
   }

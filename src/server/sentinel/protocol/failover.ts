@@ -6,6 +6,8 @@ import type { Group } from './group.js'
 type Stage = 'wait_start' | 'select_slave' | 'wait_promotion' | 'reconf_slaves'
 type Progress = 'reconf_sent' | 'reconf_inprog' | 'reconf_done'
 
+const FRESH_INFO_WAIT_MS = 1000
+
 /** One attempt to replace a primary: win the epoch, choose a replica, promote it, and point the others at it. */
 export class Failover {
   stage: Stage = 'wait_start'
@@ -66,7 +68,7 @@ export class Failover {
     const { election, primary, replicas, timings } = this.group
     if (!this.isForced && !election.hasWon(this.epoch)) {
       const isSplit = election.isSplit(this.epoch)
-      if (isSplit) election.endRest()
+      if (isSplit) election.retryAfterSplit()
       if (isSplit || this.isOverdue || this.stageMs > timings['election-timeout']) this.abort('not-elected')
       return
     }
@@ -83,7 +85,7 @@ export class Failover {
   private choose(): void {
     const isAwaited = ([replica, info]: [DataNode, number]) =>
       replica.isReachable && replica.infosAnswered < info
-    if (this.stageMs < this.group.timings['ping-period'] && [...this.awaitedInfos].some(isAwaited)) return
+    if (this.stageMs < FRESH_INFO_WAIT_MS && [...this.awaitedInfos].some(isAwaited)) return
     const chosen = bestReplica(this.group)
     if (chosen === undefined) return this.abort('no-good-slave')
     this.chosen = chosen

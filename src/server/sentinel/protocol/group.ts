@@ -155,7 +155,7 @@ export class Group {
     this.primary = new DataNode(this, address, 'master')
     this.replicas = []
     this.failover = this.objectivelyDownSince = undefined
-    this.election.endRest()
+    this.election.startAfresh()
   }
 
   private addReplica(address: Address): DataNode | undefined {

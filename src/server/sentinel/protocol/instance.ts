@@ -5,6 +5,8 @@ import { formatHello, HELLO_CHANNEL } from './hello.js'
 import type { Channel, ChannelEvents } from './surroundings.js'
 
 const MOST_UNANSWERED = 100
+/** A sentinel that is late at every tick still finds an instance down, after this many of them. */
+const LATE_TICKS = 8
 
 /** A server that a sentinel watches: the link to it, its pings, and whether it is subjectively down. */
 export abstract class Instance {
@@ -72,9 +74,10 @@ export abstract class Instance {
 
   /** `stalledMs` is how long this sentinel did not run, which says nothing of the other end. */
   judge(stalledMs: number): void {
-    const { now } = this.group
+    const { now, options } = this.group
     if (this.awaitedSince !== undefined && !this.isDown) {
-      this.awaitedSince = Math.min(now, this.awaitedSince + stalledMs)
+      const excusedMs = Math.max(0, stalledMs - options.downAfterMs / LATE_TICKS)
+      this.awaitedSince = Math.min(now, this.awaitedSince + excusedMs)
     }
     if (this.isDown || !this.seemsDown()) return
     this.downSince = now

@@ -38,6 +38,10 @@ export class Sentinel {
     return this.tiltedSince !== undefined
   }
 
+  get addresses(): Address[] {
+    return [...this.groups.values()].flatMap(({ instances }) => instances.map(({ address }) => address))
+  }
+
   get state(): SentinelState {
     const { id, epoch, options } = this
     return { id, epoch, options, groups: [...this.groups.values()].map(({ state }) => state) }
