@@ -119,16 +119,19 @@ test('a vote that nobody can win is repeated at once', () => {
   expect(world.eventsOf('+promoted-slave')).toHaveLength(1)
 })
 
-test('sentinels that run in lockstep do not split the vote for ever', () => {
+test('the random wait before an election doubles with each split vote, five times at most', () => {
   const world = new World()
-  for (const { protocol } of world.sentinels) {
-    protocol.timings['ask-period'] = 100
-  }
-  // As in one busy process, where everything happens in the turns of one event loop.
-  const after = world.after.bind(world)
-  world.after = (ms, action) => after(Math.ceil((world.now + ms + 0.001) / 200) * 200 - world.now, action)
-  expect(failOver(world)).toBe(7001)
-  expect(world.eventsOf('-failover-abort-not-elected')).not.toEqual([])
+  const [{ group }] = world.sentinels
+  world.random.fraction = () => 0.5
+  group.objectivelyDownSince = world.now
+  const waits = Array.from({ length: 7 }, () => {
+    const start = world.now
+    while (!group.election.shouldStand()) world.now += 50
+    group.election.stand()
+    group.election.retryAfterSplit()
+    return world.now - start
+  })
+  expect(waits).toEqual([250, 500, 1000, 2000, 4000, 8000, 8000])
 })
 
 test('a vote outlives a restart, and one that cannot be saved is not given', () => {
