@@ -14,6 +14,7 @@ import { measureLocks } from './locks/single.js'
 import { measurePersistence } from './persistence.js'
 import { table } from './report/format.js'
 import { writeToManual } from './report/manual.js'
+import { measureScaling } from './scaling.js'
 
 /** Each takes `{ full, only }` and gives `{ rows, chart? }`. */
 const SECTIONS = {
@@ -23,6 +24,7 @@ const SECTIONS = {
   'limiter-correctness': compareLimiters,
   locks: measureLocks,
   redlock: measureRedlock,
+  scaling: async () => ({ rows: await measureScaling() }),
   persistence: measurePersistence,
   engine: measureEngine,
   'engine-scale': measureEngineScale,
