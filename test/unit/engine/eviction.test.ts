@@ -87,3 +87,13 @@ test('the memory of every type is given back when its key goes', () => {
   client.call('SELECT 1', 'DEL x')
   expect(client.info('used_memory')).toBe(empty)
 })
+
+test('a key counts towards the memory in whichever database it gets to', () => {
+  const { client } = startEngine()
+  client.call('SET k v')
+  const used = client.info('used_memory')
+  for (const move of ['MOVE k 3', 'SWAPDB 3 15']) {
+    client.call(move)
+    expect(client.info('used_memory')).toBe(used)
+  }
+})

@@ -16,6 +16,17 @@ test('a key lives through the millisecond of its deadline', () => {
   expect([client.call('KEYS *'), client.call('GET k'), client.call('DBSIZE')]).toEqual([[], null, 0])
 })
 
+test('a slow command moves the time for those pipelined behind it', () => {
+  const { client, engine } = startEngine()
+  function run() {
+    vi.advanceTimersByTime(2)
+    return null
+  }
+  engine.commands.add('server', [{ name: 'slow', arity: 1, flags: [], run }])
+  client.send('SET k v PX 3', 'SLOW', 'PTTL k', 'SLOW', 'GET k')
+  expect(client.replies()).toEqual(['OK', null, 1, null, null])
+})
+
 test('keys that nobody asks for are removed, announced and sent on, and then no timer is left', () => {
   const { client, connect, engine } = startEngine({ 'notify-keyspace-events': 'Ex' })
   const subscriber = connect()

@@ -102,3 +102,11 @@ describe('requests', () => {
     expect([client.call('PING'), client.info('connected_clients'), logged]).toEqual(['PONG', '1', []])
   })
 })
+
+test('a command name is never taken for an earlier one that is much like it', () => {
+  const letters = [...'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ']
+  const requests = letters.flatMap((first) =>
+    letters.flatMap((last) => [[first + last], [`${first}e${last}`]]),
+  )
+  expect(parseInPieces(new RequestParser(), requests.map(encodeCommand).join(''), 1000)).toEqual(requests)
+})
