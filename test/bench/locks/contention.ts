@@ -5,6 +5,8 @@ const WORKER = new URL('./worker.js', import.meta.url)
 const LIBRARIES = ['holdfast', 'redis-semaphore', 'redlock']
 const ROUNDS = 3
 const ROUND_MS = 2000
+/** With empty sections, so that every process has thousands of turns and runs optimised code. */
+const WARM_UP_MS = 6000
 const SECTION_MS = 2
 const START_DELAY_MS = 30
 
@@ -31,8 +33,12 @@ async function contendOnce(fleet, name, workers, durationMs, sectionMs) {
 /** `workers` in each process fight for one lock. Fairness is the least lucky one's turns over the luckiest's. */
 export async function contention(fleets, { label, goal, workers }) {
   const results = await inTurns(fleets, ROUNDS, (fleet, { library, isWarmUp }) =>
-    // Empty sections give the compiler enough turns to work on.
-    contendOnce(fleet, `${library}:contended`, workers, ROUND_MS, isWarmUp ? 0 : SECTION_MS),
+    contendOnce(
+      fleet,
+      `${library}:contended`,
+      workers,
+      ...(isWarmUp ? [WARM_UP_MS, 0] : [ROUND_MS, SECTION_MS]),
+    ),
   )
   const describe = (each) => ({
     Fairness: Math.min(...each('fairness')).toFixed(2),
