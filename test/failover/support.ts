@@ -28,9 +28,9 @@ export const clusterClient = ({ seeds }) => new Cluster(seeds, { lazyConnect: tr
 
 /** An instance that ends with the test, with a list of its outage and recovery events. */
 export async function openApp(target, options = {}, finished = onTestFinished) {
-  const app = connect(target, { timeout: '600ms', ...options })
+  const app = connect(target, options)
   finished(() => app.close({ timeout: 0 }))
-  // The servers of other tests start meanwhile, some in this process, and can outlast a short `timeout`.
+  // The servers of other tests start meanwhile, some in this process, and can outlast `timeout`.
   await waitFor('a connection', async () => (await codeOf(app.ready())) !== 'UNAVAILABLE')
   await app.ready()
   const events = []

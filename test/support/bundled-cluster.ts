@@ -1,9 +1,9 @@
 import { startCluster, startClusterOn } from '../../src/testing/topology/cluster.js'
 import { Site } from '../../src/testing/topology/site.js'
 
-/** The site of the contract tests: three primaries with a replica each, in memory. */
-export async function startBundledCluster(config, random) {
-  const site = new Site({ network: 'memory', seed: random.hex(8) })
+/** The site of the contract tests: three primaries with a replica each, in memory under a fake clock. */
+export async function startBundledCluster({ config, random, fakeClock }) {
+  const site = new Site({ network: fakeClock ? 'memory' : 'tcp', seed: random.hex(8) })
   const cluster = await startClusterOn(site, { config: { 'cluster-node-timeout': 60_000, ...config } })
   async function restart(options) {
     await Promise.all(cluster.primaries().map((node) => node.restart(options)))

@@ -49,7 +49,7 @@ async function startServers({ site }, { exclusive, config = {}, random, sharedNo
     const restart = (options) => node.restart(options)
     return { address: { dial: node.dial }, clock: node.clock, restart, stop: () => node.close() }
   }
-  if (site === 'bundled-cluster') return startBundledCluster(config, random)
+  if (site === 'bundled-cluster') return startBundledCluster({ config, random, fakeClock })
   if (site === 'bundled-sentinel') return startBundledSentinelSite({ config, random, fakeClock })
   if (exclusive) return REAL_SERVERS[site](config)
   const name = sharedNode === undefined ? site : `${site}/${sharedNode}`

@@ -106,20 +106,24 @@ describe('locks across processes', () => {
   })
 })
 
-contract('holdfast locks finds the locks on every shard', { only: ['cluster'] }, async (world) => {
-  const { lock } = await world.connect()
-  const names = [...'abcdefghijkl']
-  const [{ options }] = await world.primaries()
-  const args = [
-    'locks',
-    '--url',
-    `redis://${options.host}:${options.port}`,
-    '--prefix',
-    world.prefix,
-    '--json',
-  ]
-  const states = JSON.parse(await lock.withLock(names, () => node(CLI, ...args)))
-  expect(states.map(({ name, holders }) => [name, holders[0].pid])).toEqual(
-    names.map((name) => [name, process.pid]),
-  )
-})
+contract(
+  'holdfast locks finds the locks on every shard',
+  { only: ['cluster'], realTime: true },
+  async (world) => {
+    const { lock } = await world.connect()
+    const names = [...'abcdefghijkl']
+    const [{ options }] = await world.primaries()
+    const args = [
+      'locks',
+      '--url',
+      `redis://${options.host}:${options.port}`,
+      '--prefix',
+      world.prefix,
+      '--json',
+    ]
+    const states = JSON.parse(await lock.withLock(names, () => node(CLI, ...args)))
+    expect(states.map(({ name, holders }) => [name, holders[0].pid])).toEqual(
+      names.map((name) => [name, process.pid]),
+    )
+  },
+)
