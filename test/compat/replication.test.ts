@@ -9,7 +9,7 @@ import { describe, expect, test } from 'vitest'
 import { seededRandom } from '../../src/base/random.js'
 import { createEngine } from '../../src/server/index.js'
 import { waitFor } from '../support/ask.js'
-import { contentsOf, infoOf, randomWrite } from '../support/datasets.js'
+import { writtenKeysOf, infoOf, randomWrite } from '../support/replicated-writes.js'
 import { has } from '../support/programs.js'
 import { startRedis } from '../support/redis-server.js'
 
@@ -42,7 +42,7 @@ async function expectInStep(primary, ...replicas) {
   }
   for (const replica of replicas) {
     await waitFor('the replica', async () => (await positionOf(replica)) === (await positionOf(primary)))
-    expect(await contentsOf(replica.redis)).toEqual(await contentsOf(primary.redis))
+    expect(await writtenKeysOf(replica.redis)).toEqual(await writtenKeysOf(primary.redis))
   }
 }
 
@@ -132,7 +132,7 @@ test('a replica with a folder keeps the full sync and the stream, not its old da
   await engine.close()
 
   await using reopened = await createEngine({ dir })
-  expect(await contentsOf(reopened.client())).toEqual(await contentsOf(primary.redis))
+  expect(await writtenKeysOf(reopened.client())).toEqual(await writtenKeysOf(primary.redis))
 })
 
 test('the old SYNC gets a snapshot with its length, then the stream', async (t) => {

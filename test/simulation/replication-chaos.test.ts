@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { randomBelow } from '../../src/base/random.js'
-import { contentsOf, randomWrite } from '../support/datasets.js'
+import { writtenKeysOf, randomWrite } from '../support/replicated-writes.js'
 import { inStep, simulate, sleep } from './replication-nodes.js'
 
 async function positionOf(node) {
@@ -57,15 +57,15 @@ test.each(SEEDS)('through cuts, partitions and promotions all nodes end alike (s
         // A later full sync would hide a difference, so nodes are compared whenever they claim the same position.
         const [first, other] = [nodes[0], pick(nodes.slice(1))]
         if ((await positionOf(first)) === (await positionOf(other))) {
-          expect(await contentsOf(other.reader)).toEqual(await contentsOf(first.reader))
+          expect(await writtenKeysOf(other.reader)).toEqual(await writtenKeysOf(first.reader))
         }
       }
       partitions.heal()
       for (let write = 0; write < 20; write++) await randomWrite(nodes[0].redis, random)
       await inStep(...nodes)
-      const expected = await contentsOf(nodes[0].redis)
+      const expected = await writtenKeysOf(nodes[0].redis)
       expect(Object.keys(expected).length).toBeGreaterThan(5)
-      for (const { redis } of nodes.slice(1)) expect(await contentsOf(redis)).toEqual(expected)
+      for (const { redis } of nodes.slice(1)) expect(await writtenKeysOf(redis)).toEqual(expected)
     },
     { seed, fragments: true },
   ),

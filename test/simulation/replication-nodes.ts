@@ -4,7 +4,7 @@ import { streamConnector } from '../../src/server/client.js'
 import { startServer } from '../../src/server/embedded.js'
 import { memoryNetwork } from '../../src/server/network/memory.js'
 import { Partitions } from '../../src/server/network/partitions.js'
-import { infoOf } from '../support/datasets.js'
+import { infoOf } from '../support/replicated-writes.js'
 import { inVirtualTime } from '../support/virtual-time.js'
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms))

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest'
 import { SnapshotEncoder } from '../../src/engine/rdb/snapshot-encoder.js'
 import { startServer } from '../../src/server/embedded.js'
-import { contentsOf } from '../support/datasets.js'
+import { writtenKeysOf } from '../support/replicated-writes.js'
 import { inStep, simulate, sleep, syncsOf, until } from './replication-nodes.js'
 
 const scenario = (name, body) => test(name, () => simulate(body))
@@ -33,7 +33,7 @@ describe('a replica', () => {
       expect(await replica.redis.get('own')).toBe('1')
       for (let index = 0; index < 300; index += 7) await primary.redis.append(`big:${index}`, '!')
       await inStep(primary, replica)
-      expect(await contentsOf(replica.redis)).toEqual(await contentsOf(primary.redis))
+      expect(await writtenKeysOf(replica.redis)).toEqual(await writtenKeysOf(primary.redis))
     },
   )
 
@@ -71,7 +71,7 @@ describe('a replica', () => {
       await primary.redis.incr('key')
       await inStep(primary, replica)
       expect(await syncsOf(primary)).toEqual({ full: 1, partial: 1 })
-      expect(await contentsOf(replica.redis)).toEqual({ '2:key': ['2', -1] })
+      expect(await writtenKeysOf(replica.redis)).toEqual({ '2:key': ['2', -1] })
 
       world.partitions.cut('replica')
       await fill(primary.redis, world.random, 1)
@@ -279,7 +279,7 @@ describe('after a promotion', () => {
     await inStep(next, old, sibling, chained)
     expect(await syncsOf(next)).toEqual({ full: 1, partial: 3 })
     for (const { redis } of [old, sibling, chained]) {
-      expect(await contentsOf(redis)).toEqual({ '0:key': ['1', -1], '1:key': ['2', -1] })
+      expect(await writtenKeysOf(redis)).toEqual({ '0:key': ['1', -1], '1:key': ['2', -1] })
     }
   })
 

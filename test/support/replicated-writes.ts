@@ -12,7 +12,7 @@ const READERS = {
 }
 
 /** Every key that `randomWrite` can reach, with its value and deadline. Leaves the client in database 0. */
-export async function contentsOf(redis) {
+export async function writtenKeysOf(redis) {
   const contents = {}
   for (const db of DATABASES.toReversed()) {
     await redis.select(db)
