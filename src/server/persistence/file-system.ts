@@ -1,5 +1,6 @@
 import { fdatasync, writeSync } from 'node:fs'
-import { mkdir, open, readdir, rename, rm, stat, type FileHandle } from 'node:fs/promises'
+import { lstat, mkdir, open, readdir, rename, rm, stat, type FileHandle } from 'node:fs/promises'
+import { HoldfastError } from '../../base/errors.js'
 import { lockFolder, type FolderLock } from './folder-lock.js'
 
 export interface OpenFile {
@@ -20,7 +21,7 @@ export interface OpenFile {
 export interface FileSystem {
   /** `create` makes an empty file, in place of any that has the name. */
   open(path: string, mode: 'read' | 'update' | 'create'): Promise<OpenFile>
-  /** `undefined` if there is no such file. */
+  /** `undefined` if there is no such file. Rejects if a folder or a broken link has its name. */
   size(path: string): Promise<number | undefined>
   /** Empty if there is no such folder. */
   list(folder: string): Promise<string[]>
@@ -80,9 +81,18 @@ function ignoreMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== 'ENOENT') throw error
 }
 
+async function sizeOfFile(path: string): Promise<number | undefined> {
+  const found = await stat(path).catch(ignoreMissing)
+  // A link into a volume that is not mounted must not pass for an empty database.
+  const isBrokenLink = found === undefined && (await lstat(path).catch(ignoreMissing))?.isSymbolicLink()
+  if (!isBrokenLink && !found?.isDirectory()) return found?.size
+  const what = isBrokenLink ? 'a link to a file that is missing' : 'a folder, not a file'
+  throw new HoldfastError('MISCONFIGURED', `Cannot load ${path}: it is ${what}`)
+}
+
 export const diskFileSystem: FileSystem = {
   open: async (path, mode) => new DiskFile(await open(path, OPEN_FLAGS[mode], PRIVATE_FILE)),
-  size: async (path) => (await stat(path).catch(ignoreMissing))?.size,
+  size: sizeOfFile,
   list: async (folder) => (await readdir(folder).catch(ignoreMissing)) ?? [],
   rename,
   remove: (path) => rm(path, { recursive: true, force: true }),

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process'
-import { cp, readdir, stat, symlink } from 'node:fs/promises'
-import { join } from 'node:path'
+import { cp, mkdir, readdir, stat, symlink } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { createEngine } from '../../../src/server/index.js'
@@ -44,6 +44,22 @@ test('a second server is refused the folder, under any name, until the first has
   await first.server.shutdown()
   await openStored({ dir })
 })
+
+test.for(['dump.rdb', 'appendonly.aof', 'appendonlydir/appendonly.aof.manifest'])(
+  'a broken link or a folder as %s stops the start, and is named',
+  async (name) => {
+    for (const [make, what] of [
+      [(path) => symlink('unmounted/file', path), 'a link to a file that is missing'],
+      [mkdir, 'a folder'],
+    ]) {
+      const dir = await temporaryFolder()
+      const path = join(dir, name)
+      await mkdir(dirname(path), { recursive: true })
+      await make(path)
+      await expect(openStored({ dir })).rejects.toThrow(`Cannot load ${path}: it is ${what}`)
+    }
+  },
+)
 
 test('a copy of a folder in use is free', async () => {
   const [dir, copy] = [await temporaryFolder(), await temporaryFolder()]
