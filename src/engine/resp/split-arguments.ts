@@ -28,10 +28,31 @@ export function splitArguments(line: string): string[] | undefined {
 /** Bytes as one printable word that `splitArguments` reads back. */
 export const quote = (bytes: string) => `"${escapeBytes(bytes)}"`
 
+function spell(byte: number): string {
+  const character = String.fromCharCode(byte)
+  if (character === '"' || character === '\\') return `\\${character}`
+  if (character >= ' ' && character <= '~') return character
+  return `\\${ESCAPE_OF.get(character) ?? `x${byte.toString(16).padStart(2, '0')}`}`
+}
+
+const LONGEST_SPELLING = 4
+const SPELLINGS = Array.from({ length: 256 }, (_, byte) => spell(byte))
+const SPELLING_LENGTHS = Uint8Array.from(SPELLINGS, (text) => text.length)
+/** Each spelling as one word, so that a byte costs one store. The next store overwrites the padding. */
+const SPELLING_WORDS = Int32Array.from(SPELLINGS, (text) =>
+  Buffer.from(text.padEnd(LONGEST_SPELLING)).readInt32LE(),
+)
+
 /** Bytes as they stand between double quotes. */
 export function escapeBytes(bytes: string): string {
-  return bytes.replace(/["\\]|[^ -~]/g, (byte) => {
-    if (byte === '"' || byte === '\\') return `\\${byte}`
-    return `\\${ESCAPE_OF.get(byte) ?? `x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`}`
-  })
+  if (!/[^ !#-[\]-~]/.test(bytes)) return bytes
+  const escaped = Buffer.allocUnsafe(bytes.length * LONGEST_SPELLING)
+  const view = new DataView(escaped.buffer, escaped.byteOffset, escaped.length)
+  let length = 0
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes.charCodeAt(at) & 0xff
+    view.setInt32(length, SPELLING_WORDS[byte]!, true)
+    length += SPELLING_LENGTHS[byte]!
+  }
+  return escaped.toString('latin1', 0, length)
 }

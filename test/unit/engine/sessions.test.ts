@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from 'vitest'
+import { splitArguments } from '../../../src/engine/resp/split-arguments.js'
 import { defineCommand, Flag } from '../../../src/engine/dispatch/command.js'
 import { ReplyError } from '../../../src/engine/resp/reply.js'
 import { range, startEngine, useFakeTime } from './harness.js'
@@ -168,6 +169,17 @@ test('INFO gives the commands of the last second, and the mean time to live', ()
     '3',
     'keys=3,expires=2,avg_ttl=15000',
   ])
+})
+
+test('MONITOR spells every byte of a long value so that it reads back', () => {
+  const { client, connect } = startEngine()
+  const monitor = connect()
+  monitor.call('MONITOR')
+  client.call(['ECHO', 'a "\\\n\x07\x00\x7f\xff'])
+  expect(monitor.replies()[0]).toContain(String.raw`"ECHO" "a \"\\\n\a\x00\x7f\xff"`)
+  const value = String.fromCharCode(...Array(256).keys()).repeat(100) + 'plain'.repeat(10_000)
+  client.call(['ECHO', value])
+  expect(splitArguments(monitor.replies()[0]).at(-1)).toBe(value)
 })
 
 test('MONITOR and SLOWLOG show no password', () => {
