@@ -63,7 +63,7 @@ export class Engine {
   readonly scheduler: Scheduler = new Scheduler(this)
   readonly blocking: Blocking = new Blocking(this)
   readonly pause: Pause = new Pause(this)
-  readonly pubsub = new PubSub()
+  readonly pubsub: PubSub
   readonly limits: SessionLimits
 
   readonly stats: Stats = new Stats(this)
@@ -84,6 +84,7 @@ export class Engine {
     this.startedAt = this.now
     this.keyspace = new Keyspace(this)
     this.memory = new Memory(this)
+    this.pubsub = new PubSub(this.memory.clientState)
     this.limits = new SessionLimits(this)
     this.slowlog = new Slowlog(this)
     this.latency = new Latency(this)

@@ -7,6 +7,12 @@ type Finder = (text: string, from: number, to: number) => number
 
 const ANY = -1
 
+const BYTES_PER_TOKEN = 24
+/** For a segment with its finder, or for a class. */
+const BYTES_PER_PART = 600
+/** A wildcard finder comes to keep a typed array for each byte value. */
+const BYTES_OF_MASKS = 256 * 250
+
 function accepts(token: Token, byte: number): boolean {
   if (typeof token === 'number') return token === byte || token === ANY
   return ((token[byte >>> 5]! >>> (byte & 31)) & 1) === 1
@@ -129,6 +135,22 @@ export function compileGlob(pattern: string, ignoreCase = false): (text: string)
     let position = head.length
     return finders.every((find) => (position = find(text, position, end)) >= 0)
   }
+}
+
+/** About the most that a compiled pattern comes to take of the heap. */
+export function globBytes(pattern: string): number {
+  let stars = 0
+  let wildcards = 0
+  for (const character of pattern) {
+    if (character === '*') stars++
+    else if (character === '?' || character === '[') wildcards++
+  }
+  const wildcardFinders = Math.min(Math.max(stars - 1, 0), wildcards)
+  return (
+    pattern.length * BYTES_PER_TOKEN +
+    (1 + stars + wildcards) * BYTES_PER_PART +
+    wildcardFinders * BYTES_OF_MASKS
+  )
 }
 
 /** A filter for KEYS and the SCAN family. */

@@ -20,7 +20,9 @@ function defineSubscribe(name: string, kind: SubscriptionKind) {
     run({ canBlock, engine: { pubsub }, session }, args) {
       if (kind === 'shard' && !canBlock)
         throw new ReplyError("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
-      const confirmations = args.rest().map((each) => {
+      const names = args.rest()
+      pubsub.requireRoom(session, kind, names)
+      const confirmations = names.map((each) => {
         pubsub.subscribe(session, kind, each)
         return push([name, each, pubsub.countOf(session, kind)])
       })

@@ -9,9 +9,9 @@ export const multi = defineCommand({
   name: 'multi',
   arity: 1,
   flags,
-  run({ session }) {
+  run({ engine, session }) {
     if (session.transaction !== undefined) throw new ReplyError('ERR MULTI calls can not be nested')
-    session.transaction = new Transaction()
+    session.transaction = new Transaction(engine.memory)
     return OK
   },
 })
@@ -57,7 +57,7 @@ export const watch = defineCommand({
   keys: flagged(allKeys, 'RO'),
   run({ db, session }, args) {
     if (session.transaction !== undefined) throw new ReplyError('ERR WATCH inside MULTI is not allowed')
-    for (const key of args.rest()) session.watch.add(db, key)
+    session.watch.add(db, args.rest())
     return OK
   },
 })

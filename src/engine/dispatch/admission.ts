@@ -90,7 +90,7 @@ export class Admission {
     const { transaction } = session
     // A queued command takes memory, whatever it does.
     if (transaction !== undefined && !ENDS_TRANSACTION.test(command.name)) {
-      return memory.makeRoom() && transaction.bytes <= memory.transactionLimit ? undefined : outOfMemory()
+      return memory.makeRoom() && memory.hasRoomToQueue ? undefined : outOfMemory()
     }
     // Reads add nothing, so the commonest commands are spared the sum over all databases.
     if (flags & Flag.readonly && transaction === undefined && !memory.isLimited) return undefined

@@ -3,6 +3,7 @@ import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../engine.js'
 import { ReplyError } from '../resp/reply.js'
 import { maxmemory, maxmemoryPolicy } from '../settings/general.js'
+import { ClientState } from './client-state.js'
 import { Eviction } from './eviction.js'
 
 const MEGABYTE = 1024 * 1024
@@ -14,6 +15,8 @@ const YOUNG_GENERATION_BYTES = 48 * MEGABYTE
 /** The rest is for garbage, replies and the program that the engine lives in. */
 const DATA_SHARE_OF_HEAP = 0.6
 const TRANSACTION_SHARE_OF_HEAP = 0.15
+const CLIENT_STATE_SHARE_OF_HEAP = 0.1
+const SLOWLOG_SHARE_OF_HEAP = 0.02
 const CROWDED_SHARE_OF_HEAP = 0.8
 
 /** The most that a command keeps for an item while it sorts, combines or lists a collection. */
@@ -26,6 +29,9 @@ const KEYS_BETWEEN_CLOCK_READS = 32
 export class Memory {
   /** Whether memory was over the limit when the present command was admitted. */
   wasFull = false
+  /** What all clients together have queued after MULTI. */
+  queuedBytes = 0
+  readonly clientState: ClientState
   private readonly eviction: Eviction
   private readonly heapBytes: number
   private configuredLimit = Infinity
@@ -39,6 +45,9 @@ export class Memory {
     this.eviction = new Eviction(engine)
     const heapLimit = getHeapStatistics().heap_size_limit
     this.heapBytes = Math.max(heapLimit - YOUNG_GENERATION_BYTES, heapLimit / 4)
+    this.clientState = new ClientState(this.heapBytes * CLIENT_STATE_SHARE_OF_HEAP, () =>
+      this.isHeapCrowded(),
+    )
     engine.settings.follow(maxmemory, (bytes) => (this.configuredLimit = bytes || Infinity))
     engine.settings.onChange(maxmemory, () => this.evictLater())
     engine.settings.onChange(maxmemoryPolicy, () => this.evictLater())
@@ -64,12 +73,15 @@ export class Memory {
 
   /** How much more data can be loaded at all. Wider than `limit`, so that whatever was stored can be loaded again. */
   get heapRoom(): number {
-    return this.heapBytes * CROWDED_SHARE_OF_HEAP - this.used
+    return this.heapBytes * CROWDED_SHARE_OF_HEAP - this.used - this.clientState.bytes
   }
 
-  /** How much one client may queue after MULTI. */
-  get transactionLimit(): number {
-    return this.heapBytes * TRANSACTION_SHARE_OF_HEAP
+  get hasRoomToQueue(): boolean {
+    return this.queuedBytes <= this.heapBytes * TRANSACTION_SHARE_OF_HEAP
+  }
+
+  get slowlogLimit(): number {
+    return this.heapBytes * SLOWLOG_SHARE_OF_HEAP
   }
 
   /** Evicts what the policy allows, and gives whether there is room for a write. */
@@ -99,11 +111,16 @@ export class Memory {
   // The host program and other engines share the heap. Only growth is refused on this ground, since what the heap
   // reports includes garbage: data that was deleted can always be written again.
   private proveRoom(used: number): void {
-    const isCrowded =
-      getHeapStatistics().used_heap_size > this.heapBytes * CROWDED_SHARE_OF_HEAP + YOUNG_GENERATION_BYTES / 3
+    const isCrowded = this.isHeapCrowded()
     // What is there when the heap first looks crowded stays, however suddenly it came, as by loading a file.
     if (!isCrowded || !this.wasCrowded) this.provenBytes = used + MEGABYTE
     this.wasCrowded = isCrowded
+  }
+
+  private isHeapCrowded(): boolean {
+    return (
+      getHeapStatistics().used_heap_size > this.heapBytes * CROWDED_SHARE_OF_HEAP + YOUNG_GENERATION_BYTES / 3
+    )
   }
 
   private evictDownTo(limit: number): boolean {

@@ -1,4 +1,4 @@
-import { compile } from './compiler/compile.js'
+import { compile, type Compiled } from './compiler/compile.js'
 import { tostring } from './library/base.js'
 import { createGlobals } from './library/globals.js'
 import { endBudget, ScriptStopped, startBudget } from './runtime/budget.js'
@@ -40,7 +40,7 @@ export class Interpreter {
   }
 
   /** Throws a `LuaSyntaxError`, or `ScriptStopped` if the script is too large for the heap. */
-  compile(source: string): LuaFunction {
+  compile(source: string): Compiled {
     startBudget(0)
     try {
       return compile(source, this.globals)

@@ -12,10 +12,17 @@ import { ReplyMaker } from './redis/to-reply.js'
 import { ScriptStopped } from './runtime/budget.js'
 import type { LuaFunction } from './runtime/values.js'
 
+/** What V8 takes for a script, beside its text and its code. */
+const SCRIPT_BYTES = 2048
+/** The generated code is kept as text, and as bytecode with its feedback once it has run. */
+const BYTES_PER_CODE_CHARACTER = 4
+
 export interface Script {
   readonly sha: string
   readonly flags: ScriptFlags | undefined
   readonly main: LuaFunction
+  /** An estimate of what it takes of the heap. */
+  readonly bytes: number
 }
 
 interface Invocation {
@@ -53,6 +60,7 @@ export class Scripts {
     let script = this.byBody.get(body)
     if (script === undefined) {
       script = this.compile(body)
+      this.engine.memory.clientState.take(script.bytes)
       this.byBody.set(body, script)
       this.bySha.set(script.sha, script)
       this.bodyBytes += body.length
@@ -62,6 +70,7 @@ export class Scripts {
 
   /** Also starts a new Lua state, which resets cjson's settings. */
   flush(): void {
+    for (const { bytes } of this.bySha.values()) this.engine.memory.clientState.release(bytes)
     this.bySha.clear()
     this.byBody.clear()
     this.bodyBytes = 0
@@ -98,7 +107,10 @@ export class Scripts {
     const shebang = readShebang(body)
     if (shebang instanceof ReplyError) throw shebang
     try {
-      return { sha: sha1(body), flags: shebang.flags, main: this.lua().compile(shebang.source) }
+      const { main, codeLength } = this.lua().compile(shebang.source)
+      // Its constants may be a second copy of the text.
+      const bytes = SCRIPT_BYTES + 2 * body.length + codeLength * BYTES_PER_CODE_CHARACTER
+      return { sha: sha1(body), flags: shebang.flags, main, bytes }
     } catch (thrown) {
       if (!(thrown instanceof LuaSyntaxError || thrown instanceof ScriptStopped)) throw thrown
       throw new ReplyError(`ERR Error compiling script (new function): ${thrown.message}`)

@@ -1,6 +1,8 @@
 import { type Command, Flag } from '../dispatch/command.js'
 import type { Context } from '../dispatch/context.js'
 import type { Engine } from '../engine.js'
+import { sumOf } from '../keyspace/client-state.js'
+import { stringBytes } from '../keyspace/value.js'
 import type { Reply } from '../resp/reply.js'
 import { slowlogMaxLen, slowlogThreshold } from '../settings/general.js'
 import { detached } from '../structures/mutable-string.js'
@@ -8,6 +10,8 @@ import { redacted } from './redaction.js'
 
 const MOST_ARGUMENTS = 32
 const LONGEST_ARGUMENT = 128
+/** What V8 takes for an entry beside its strings. */
+const ENTRY_BYTES = 400
 
 function shortened(argument: string): string {
   if (argument.length <= LONGEST_ARGUMENT) return argument
@@ -15,15 +19,32 @@ function shortened(argument: string): string {
 }
 
 export class Slowlog {
-  /** As SLOWLOG GET gives them, but oldest first. */
-  readonly entries: Reply[] = []
+  /** Oldest first. */
+  private readonly entries: { reply: Reply; bytes: number }[] = []
+  private bytes = 0
   private nextId = 0
   private thresholdMs = 0
 
-  constructor(private readonly engine: Pick<Engine, 'settings' | 'now'>) {
+  constructor(private readonly engine: Pick<Engine, 'memory' | 'settings' | 'now'>) {
     const { settings } = engine
     settings.follow(slowlogThreshold, (micros) => (this.thresholdMs = micros < 0 ? Infinity : micros / 1000))
     settings.onChange(slowlogMaxLen, () => this.trim())
+  }
+
+  get length(): number {
+    return this.entries.length
+  }
+
+  /** As SLOWLOG GET gives them. */
+  newest(count: number): Reply[] {
+    return this.entries
+      .slice(Math.max(0, this.length - count))
+      .map(({ reply }) => reply)
+      .reverse()
+  }
+
+  reset(): void {
+    this.entries.length = this.bytes = 0
   }
 
   consider(context: Context, command: Command, argv: readonly string[], milliseconds: number): void {
@@ -35,11 +56,17 @@ export class Slowlog {
     const seconds = Math.floor(this.engine.now / 1000)
     const micros = Math.round(milliseconds * 1000)
     const client = context.isScript ? ['?:0', ''] : [context.session.transport.address, context.session.name]
-    this.entries.push([this.nextId++, seconds, micros, shown, ...client])
+    const bytes = ENTRY_BYTES + sumOf([...shown, ...client], stringBytes)
+    this.entries.push({ reply: [this.nextId++, seconds, micros, shown, ...client], bytes })
+    this.bytes += bytes
     this.trim()
   }
 
   private trim(): void {
-    this.entries.splice(0, this.entries.length - this.engine.settings.get(slowlogMaxLen))
+    const { memory, settings } = this.engine
+    const surplus = this.length - settings.get(slowlogMaxLen)
+    let dropped = 0
+    while (dropped < surplus || this.bytes > memory.slowlogLimit) this.bytes -= this.entries[dropped++]!.bytes
+    this.entries.splice(0, dropped)
   }
 }

@@ -1,5 +1,6 @@
 import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../engine.js'
+import { registrationBytes, sumOf } from '../keyspace/client-state.js'
 import type { Database } from '../keyspace/database.js'
 import type { StructureType } from '../keyspace/value.js'
 import { NO_REPLY, type Reply, ReplyError } from '../resp/reply.js'
@@ -55,12 +56,18 @@ export class Blocking {
 
   waitForKeys(session: Session, wait: KeyWait): Reply {
     const { waiters } = session.context.db
+    const { clientState } = this.engine.memory
+    const bytes = sumOf(wait.keys, registrationBytes)
+    clientState.take(bytes)
     const waiter = { session, wait }
     for (const key of wait.keys) waiters.add(key, waiter)
     return this.suspend(session, {
       timeoutMs: wait.timeoutMs,
       timeoutReply: () => wait.timeoutReply,
-      cleanup: () => wait.keys.forEach((key) => waiters.remove(key, waiter)),
+      cleanup: () => {
+        for (const key of wait.keys) waiters.remove(key, waiter)
+        clientState.release(bytes)
+      },
     })
   }
 

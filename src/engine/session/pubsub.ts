@@ -1,14 +1,22 @@
-import { compileGlob } from '../glob.js'
+import { compileGlob, globBytes } from '../glob.js'
+import { type ClientState, registrationBytes, sumOf } from '../keyspace/client-state.js'
 import { push } from '../resp/reply.js'
 import { SetMap } from '../structures/set-map.js'
 import type { Session } from './session.js'
 
 export type SubscriptionKind = 'channel' | 'pattern' | 'shard'
 
+const bytesOf = (kind: SubscriptionKind, name: string) =>
+  registrationBytes(name) + (kind === 'pattern' ? globBytes(name) : 0)
+
 /** Subscriptions of one kind, from both sides. */
 class Subscriptions {
   readonly byName = new SetMap<string, Session>()
   readonly bySession = new SetMap<Session, string>()
+
+  has(session: Session, name: string): boolean {
+    return this.bySession.get(session)?.has(name) ?? false
+  }
 
   countOf(session: Session): number {
     return this.bySession.get(session)?.size ?? 0
@@ -23,7 +31,18 @@ export class PubSub {
   onPublish: ((channel: string, message: string, isSharded: boolean) => void) | undefined
   private readonly matchers = new Map<string, (channel: string) => boolean>()
 
+  constructor(private readonly clientState: ClientState) {}
+
+  /** Throws `OOM` unless all of these fit, so that a command subscribes to all of its names or to none. */
+  requireRoom(session: Session, kind: SubscriptionKind, names: readonly string[]): void {
+    this.clientState.require(
+      sumOf(names, (name) => (this[kind].has(session, name) ? 0 : bytesOf(kind, name))),
+    )
+  }
+
   subscribe(session: Session, kind: SubscriptionKind, name: string): void {
+    if (this[kind].has(session, name)) return
+    this.clientState.take(bytesOf(kind, name))
     this[kind].byName.add(name, session)
     this[kind].bySession.add(session, name)
     if (kind === 'pattern' && !this.matchers.has(name)) this.matchers.set(name, compileGlob(name))
@@ -31,6 +50,8 @@ export class PubSub {
   }
 
   unsubscribe(session: Session, kind: SubscriptionKind, name: string): void {
+    if (!this[kind].has(session, name)) return
+    this.clientState.release(bytesOf(kind, name))
     this[kind].byName.remove(name, session)
     this[kind].bySession.remove(session, name)
     if (kind === 'pattern' && !this.pattern.byName.has(name)) this.matchers.delete(name)

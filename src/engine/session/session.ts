@@ -24,7 +24,7 @@ const MOST_UNAUTHENTICATED_OUTPUT_BYTES = 64 * 1024
 export class Session implements RequestLimits {
   readonly context: Context
   readonly output: Output
-  readonly watch = new Watch()
+  readonly watch: Watch
   readonly createdAt: number
   activeAt = 0
   name = ''
@@ -60,6 +60,7 @@ export class Session implements RequestLimits {
     this.context = new Context(engine, this, engine.keyspace.databases[0]!)
     this.context.canBlock = !this.isReplaying
     if (role === 'loader') this.context.effectTargets = 0
+    this.watch = new Watch(engine.memory.clientState)
     this.output = new Output(transport)
     this.parser = new RequestParser(this)
     this.createdAt = this.activeAt = engine.clock.now()
@@ -144,7 +145,16 @@ export class Session implements RequestLimits {
     this.engine.blocking.resume(this, reply)
   }
 
+  rename(name: string): void {
+    const { clientState } = this.engine.memory
+    const growth = name.length - this.name.length
+    if (growth > 0) clientState.take(growth)
+    else clientState.release(-growth)
+    this.name = name
+  }
+
   endTransaction(): void {
+    this.transaction?.end()
     this.transaction = undefined
     this.watch.clear()
   }
@@ -248,6 +258,7 @@ export class Session implements RequestLimits {
     this.state = 'closed'
     this.endTransaction()
     this.engine.forget(this)
+    this.rename('')
     for (const listener of this.closeListeners) listener()
     return true
   }

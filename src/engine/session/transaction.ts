@@ -1,4 +1,5 @@
 import type { Command } from '../dispatch/command.js'
+import type { Memory } from '../keyspace/memory.js'
 import { stringBytes } from '../keyspace/value.js'
 
 /** What V8 takes for a queued command beside its strings. */
@@ -11,10 +12,18 @@ export class Transaction {
   isDoomed = false
   bytes = 0
 
+  constructor(private readonly memory: Memory) {}
+
   add(command: Command, argv: readonly string[]): void {
     if (this.isDoomed) return
     this.queued.push({ command, argv })
-    this.bytes += QUEUED_COMMAND_BYTES
-    for (const argument of argv) this.bytes += stringBytes(argument)
+    let bytes = QUEUED_COMMAND_BYTES
+    for (const argument of argv) bytes += stringBytes(argument)
+    this.bytes += bytes
+    this.memory.queuedBytes += bytes
+  }
+
+  end(): void {
+    this.memory.queuedBytes -= this.bytes
   }
 }

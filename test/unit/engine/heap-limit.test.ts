@@ -30,6 +30,26 @@ test('with no maxmemory, a server on a small heap refuses writes and lives', asy
   expect([await wire.call('FLUSHALL'), await wire.call('SET', 'k', 'v')]).toEqual(['OK', 'OK'])
 })
 
+test('a server that is full of data refuses endless watches, subscriptions and scripts, and lives', async () => {
+  const { wire } = await connectToSmallServer()
+  const sendUntilRefused = async (commandOf, perRound) => {
+    for (let sent = 0; ; sent += perRound) {
+      wire.write(range(perRound, (i) => encodeCommand(commandOf(String(sent + i)))).join(''))
+      const refusal = (await wire.readMany(perRound)).map(plain).find((reply) => reply instanceof Error)
+      if (refusal) return refusal.message
+    }
+  }
+  expect(await sendUntilRefused((n) => ['SET', n, VALUE.repeat(10)], 100)).toMatch(/^OOM/)
+  for (const commandOf of [
+    (n) => ['WATCH', n],
+    (n) => ['PSUBSCRIBE', n],
+    (n) => ['EVAL', `return ${n}`, '0'],
+  ]) {
+    expect(await sendUntilRefused(commandOf, 500)).toMatch(/^OOM no room/)
+    expect(await wire.call('RESET')).toBe('RESET')
+  }
+})
+
 test('a reply of a million items does not fill the heap, and a copy that would is refused', async () => {
   const { server, wire } = await connectToSmallServer()
   const socket = connect(server.port, server.host)

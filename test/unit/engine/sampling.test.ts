@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { seededRandom } from '../../../src/base/random.js'
 import { sampleIndexes } from '../../../src/engine/commands/collections/sampling.js'
+import { startEngine } from './harness.js'
 
 const random = seededRandom('sampling')
 
@@ -20,5 +21,6 @@ test.for([3, -3])('each index is as likely as any other for a count of %i', (cou
 })
 
 test('a sample with more repeats than a reply can hold is refused', () => {
-  expect(() => sampleIndexes(random, 10, -(2 ** 40))).toThrow('out of range')
+  const { client } = startEngine()
+  expect(client.call('SADD k m', ['SRANDMEMBER', 'k', -(2 ** 40)]).message).toMatch('out of range')
 })

@@ -106,7 +106,7 @@ export const reset = defineCommand({
     session.endTransaction()
     context.db = databaseAt(engine, 0)
     context.protocol = 2
-    session.name = ''
+    session.rename('')
     session.replyMode = 'on'
     session.asking = session.readOnly = session.noEvict = false
     session.hasAuthenticated = !engine.limits.needsPassword

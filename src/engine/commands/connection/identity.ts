@@ -22,5 +22,5 @@ export function authenticate({ session, settings }: Context, user: string, passw
 export function setName(session: Session, name: string): void {
   if (/[^!-~]/.test(name))
     throw new ReplyError('ERR Client names cannot contain spaces, newlines or special characters.')
-  session.name = name
+  session.rename(name)
 }

@@ -5,7 +5,7 @@ import { map, pairs } from '../../resp/reply.js'
 import { HashValue } from '../../structures/hash.js'
 import { defineSize } from '../collections/common.js'
 import { measures } from '../collections/key-roles.js'
-import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
+import { drawSample, readSampleSize } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
 
 function listHash(hash: HashValue | undefined, parts: { fields?: true; values?: true }): string[] {
@@ -87,13 +87,16 @@ export const hrandfield = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run({ db, random }, args) {
+  run(context, args) {
+    const { db, random } = context
     const key = args.key()
     const sample = args.done ? undefined : readSampleSize(args, 'WITHVALUES')
     const hash = db.read(key, HashValue)
     if (hash === undefined) return sample ? [] : null
     if (sample === undefined) return hash.fieldAt(randomBelow(random, hash.size))
-    const indexes = sampleIndexes(random, hash.size, sample.count)
+    const lengthAt = (index: number) =>
+      hash.fieldAt(index).length + (sample.paired ? hash.valueAt(index).length : 0)
+    const indexes = drawSample(context, hash.size, sample, lengthAt)
     if (!sample.paired) return indexes.map((index) => hash.fieldAt(index))
     return pairs(indexes.flatMap((index) => [hash.fieldAt(index), hash.valueAt(index)]))
   },

@@ -47,7 +47,7 @@ export const slowlogGet = defineCommand({
     const count = args.done
       ? 10
       : args.integerIn(-1, INT64_MAX, 'ERR count should be greater than or equal to -1')
-    return engine.slowlog.entries.toReversed().slice(0, count === -1 ? Infinity : count)
+    return engine.slowlog.newest(count === -1 ? Infinity : count)
   },
 })
 
@@ -56,7 +56,7 @@ export const slowlogLen = defineCommand({
   arity: 2,
   flags: slowlogFlags,
   tips: ['request_policy:all_nodes', 'response_policy:agg_sum', 'nondeterministic_output'],
-  run: ({ engine }) => engine.slowlog.entries.length,
+  run: ({ engine }) => engine.slowlog.length,
 })
 
 export const slowlogReset = defineCommand({
@@ -65,7 +65,7 @@ export const slowlogReset = defineCommand({
   flags: slowlogFlags,
   tips: ['request_policy:all_nodes', 'response_policy:all_succeeded'],
   run({ engine }) {
-    engine.slowlog.entries.length = 0
+    engine.slowlog.reset()
     return OK
   },
 })

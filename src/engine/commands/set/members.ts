@@ -7,7 +7,7 @@ import { set as setReply } from '../../resp/reply.js'
 import { SetValue } from '../../structures/set.js'
 import { defineDeletion, defineSize } from '../collections/common.js'
 import { inserts, measures, pops } from '../collections/key-roles.js'
-import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
+import { drawSample, readSampleSize } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
 
 /** Keeps each SREM that stands for a large SPOP well within any reader's limit on arguments. */
@@ -131,14 +131,16 @@ export const srandmember = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run({ db, random }, args) {
+  run(context, args) {
+    const { db, random } = context
     const key = args.key()
     if (args.remaining > 1) throw syntaxError()
     const sample = args.done ? undefined : readSampleSize(args)
     const set = db.read(key, SetValue)
     if (set === undefined) return sample ? [] : null
     if (sample === undefined) return set.memberAt(randomBelow(random, set.size))
-    return sampleIndexes(random, set.size, sample.count).map((index) => set.memberAt(index))
+    const indexes = drawSample(context, set.size, sample, (index) => set.memberAt(index).length)
+    return indexes.map((index) => set.memberAt(index))
   },
 })
 

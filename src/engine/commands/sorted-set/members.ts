@@ -5,7 +5,7 @@ import { formatDouble } from '../../numbers/doubles.js'
 import { double } from '../../resp/reply.js'
 import { SortedSetValue } from '../../structures/sorted-set.js'
 import { defineDeletion, defineSize } from '../collections/common.js'
-import { readSampleSize, sampleIndexes } from '../collections/sampling.js'
+import { drawSample, readSampleSize } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
 import { listEntries } from './listing.js'
 
@@ -63,14 +63,16 @@ export const zrandmember = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run({ db, random }, args) {
+  run(context, args) {
+    const { db, random } = context
     const key = args.key()
     const sample = args.done ? undefined : readSampleSize(args, 'WITHSCORES')
     const zset = db.read(key, SortedSetValue)
     if (zset === undefined) return sample ? [] : null
     if (sample === undefined) return zset.sample(randomBelow(random, zset.size), (member) => member)
+    const lengthAt = (index: number) => zset.sample(index, (member) => member.length)
     return listEntries(sample.paired, (visit) => {
-      for (const index of sampleIndexes(random, zset.size, sample.count)) zset.sample(index, visit)
+      for (const index of drawSample(context, zset.size, sample, lengthAt)) zset.sample(index, visit)
     })
   },
 })

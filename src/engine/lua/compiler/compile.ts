@@ -41,11 +41,17 @@ function labelOf(name: string, size: number): string {
   return `[string "${shown}${shown === name ? '' : '...'}"]`
 }
 
+export interface Compiled {
+  readonly main: LuaFunction
+  /** Of the JavaScript that it became. */
+  readonly codeLength: number
+}
+
 /**
  * Compiles a script, or a chunk that a script loads under `loadedAs`. `globals` must be read-only already.
  * Throws a `LuaSyntaxError`.
  */
-export function compile(source: string, globals: LuaTable, loadedAs?: string): LuaFunction {
+export function compile(source: string, globals: LuaTable, loadedAs?: string): Compiled {
   const name = loadedAs ?? SCRIPT_NAME
   const { main, globalsUsed } = parse(source, labelOf(name, LABEL_LENGTH.inSyntaxErrors))
   const isSuspendable = loadedAs !== undefined || WAYS_TO_COROUTINES.some((global) => globalsUsed.has(global))
@@ -57,6 +63,8 @@ export function compile(source: string, globals: LuaTable, loadedAs?: string): L
   out.emit(`"use strict";const {${Object.keys(RUNTIME).join(',')}}=runtime;`)
   out.withOwnTemporaries(() => out.emit(`return ${new StatementWriter(out).closure(main).code};`))
   reserve(out.lines.length * BYTES_TO_COMPILE_A_LINE)
-  const link = compileFunction(out.lines.join('\n'), ['runtime', 'K'], { filename: 'lua-script' })
-  return (link as (runtime: object, constants: unknown[]) => LuaFunction)(RUNTIME, out.constants)
+  const code = out.lines.join('\n')
+  const link = compileFunction(code, ['runtime', 'K'], { filename: 'lua-script' })
+  const linked = (link as (runtime: object, constants: unknown[]) => LuaFunction)(RUNTIME, out.constants)
+  return { main: linked, codeLength: code.length }
 }

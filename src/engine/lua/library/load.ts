@@ -10,7 +10,7 @@ import { asString, type Results, untilZeroByte, type Value } from '../runtime/va
 export function loadFunctions(globals: LuaTable): Record<string, Value> {
   function loadChunk(source: string, name: string): Results {
     try {
-      return compile(source, globals, untilZeroByte(name))
+      return compile(source, globals, untilZeroByte(name)).main
     } catch (thrown) {
       if (thrown instanceof LuaSyntaxError) return [undefined, thrown.message]
       throw thrown
