@@ -50,6 +50,14 @@ export function resolveSettings(options: ClientOptions, events: Events): Setting
   if (typeof prefix !== 'string') throw badArgument('prefix', 'a string', prefix)
   const { lockPrefix = `${prefix}lock:` } = options
   if (typeof lockPrefix !== 'string') throw badArgument('lockPrefix', 'a string', lockPrefix)
+  const { clock = systemClock, random = systemRandom } = options
+  for (const method of ['now', 'monotonic', 'setTimer'] as const) {
+    if (typeof clock?.[method] !== 'function') throw badArgument('clock', `an object with ${method}()`, clock)
+  }
+  for (const method of ['fraction', 'hex'] as const) {
+    if (typeof random?.[method] !== 'function')
+      throw badArgument('random', `an object with ${method}()`, random)
+  }
   return {
     events,
     prefix,
@@ -57,7 +65,7 @@ export function resolveSettings(options: ClientOptions, events: Events): Setting
     timeoutMs: parseDuration('timeout', timeout),
     connectTimeoutMs: parseDuration('connectTimeout', connectTimeout),
     replicas: replicas === undefined ? undefined : requireInteger('replicas', replicas, 0),
-    clock: options.clock ?? systemClock,
-    random: options.random ?? systemRandom,
+    clock,
+    random,
   }
 }

@@ -43,6 +43,8 @@ test('a malformed URL is not quoted back, since it may hold a password', () => {
 test.each([
   [{ timeout: '1' }, /^timeout must be a duration/],
   [{ replicas: -1 }, /^replicas must be a whole number/],
+  [{ clock: Date }, /^clock must be an object with monotonic/],
+  [{ random: Math.random }, /^random must be an object with fraction/],
   [{ keyPrefix: 'a' }, /has no "keyPrefix"/],
   [{ types: [Date] }, /^types must be an object/],
 ])('the options %j are refused', (options, message) => {
