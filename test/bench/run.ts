@@ -24,7 +24,7 @@ const SECTIONS = {
   'limiter-correctness': compareLimiters,
   locks: measureLocks,
   redlock: measureRedlock,
-  scaling: async () => ({ rows: await measureScaling() }),
+  scaling: measureScaling,
   persistence: measurePersistence,
   engine: measureEngine,
   'engine-scale': measureEngineScale,

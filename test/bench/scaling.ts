@@ -1,5 +1,7 @@
 import { startRedis } from '../support/redis-server.js'
 import { startWorkers } from '../support/workers.js'
+import { times, verdict } from './report/format.js'
+import { sum } from './turns.js'
 
 const WORKER = new URL('./scaling.worker.js', import.meta.url)
 const FACTOR = 10
@@ -9,8 +11,13 @@ const OPERATIONS = 1_000_000
 /** How many of each an app usually has at once. The worker says what each load does. */
 const USUAL = { keys: 1000, 'cache waiters': 1000, 'lock waiters': 500, calls: 2000 }
 
-const rounded = (value) => Number(value.toFixed(2))
-const meanOf = (costs, field) => costs.reduce((sum, cost) => sum + cost[field], 0) / costs.length
+const meanOf = (costs, field) => sum(costs.map((cost) => cost[field])) / costs.length
+
+/** `most` is the highest ratio that still counts as linear, or flat. */
+function row(label, before, after, most) {
+  const Goal = verdict(`at most ${most}×`, after / before <= most)
+  return { Case: label, Before: before, After: after, Ratio: times(after / before), Goal }
+}
 
 async function growthOf(worker, load, usual) {
   const [small, large] = [[], []]
@@ -20,21 +27,15 @@ async function growthOf(worker, load, usual) {
     small.push(await worker.call('measure', load, usual))
     large.push(await worker.call('measure', load, FACTOR * usual))
   }
-  return Object.entries({ ms: 'CPU ms', kib: 'KiB' }).map(([field, unit]) => ({
-    load: `${load}, ${usual} to ${FACTOR * usual}`,
-    unit,
-    before: rounded(meanOf(small, field)),
-    after: rounded(meanOf(large, field)),
-    ratio: rounded(meanOf(large, field) / meanOf(small, field)),
-    goal: FACTOR,
-  }))
+  return Object.entries({ ms: 'CPU ms', kib: 'KiB' }).map(([field, unit]) =>
+    row(`${usual} to ${FACTOR * usual} ${load}, ${unit}`, meanOf(small, field), meanOf(large, field), FACTOR),
+  )
 }
 
 /**
  * Ten times the load against the usual one, and the heap over a million operations, on one redis-server. Time is the
  * CPU time of the app and of Redis together. Memory is what both hold at the load's peak, after a garbage collection.
  * A linear cost gives ten, a little more or less as hash tables double and the compiler comes and goes.
- * Each row is `{ load, unit, before, after, ratio, goal }`, where `goal` is the highest ratio that is linear, or flat.
  */
 export async function measureScaling() {
   const server = await startRedis()
@@ -47,8 +48,7 @@ export async function measureScaling() {
 
     const before = await worker.call('heapAfter', OPERATIONS / 10)
     const after = await worker.call('heapAfter', OPERATIONS)
-    const load = `heap, over ${OPERATIONS.toLocaleString('en-US')} operations`
-    return [...rows, { load, unit: 'KiB', before, after, ratio: rounded(after / before), goal: 1.05 }]
+    return { rows: [...rows, row('The heap over a million operations, KiB', before, after, 1.05)] }
   } finally {
     await workers?.stop()
     await server.stop()
