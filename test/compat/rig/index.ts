@@ -60,7 +60,9 @@ class Rig {
       const client = await this.connect()
       const results = await client.run(commands)
       this.#clients.pop().close()
-      const [engineHeard, redisHeard] = (await listener.arrived()).map((messages) => messages.map(show).join('\n'))
+      const [engineHeard, redisHeard] = (await listener.arrived()).map((messages) =>
+        messages.map(show).join('\n'),
+      )
       const at = results.findIndex(({ engine, redis }) => engine !== redis)
       if (at >= 0) return difference(at, results[at].engine, results[at].redis)
       return engineHeard === redisHeard ? undefined : difference(commands.length, engineHeard, redisHeard)

@@ -5,7 +5,10 @@ import { contract } from '../../support/contract.js'
 import { range, shareOf } from './items.js'
 
 // Users have filters like this one in Redis. If a test here fails, the code is wrong: never make the fixture anew.
-const FIXTURE = Buffer.from(readFileSync(new URL('./format-1.hex', import.meta.url), 'utf8').replace(/\s/g, ''), 'hex')
+const FIXTURE = Buffer.from(
+  readFileSync(new URL('./format-1.hex', import.meta.url), 'utf8').replace(/\s/g, ''),
+  'hex',
+)
 const ITEMS = [...range(100), 7, 'é😀']
 const OPTIONS = { capacity: 32, errorRate: 0.001 }
 /** The rest of the header holds a time and a random id. */
@@ -40,7 +43,7 @@ contract('the fixture is what docs/bloom.md describes', { only: ['engine'] }, ()
       for (let probe = 0, x = digest.readUInt32BE(0); probe < probes; probe++) {
         x = (x * 1664525 + b) % 2 ** 32
         const position = start + Math.floor((x + (b % 256) / 256) * (bits / 2 ** 32))
-        layers[position >> 3] |= 0x80 >> position % 8
+        layers[position >> 3] |= 0x80 >> (position % 8)
       }
     }
     start += bits

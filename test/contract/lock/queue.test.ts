@@ -28,18 +28,22 @@ lockContract('waiters are served first come, first served', async (world, subjec
   expect(await order).toEqual([0, 1, 2, 3, 4])
 })
 
-lockContract('a release wakes the next waiter at once, and nobody overtakes it', TIMED, async (world, subject) => {
-  const [a, b] = [await subject.connect(), await subject.connect()]
-  const hold = await a.acquire('job')
-  const next = b.acquire('job')
-  await world.sleep(100)
-  b.faults.delay(5, 'requests')
-  await hold.release()
-  expect(await a.tryAcquire('job')).toBeNull()
-  b.faults.heal()
-  expect(await timeOf(world, next)).toBeLessThanOrEqual(10)
-  await (await next).release()
-})
+lockContract(
+  'a release wakes the next waiter at once, and nobody overtakes it',
+  TIMED,
+  async (world, subject) => {
+    const [a, b] = [await subject.connect(), await subject.connect()]
+    const hold = await a.acquire('job')
+    const next = b.acquire('job')
+    await world.sleep(100)
+    b.faults.delay(5, 'requests')
+    await hold.release()
+    expect(await a.tryAcquire('job')).toBeNull()
+    b.faults.heal()
+    expect(await timeOf(world, next)).toBeLessThanOrEqual(10)
+    await (await next).release()
+  },
+)
 
 lockContract('a hundred waiters poll no more than one does', TIMED, async (world, subject) => {
   const [a, b] = [await subject.connect(), await subject.connect()]
@@ -59,25 +63,29 @@ for (const [fate, befall] of [
   ['killed', (app) => app.kill()],
   ['frozen', (app) => app.pause()],
 ]) {
-  lockContract(`five ${fate} waiters delay one that has waited for minutes by under 3 s`, TIMED, async (world, subject) => {
-    const [holder, live, late] = [await subject.connect(), await subject.connect(), await subject.connect()]
-    const hold = await holder.acquire('job')
-    const doomed = await Promise.all([1, 2, 3, 4, 5].map(() => subject.connect()))
-    for (const app of doomed) app.withLock('job', () => {}, { wait: '1h' }).catch(() => {})
-    await subject.untilWaiting('job', 5)
-    await world.sleep(2)
-    const order = []
-    const patient = live.withLock('job', () => order.push('patient'), { wait: '1h' })
-    await world.sleep('1s')
-    doomed.slice(1).forEach(befall)
-    await world.sleep('2m')
-    const newcomer = late.withLock('job', () => order.push('newcomer'))
-    befall(doomed[0])
-    await hold.release()
-    expect(await timeOf(world, patient)).toBeLessThanOrEqual(3000)
-    await newcomer
-    expect(order).toEqual(['patient', 'newcomer'])
-  })
+  lockContract(
+    `five ${fate} waiters delay one that has waited for minutes by under 3 s`,
+    TIMED,
+    async (world, subject) => {
+      const [holder, live, late] = [await subject.connect(), await subject.connect(), await subject.connect()]
+      const hold = await holder.acquire('job')
+      const doomed = await Promise.all([1, 2, 3, 4, 5].map(() => subject.connect()))
+      for (const app of doomed) app.withLock('job', () => {}, { wait: '1h' }).catch(() => {})
+      await subject.untilWaiting('job', 5)
+      await world.sleep(2)
+      const order = []
+      const patient = live.withLock('job', () => order.push('patient'), { wait: '1h' })
+      await world.sleep('1s')
+      doomed.slice(1).forEach(befall)
+      await world.sleep('2m')
+      const newcomer = late.withLock('job', () => order.push('newcomer'))
+      befall(doomed[0])
+      await hold.release()
+      expect(await timeOf(world, patient)).toBeLessThanOrEqual(3000)
+      await newcomer
+      expect(order).toEqual(['patient', 'newcomer'])
+    },
+  )
 }
 
 lockContract('waiters that die together cost one delay, not one each', TIMED, async (world, subject) => {
@@ -93,20 +101,24 @@ lockContract('waiters that die together cost one delay, not one each', TIMED, as
   expect(await timeOf(world, turn)).toBeLessThanOrEqual(3000)
 })
 
-lockContract('waiters that were dropped during an outage get their places back', TIMED, async (world, subject) => {
-  const [holder, b, c] = [await subject.connect(), await subject.connect(), await subject.connect()]
-  const hold = await holder.acquire('job')
-  const { order } = await queueUp(world, subject, [b, c, b, c])
-  b.faults.cut()
-  c.faults.cut()
-  await world.sleep('4s')
-  c.faults.heal()
-  await world.sleep('2s')
-  b.faults.heal()
-  await subject.untilWaiting('job', 4)
-  await hold.release()
-  expect(await order).toEqual([0, 1, 2, 3])
-})
+lockContract(
+  'waiters that were dropped during an outage get their places back',
+  TIMED,
+  async (world, subject) => {
+    const [holder, b, c] = [await subject.connect(), await subject.connect(), await subject.connect()]
+    const hold = await holder.acquire('job')
+    const { order } = await queueUp(world, subject, [b, c, b, c])
+    b.faults.cut()
+    c.faults.cut()
+    await world.sleep('4s')
+    c.faults.heal()
+    await world.sleep('2s')
+    b.faults.heal()
+    await subject.untilWaiting('job', 4)
+    await hold.release()
+    expect(await order).toEqual([0, 1, 2, 3])
+  },
+)
 
 lockContract('waiters are served though every wake-up is lost', TIMED, async (world, subject) => {
   const [holder, b] = [await subject.connect(), await subject.connect()]
@@ -123,7 +135,10 @@ lockContract('the lock of a dead holder passes on when its lease ends', TIMED, a
   const [a, b] = [await subject.connect(), await subject.connect()]
   await a.acquire('job', { ttl: '5s' })
   a.kill()
-  const waitedMs = await timeOf(world, b.withLock('job', () => {}))
+  const waitedMs = await timeOf(
+    world,
+    b.withLock('job', () => {}),
+  )
   expect(waitedMs).toBeGreaterThanOrEqual(4990)
   expect(waitedMs).toBeLessThan(5100)
 })

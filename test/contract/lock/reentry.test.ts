@@ -1,15 +1,20 @@
 import { expect } from 'vitest'
 import { TIMED, failureOf, gate, lockContract } from './subjects.js'
 
-lockContract('a nested call re-enters with the same token, and never shortens the lease', async (_, subject) => {
-  const { withLock } = await subject.connect()
-  await withLock('order', async (outer) => {
-    const inner = await withLock('order', () => withLock(['other', 'order'], ({ tokens }) => tokens), { ttl: '1s' })
-    expect(inner.order).toBe(outer.token)
-    expect(await subject.pttl('order')).toBeGreaterThan(10_000)
-  })
-  expect(await subject.isTaken('order')).toBe(false)
-})
+lockContract(
+  'a nested call re-enters with the same token, and never shortens the lease',
+  async (_, subject) => {
+    const { withLock } = await subject.connect()
+    await withLock('order', async (outer) => {
+      const inner = await withLock('order', () => withLock(['other', 'order'], ({ tokens }) => tokens), {
+        ttl: '1s',
+      })
+      expect(inner.order).toBe(outer.token)
+      expect(await subject.pttl('order')).toBeGreaterThan(10_000)
+    })
+    expect(await subject.isTaken('order')).toBe(false)
+  },
+)
 
 lockContract('only work inside hold.run re-enters an acquired lock', TIMED, async (_, subject) => {
   const app = await subject.connect()
@@ -33,61 +38,82 @@ lockContract('another instance in the same call chain is not the owner', TIMED, 
   expect(await a.withLock('order', () => a.tryAcquire('order', { owner: 'someone else' }))).toBeNull()
 })
 
-lockContract('children that re-enter in parallel take turns, with their own children', TIMED, async (world, subject) => {
-  const { withLock } = await subject.connect()
-  const steps = []
-  const section = async (label) => {
-    steps.push(`${label} in`)
-    await world.sleep(10)
-    steps.push(`${label} out`)
-  }
-  await withLock('order', () =>
-    Promise.all([
-      withLock('order', () => void withLock('order', () => section('grandchild'))),
-      withLock('order', () => section('second')),
-      withLock('order', () => section('third')),
-    ]),
-  )
-  expect(steps).toEqual(['grandchild', 'second', 'third'].flatMap((label) => [`${label} in`, `${label} out`]))
-})
+lockContract(
+  'children that re-enter in parallel take turns, with their own children',
+  TIMED,
+  async (world, subject) => {
+    const { withLock } = await subject.connect()
+    const steps = []
+    const section = async (label) => {
+      steps.push(`${label} in`)
+      await world.sleep(10)
+      steps.push(`${label} out`)
+    }
+    await withLock('order', () =>
+      Promise.all([
+        withLock('order', () => void withLock('order', () => section('grandchild'))),
+        withLock('order', () => section('second')),
+        withLock('order', () => section('third')),
+      ]),
+    )
+    expect(steps).toEqual(
+      ['grandchild', 'second', 'third'].flatMap((label) => [`${label} in`, `${label} out`]),
+    )
+  },
+)
 
-lockContract('a child gives up its turn when its wait ends or it is aborted', TIMED, async (world, subject) => {
-  const { withLock } = await subject.connect()
-  const controller = new AbortController()
-  await withLock('order', async () => {
-    const first = withLock('order', () => world.sleep('2s'))
-    const impatient = failureOf(withLock('order', () => {}, { wait: '1s' }))
-    const aborted = failureOf(withLock('order', () => {}, { signal: controller.signal }))
-    const last = withLock('order', () => 'ran')
-    controller.abort('enough')
-    expect(await aborted).toBe('enough')
-    expect(await impatient).toMatchObject({ code: 'LOCK_TIMEOUT' })
-    expect(await Promise.all([first, last])).toEqual([undefined, 'ran'])
-  })
-  expect(await subject.isTaken('order')).toBe(false)
-})
+lockContract(
+  'a child gives up its turn when its wait ends or it is aborted',
+  TIMED,
+  async (world, subject) => {
+    const { withLock } = await subject.connect()
+    const controller = new AbortController()
+    await withLock('order', async () => {
+      const first = withLock('order', () => world.sleep('2s'))
+      const impatient = failureOf(withLock('order', () => {}, { wait: '1s' }))
+      const aborted = failureOf(withLock('order', () => {}, { signal: controller.signal }))
+      const last = withLock('order', () => 'ran')
+      controller.abort('enough')
+      expect(await aborted).toBe('enough')
+      expect(await impatient).toMatchObject({ code: 'LOCK_TIMEOUT' })
+      expect(await Promise.all([first, last])).toEqual([undefined, 'ran'])
+    })
+    expect(await subject.isTaken('order')).toBe(false)
+  },
+)
 
-lockContract('the key stays, and is renewed, until a child that outlives its parent ends', TIMED, async (world, subject) => {
-  const { withLock } = await subject.connect()
-  let child
-  await withLock('order', () => void (child = withLock('order', () => world.sleep('5s'))), { ttl: '1s' })
-  await world.sleep('4s')
-  expect(await subject.isTaken('order')).toBe(true)
-  await child
-  expect(await subject.isTaken('order')).toBe(false)
-})
+lockContract(
+  'the key stays, and is renewed, until a child that outlives its parent ends',
+  TIMED,
+  async (world, subject) => {
+    const { withLock } = await subject.connect()
+    let child
+    await withLock('order', () => void (child = withLock('order', () => world.sleep('5s'))), { ttl: '1s' })
+    await world.sleep('4s')
+    expect(await subject.isTaken('order')).toBe(true)
+    await child
+    expect(await subject.isTaken('order')).toBe(false)
+  },
+)
 
-lockContract('a task that asks after its hold has ended queues like anyone else', TIMED, async (_, subject) => {
-  const [a, b] = [await subject.connect(), await subject.connect()]
-  const later = gate()
-  let task
-  await a.withLock('order', () => void (task = later.opened.then(() => a.withLock('order', ({ token }) => token))))
-  const hold = await b.acquire('order')
-  later.open()
-  await subject.untilWaiting('order', 1)
-  await hold.release()
-  expect(await task).toBeGreaterThan(hold.token)
-})
+lockContract(
+  'a task that asks after its hold has ended queues like anyone else',
+  TIMED,
+  async (_, subject) => {
+    const [a, b] = [await subject.connect(), await subject.connect()]
+    const later = gate()
+    let task
+    await a.withLock(
+      'order',
+      () => void (task = later.opened.then(() => a.withLock('order', ({ token }) => token))),
+    )
+    const hold = await b.acquire('order')
+    later.open()
+    await subject.untilWaiting('order', 1)
+    await hold.release()
+    expect(await task).toBeGreaterThan(hold.token)
+  },
+)
 
 lockContract('an explicit owner re-enters from another process, ahead of the queue', async (_, subject) => {
   const [a, b] = [await subject.connect(), await subject.connect()]
@@ -103,12 +129,16 @@ lockContract('an explicit owner re-enters from another process, ahead of the que
   expect(await stranger).toBeGreaterThan(first.token)
 })
 
-lockContract("a dead process's share of an owner's lock ends with its own lease", TIMED, async (world, subject) => {
-  const [a, b] = [await subject.connect(), await subject.connect()]
-  await a.acquire('order', { owner: 'saga', ttl: '1s' })
-  const survivor = await b.acquire('order', { owner: 'saga' })
-  a.kill()
-  await world.sleep('2s')
-  await survivor.release()
-  expect(await subject.isTaken('order')).toBe(false)
-})
+lockContract(
+  "a dead process's share of an owner's lock ends with its own lease",
+  TIMED,
+  async (world, subject) => {
+    const [a, b] = [await subject.connect(), await subject.connect()]
+    await a.acquire('order', { owner: 'saga', ttl: '1s' })
+    const survivor = await b.acquire('order', { owner: 'saga' })
+    a.kill()
+    await world.sleep('2s')
+    await survivor.release()
+    expect(await subject.isTaken('order')).toBe(false)
+  },
+)

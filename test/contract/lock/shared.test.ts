@@ -53,7 +53,10 @@ contract('an upgrade is refused at once, by call chain and by owner', async (wor
   const owner = 'saga'
   const upgrades = () =>
     Promise.all([failureOf(a.withLock('doc', () => {})), failureOf(b.withLock('doc', () => {}, { owner }))])
-  for (const errors of [await a.withReadLock('doc', upgrades, { owner }), await a.withPermit('doc', 2, upgrades, { owner })]) {
+  for (const errors of [
+    await a.withReadLock('doc', upgrades, { owner }),
+    await a.withPermit('doc', 2, upgrades, { owner }),
+  ]) {
     expect(errors.map((error) => error.code)).toEqual(['DEADLOCK', 'DEADLOCK'])
   }
   await world.until(async () => (await subject.leftovers()).length === 0)
@@ -107,21 +110,31 @@ contract('re-entries of one owner use one permit', TIMED, async (world) => {
   expect(await failureOf(withPermit('pool', 0, () => {}))).toMatchObject({ code: 'BAD_ARGUMENT' })
 })
 
-contract("a dead holder's permit comes back with its lease, while others renew theirs", TIMED, async (world) => {
-  const subject = singleLock(world)
-  const [a, b] = [await subject.connect(), await subject.connect()]
-  const users = [a, b].map((app) => occupy((work) => app.withPermit('pool', 2, work, { ttl: '2s' })))
-  await Promise.all(users.map((user) => user.entered))
-  a.kill()
-  const startedAt = world.now()
-  expect(await b.withPermit('pool', 2, () => world.now() - startedAt)).toBe(2000)
-  await users[1].finish()
-})
+contract(
+  "a dead holder's permit comes back with its lease, while others renew theirs",
+  TIMED,
+  async (world) => {
+    const subject = singleLock(world)
+    const [a, b] = [await subject.connect(), await subject.connect()]
+    const users = [a, b].map((app) => occupy((work) => app.withPermit('pool', 2, work, { ttl: '2s' })))
+    await Promise.all(users.map((user) => user.entered))
+    a.kill()
+    const startedAt = world.now()
+    expect(await b.withPermit('pool', 2, () => world.now() - startedAt)).toBe(2000)
+    await users[1].finish()
+  },
+)
 
 contract('inspect shows who holds a lock, and how many wait', async (world) => {
   const subject = singleLock(world)
   const app = await subject.connect()
-  expect(await app.inspect('job')).toEqual({ name: 'job', status: 'free', holders: [], waiting: 0, expiresInMs: 0 })
+  expect(await app.inspect('job')).toEqual({
+    name: 'job',
+    status: 'free',
+    holders: [],
+    waiting: 0,
+    expiresInMs: 0,
+  })
   const process_ = { host: hostname(), pid: process.pid, since: expect.any(Date) }
   const hold = await app.acquire('job')
   const reader = occupy((work) => app.withReadLock('job', work, { owner: 'the export' }))
@@ -132,7 +145,9 @@ contract('inspect shows who holds a lock, and how many wait', async (world) => {
   expect(Math.abs(Date.now() - state.holders[0].since)).toBeLessThan(20_000)
   await hold.release()
   const { token } = await reader.entered
-  expect((await app.inspect('job')).holders).toEqual([{ ...process_, mode: 'read', owner: 'the export', token }])
+  expect((await app.inspect('job')).holders).toEqual([
+    { ...process_, mode: 'read', owner: 'the export', token },
+  ])
   await reader.finish()
   await world.redis.sadd(`${world.prefix}lock:job`, 'someone')
   expect(await app.inspect('job')).toMatchObject({ status: 'foreign', holders: [], expiresInMs: Infinity })

@@ -16,9 +16,14 @@ test.each([
   expect(addressKey(address)).toBe('192.0.2.1')
 })
 
-test.each(['2001:db8:0:100::1', '2001:0DB8:0:1ff:a:b:c:d', '[2001:db8:0:1aa::7]:443', '[2001:db8:0:100::]', '2001:db8:0:100::1%eth0'])(
-  '%j is the subnet 2001:db8:0:100::/56',
-  (address) => expect(addressKey(address)).toBe('2001:db8:0:100::/56'),
+test.each([
+  '2001:db8:0:100::1',
+  '2001:0DB8:0:1ff:a:b:c:d',
+  '[2001:db8:0:1aa::7]:443',
+  '[2001:db8:0:100::]',
+  '2001:db8:0:100::1%eth0',
+])('%j is the subnet 2001:db8:0:100::/56', (address) =>
+  expect(addressKey(address)).toBe('2001:db8:0:100::/56'),
 )
 
 test('a neighbouring subnet is another client, and the size can be chosen', () => {
