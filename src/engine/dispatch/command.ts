@@ -95,6 +95,7 @@ export class Command {
   /** Where the arguments begin, after the name and any subcommand. */
   readonly firstArgument: number
   subcommands: Map<string, Command> | undefined
+  private readonly likelyKeyAt: number | undefined
 
   calls = 0
   milliseconds = 0
@@ -113,6 +114,8 @@ export class Command {
     this.flagsFor = definition.flagsFor
     this.firstArgument = this.name.includes('|') ? 2 : 1
     this.keySpecs = [definition.keys ?? []].flat()
+    const [spec] = this.keySpecs
+    if (spec?.begin.type === 'index') this.likelyKeyAt = spec.begin.index + (spec.find.type === 'keynum' ? 1 : 0)
     const keysMove = this.keySpecs.some(({ begin, find }) => begin.type !== 'index' || find.type !== 'range')
     this.flags = definition.flags.reduce((mask, name) => mask | Flag[name], keysMove ? Flag.movablekeys : 0)
   }
@@ -128,6 +131,11 @@ export class Command {
     return runs.some((run, at) => run.length === 0 && this.keySpecs[at]!.find.type === 'keynum')
       ? []
       : runs.flat()
+  }
+
+  /** A quick guess at the first key, for where a wrong one does no harm. */
+  likelyKey(argv: readonly string[]): string | undefined {
+    return this.likelyKeyAt === undefined ? undefined : argv[this.likelyKeyAt]
   }
 
   keysOf(argv: readonly string[]): string[] {

@@ -33,6 +33,8 @@ export class KeyTable extends Dict<Value> {
   /** The estimated memory of all entries. */
   bytes = 0
   observer: KeyObserver | undefined = undefined
+  /** Kept only so that the compiler cannot drop the reads of `prefetch`. */
+  prefetchedBytes = 0
   private epoch = 0
   private lastFound = 0
   private readers: TableReader[] = []
@@ -47,6 +49,13 @@ export class KeyTable extends Dict<Value> {
     const row = super.indexOf(key, hash)
     if (row >= 0) this.lastFound = row
     return row
+  }
+
+  /** Brings the entries of these keys into the processor's caches, which JavaScript can do only by reading them. */
+  prefetch(keys: readonly string[]): void {
+    let bytes = 0
+    for (const row of this.likelyRows(keys)) if (row >= 0) bytes += entryBytes(this.keyAt(row), this.valueAt(row))
+    this.prefetchedBytes = bytes
   }
 
   override append(key: string, value: Value, hash?: number): number {

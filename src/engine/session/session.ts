@@ -7,6 +7,7 @@ import { NO_REPLY, pushesIn, type Reply, ReplyError } from '../resp/reply.js'
 import { ProtocolError, type RequestLimits, RequestParser } from '../resp/request-parser.js'
 import type { ClientClass } from '../settings/output-limits.js'
 import { Output, type Parcel } from './output.js'
+import { ReadAhead } from './read-ahead.js'
 import type { Transaction } from './transaction.js'
 import type { Transport } from './transport.js'
 
@@ -44,6 +45,7 @@ export class Session implements RequestLimits {
 
   private state: 'open' | 'ending' | 'closed' = 'open'
   private readonly parser: RequestParser
+  private readonly requests: ReadAhead
   /** A request that CLIENT PAUSE held back. */
   private postponed: string[] | undefined
   private isFlushDue = false
@@ -63,6 +65,7 @@ export class Session implements RequestLimits {
     this.watch = new Watch(engine.memory.clientState)
     this.output = new Output(transport)
     this.parser = new RequestParser(this)
+    this.requests = new ReadAhead(this.parser, this.context)
     this.createdAt = this.activeAt = engine.clock.now()
     this.hasAuthenticated = !engine.limits.needsPassword
   }
@@ -93,7 +96,7 @@ export class Session implements RequestLimits {
   }
 
   get pendingInputBytes(): number {
-    return this.parser.pendingBytes
+    return this.requests.pendingBytes
   }
 
   /** Takes bytes from the peer. The chunk is kept, so it must not be reused. */
@@ -101,7 +104,7 @@ export class Session implements RequestLimits {
     if (this.state !== 'open') return
     this.engine.stats.counters.inputBytes += chunk.length
     this.parser.push(chunk)
-    if (this.parser.pendingBytes + (this.transaction?.bytes ?? 0) > this.engine.limits.mostInputBytes) {
+    if (this.pendingInputBytes + (this.transaction?.bytes ?? 0) > this.engine.limits.mostInputBytes) {
       return this.drop('its input passed client-query-buffer-limit')
     }
     this.engine.scheduler.wake(this)
@@ -182,7 +185,7 @@ export class Session implements RequestLimits {
 
   /** For the scheduler: runs requests until the input ends or the session must wait. */
   serveInput(): void {
-    const { engine, parser } = this
+    const { engine } = this
     this.isBackedUp = false
     engine.dispatcher.beginBatch()
     while (this.state === 'open' && !this.isWaiting) {
@@ -195,7 +198,7 @@ export class Session implements RequestLimits {
     }
     const isStalled = this.isWaiting || this.isBackedUp || this.isPostponed
     const mostWaiting = this.isAuthenticated ? MOST_WAITING_INPUT_BYTES : 0
-    this.pauseInput(isStalled && parser.pendingBytes > mostWaiting)
+    this.pauseInput(isStalled && this.pendingInputBytes > mostWaiting)
   }
 
   /** For the scheduler. */
@@ -228,7 +231,7 @@ export class Session implements RequestLimits {
 
   private nextRequest(): string[] | undefined {
     try {
-      return this.parser.next()
+      return this.requests.next()
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error
       const reply = new ReplyError(`ERR Protocol error: ${error.message}`)

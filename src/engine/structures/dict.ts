@@ -12,6 +12,7 @@ const HASH = 2
 /** Where a subclass's own columns begin. They move with their entry. */
 export const FIRST_EXTRA_COLUMN = 3
 const NONE = -1
+const USUAL_LONGEST_CHAIN = 3
 
 /** What an entry costs beyond its key and value: two references and three integers. */
 export const DICT_ROW_BYTES = 28
@@ -140,6 +141,23 @@ export class Dict<V> {
 
   *entries(): IterableIterator<[string, V]> {
     for (let row = 0; row < this.count; row++) yield [this.keyAt(row), this.valueAt(row)]
+  }
+
+  /**
+   * For each key the row that it probably has, or -1. All take each step together, so that the processor waits for
+   * their memory at the same time.
+   */
+  protected likelyRows(keys: readonly string[]): number[] {
+    if (this.count === 0) return []
+    const hashes = keys.map(hashOf)
+    const rows = hashes.map((hash) => this.cell(this.bucketOf(hash), HEAD))
+    for (let step = 0; step < USUAL_LONGEST_CHAIN; step++) {
+      for (let at = 0; at < rows.length; at++) {
+        const row = rows[at]!
+        if (row !== NONE && this.cell(row, HASH) !== hashes[at]) rows[at] = this.cell(row, NEXT)
+      }
+    }
+    return rows
   }
 
   protected cell(row: number, column: number): number {

@@ -1,0 +1,75 @@
+import type { Context } from '../dispatch/context.js'
+import { ProtocolError, type RequestParser } from '../resp/request-parser.js'
+
+/** A smaller database stays in the processor's caches by itself. */
+export const FEWEST_KEYS_TO_PREFETCH = 8192
+const MOST_REQUESTS = 16
+
+/**
+ * Gives a pipeline's requests one by one, but parses a few early and has their keys fetched from memory together.
+ * In a large database, a command would otherwise spend a third of its time waiting for its own.
+ */
+export class ReadAhead {
+  private early: { argv: string[]; bytes: number }[] = []
+  private given = 0
+  private earlyBytes = 0
+  /** Met while reading ahead, and due after the requests before it. */
+  private error: ProtocolError | undefined
+
+  constructor(
+    private readonly parser: RequestParser,
+    private readonly context: Pick<Context, 'db' | 'engine'>,
+  ) {}
+
+  /** Bytes received and not yet given as a request. */
+  get pendingBytes(): number {
+    return this.earlyBytes + this.parser.pendingBytes
+  }
+
+  /** As the parser's `next`. */
+  next(): string[] | undefined {
+    if (this.earlyBytes > 0) return this.takeEarly()
+    if (this.error) throw this.error
+    const argv = this.parser.next()
+    if (argv && this.context.db.size >= FEWEST_KEYS_TO_PREFETCH && this.parser.pendingBytes > 0)
+      this.readAfter(argv)
+    return argv
+  }
+
+  private takeEarly(): string[] {
+    const { argv, bytes } = this.early[this.given++]!
+    this.earlyBytes -= bytes
+    if (this.earlyBytes === 0) {
+      this.early = []
+      this.given = 0
+    }
+    return argv
+  }
+
+  private readAfter(first: string[]): void {
+    const { db, engine } = this.context
+    const keys: string[] = []
+    for (let argv: string[] | undefined = first; argv?.length; argv = this.parseEarly()) {
+      const key = engine.commands.find(argv)?.likelyKey(argv)
+      // A command with no key, such as AUTH, CONFIG or SELECT, may change how the next is parsed or where its key is.
+      if (key === undefined || keys.push(key) === MOST_REQUESTS) break
+    }
+    if (keys.length > 1) db.table.prefetch(keys)
+  }
+
+  private parseEarly(): string[] | undefined {
+    const { parser } = this
+    const start = parser.consumed
+    try {
+      const argv = parser.next()
+      const bytes = parser.consumed - start
+      if (argv) this.early.push({ argv, bytes })
+      this.earlyBytes += bytes
+      return argv
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error
+      this.error = error
+      return undefined
+    }
+  }
+}
