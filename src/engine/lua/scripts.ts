@@ -42,9 +42,11 @@ export class Scripts {
   /** Spares EVAL the hashing. */
   private readonly byBody = new Map<string, Script>()
   private bodyBytes = 0
+  private timeLimitMs = 0
   private interpreter: Interpreter | undefined
 
   constructor(private readonly engine: Engine) {
+    engine.settings.follow(luaTimeLimit, (milliseconds) => (this.timeLimitMs = milliseconds))
     engine.info.add('memory', () => ({
       used_memory_scripts_eval: this.bodyBytes,
       number_of_cached_scripts: this.bySha.size,
@@ -79,10 +81,10 @@ export class Scripts {
 
   run(context: Context, script: Script, { name, keys, args, isReadOnly }: Invocation): Reply {
     if (this.running) throw new ReplyError('ERR A script cannot run another script')
-    const { commands, settings, stats } = this.engine
+    const { commands, stats } = this.engine
     const run = (this.running = new ScriptRun(context, script.flags, isReadOnly, keys[0]))
     try {
-      return this.lua().run(script.main, keys, args, settings.get(luaTimeLimit), (result) => {
+      return this.lua().run(script.main, keys, args, this.timeLimitMs, (result) => {
         const maker = new ReplyMaker(run.caller.protocol)
         const reply = maker.reply(result)
         maker.innerErrors.forEach((error, at) =>

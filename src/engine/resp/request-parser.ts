@@ -28,16 +28,15 @@ const LF = 10
 const STAR = 42
 const DOLLAR = 36
 const UNREAD = -1
-const BETWEEN_REQUESTS: string[] = []
 
 /** Reads requests, as arrays of bulk strings or as inline commands, from bytes cut up in any way. */
 export class RequestParser {
   /** How many bytes the requests returned so far took up. */
   consumed = 0
   private readonly input = new ByteQueue()
-  private argv = BETWEEN_REQUESTS
+  private unfinished: string[] | undefined
   private filled = 0
-  private missingArguments = 0
+  private argumentCount = 0
   private bulkLength = UNREAD
 
   constructor(private readonly limits = NO_LIMITS) {}
@@ -60,22 +59,29 @@ export class RequestParser {
 
   private read(): string[] | undefined {
     const { input } = this
-    if (this.missingArguments === 0) {
+    let argv = this.unfinished
+    if (argv === undefined) {
       if (input.length === 0) return undefined
       if (input.at(0) !== STAR) return this.readInline()
       if (!this.readArgumentCount()) return undefined
+      argv = new Array<string>(Math.min(this.argumentCount, MOST_RESERVED_ARGUMENTS))
     }
-    for (; this.missingArguments > 0; this.missingArguments--) {
-      if (this.bulkLength === UNREAD && !this.readBulkLength()) return undefined
-      if (input.length < this.bulkLength + 2) return undefined
-      const argument = this.filled === 0 ? input.name(this.bulkLength) : input.text(0, this.bulkLength)
-      this.argv[this.filled++] = argument
-      input.skip(this.bulkLength + 2)
+    const isWhole = this.readArguments(argv)
+    this.unfinished = isWhole ? undefined : argv
+    return isWhole ? argv : undefined
+  }
+
+  private readArguments(argv: string[]): boolean {
+    const { input } = this
+    for (; this.filled < this.argumentCount; this.filled++) {
+      if (this.bulkLength === UNREAD && !this.readBulkLength()) return false
+      const length = this.bulkLength
+      if (input.length < length + 2) return false
+      argv[this.filled] = this.filled === 0 ? input.name(length) : input.text(0, length)
+      input.skip(length + 2)
       this.bulkLength = UNREAD
     }
-    const { argv } = this
-    this.argv = BETWEEN_REQUESTS
-    return argv
+    return true
   }
 
   private readInline(): string[] | undefined {
@@ -95,8 +101,7 @@ export class RequestParser {
     if (count > MOST_UNAUTHENTICATED_ARGUMENTS && !this.limits.isAuthenticated) {
       throw new ProtocolError('unauthenticated multibulk length')
     }
-    this.missingArguments = Math.max(count, 0)
-    this.argv = new Array<string>(Math.min(this.missingArguments, MOST_RESERVED_ARGUMENTS))
+    this.argumentCount = Math.max(count, 0)
     this.filled = 0
     return true
   }

@@ -19,7 +19,9 @@ export const replication: Service<Replication> = {
     const { syncCounts } = running
     engine.commands.add('server', replicationCommands(running))
     engine.commands.add('generic', [waitCommand(running)])
-    engine.admission.add('state', (request) => refusalOf(request, running, settings))
+    let minReplicas = 0
+    settings.follow(setting.minReplicas, (count) => (minReplicas = count))
+    engine.admission.add('state', (request) => refusalOf(request, running, settings, minReplicas))
     engine.info.replace('replication', () => replicationInfo(server, running))
     engine.info.add('stats', () => ({
       sync_full: syncCounts.full,
@@ -35,9 +37,10 @@ function refusalOf(
   { flags }: AdmissionRequest,
   running: Replication,
   settings: Settings,
+  minReplicas: number,
 ): ReplyError | undefined {
   if (running.follower === undefined) {
-    const least = flags & Flag.write ? settings.get(setting.minReplicas) : 0
+    const least = flags & Flag.write ? minReplicas : 0
     const hasTooFew =
       least > 0 && settings.get(setting.maxLagSeconds) > 0 && running.replicas.countGood() < least
     return hasTooFew ? new ReplyError('NOREPLICAS Not enough good replicas to write.') : undefined

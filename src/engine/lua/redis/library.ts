@@ -24,14 +24,15 @@ function raise(message: string): never {
   throw new LuaError(errorTable(`ERR ${message}`))
 }
 
-function isWord(value: Value): value is Word {
-  return typeof value === 'string' || typeof value === 'number'
+function areWords(values: Arguments): values is readonly Word[] {
+  for (const value of values) if (typeof value !== 'string' && typeof value !== 'number') return false
+  return true
 }
 
 /** The command that `args` spell, or else an error table. */
 function commandOf(args: Arguments): readonly Word[] | LuaTable {
   if (args.length === 0) return errorTable('ERR Please specify at least one argument for this redis lib call')
-  return args.every(isWord)
+  return areWords(args)
     ? args
     : errorTable('ERR Lua redis lib command arguments must be strings or integers')
 }
