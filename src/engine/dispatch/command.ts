@@ -115,7 +115,8 @@ export class Command {
     this.firstArgument = this.name.includes('|') ? 2 : 1
     this.keySpecs = [definition.keys ?? []].flat()
     const [spec] = this.keySpecs
-    if (spec?.begin.type === 'index') this.likelyKeyAt = spec.begin.index + (spec.find.type === 'keynum' ? 1 : 0)
+    if (spec?.begin.type === 'index')
+      this.likelyKeyAt = spec.begin.index + (spec.find.type === 'keynum' ? 1 : 0)
     const keysMove = this.keySpecs.some(({ begin, find }) => begin.type !== 'index' || find.type !== 'range')
     this.flags = definition.flags.reduce((mask, name) => mask | Flag[name], keysMove ? Flag.movablekeys : 0)
   }

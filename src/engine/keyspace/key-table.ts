@@ -54,7 +54,8 @@ export class KeyTable extends Dict<Value> {
   /** Brings the entries of these keys into the processor's caches, which JavaScript can do only by reading them. */
   prefetch(keys: readonly string[]): void {
     let bytes = 0
-    for (const row of this.likelyRows(keys)) if (row >= 0) bytes += entryBytes(this.keyAt(row), this.valueAt(row))
+    for (const row of this.likelyRows(keys))
+      if (row >= 0) bytes += entryBytes(this.keyAt(row), this.valueAt(row))
     this.prefetchedBytes = bytes
   }
 

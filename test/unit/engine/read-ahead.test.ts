@@ -28,10 +28,12 @@ describe('a pipeline on a database large enough to read ahead', () => {
       () => encode('GET', 'NOSUCH a'),
       () => `INCR ${key()}\r\n\r\n*0\r\n`,
     ]
-    const bytes = range(1000, () => kinds[randomBelow(random, randomBelow(random, 4) ? 4 : kinds.length)]()).join('')
+    const bytes = range(1000, () =>
+      kinds[randomBelow(random, randomBelow(random, 4) ? 4 : kinds.length)](),
+    ).join('')
     const answer = (nextLength) => {
       const { client } = startLargeEngine()
-      for (let at = 0; at < bytes.length; ) client.feed(bytes.slice(at, (at += nextLength())))
+      for (let at = 0; at < bytes.length;) client.feed(bytes.slice(at, (at += nextLength())))
       expect(client.session.pendingInputBytes).toBe(0)
       return client.unread
     }

@@ -32,9 +32,7 @@ function areWords(values: Arguments): values is readonly Word[] {
 /** The command that `args` spell, or else an error table. */
 function commandOf(args: Arguments): readonly Word[] | LuaTable {
   if (args.length === 0) return errorTable('ERR Please specify at least one argument for this redis lib call')
-  return areWords(args)
-    ? args
-    : errorTable('ERR Lua redis lib command arguments must be strings or integers')
+  return areWords(args) ? args : errorTable('ERR Lua redis lib command arguments must be strings or integers')
 }
 
 function replyMaker(make: (text: string) => LuaTable) {
