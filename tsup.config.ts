@@ -1,4 +1,3 @@
-import { readdirSync, readFileSync } from 'node:fs'
 import { defineConfig, type Options } from 'tsup'
 
 const entry = {
@@ -26,28 +25,8 @@ const requireChunks = {
   }),
 }
 
-// esbuild turns each top-level `const` and class into a `var`, which V8 cannot fold into the code that uses it.
-// Turning them back saves the engine some 5%.
-function restoreConstants() {
-  const source = readdirSync('src', { recursive: true, encoding: 'utf8' })
-    .filter((path) => path.endsWith('.ts'))
-    .map((path) => readFileSync(`src/${path}`, 'utf8'))
-    .join('\n')
-  // Where two modules use one name, esbuild adds a number to it.
-  const stem = (name: string) => name.replace(/\d+$/, '')
-  const stems = (declaration: RegExp) => new Set(source.match(declaration)?.map(stem))
-  const constants = stems(/(?<=^(?:export )?(?:const|class) )\w+/gm)
-  const variables = stems(/(?<=^(?:export )?let )\w+/gm)
-  const restore = (line: string, name: string) =>
-    constants.has(stem(name)) && !variables.has(stem(name)) ? `const ${name} =` : line
-  return {
-    name: 'restore-constants',
-    renderChunk: (code: string) => ({ code: code.replace(/^var (\w+) =/gm, restore) }),
-  }
-}
-
 export default defineConfig([
-  { ...shared, format: 'esm', entry: { ...entry, cli: 'src/cli/main.ts' }, plugins: [restoreConstants()] },
+  { ...shared, format: 'esm', entry: { ...entry, cli: 'src/cli/main.ts' } },
   {
     ...shared,
     format: 'cjs',
