@@ -1,4 +1,5 @@
 import { defineConfig, type Options } from 'tsup'
+import { luaForEsbuild } from './build/lua.js'
 
 const entry = {
   index: 'src/index.ts',
@@ -15,7 +16,12 @@ const declarations = Object.fromEntries(
 )
 
 // Splitting gives all entries one error class, and keeps the engine out of `holdfast` until it is asked for.
-const shared: Options = { target: 'node20', splitting: true, removeNodeProtocol: false }
+const shared: Options = {
+  target: 'node20',
+  splitting: true,
+  removeNodeProtocol: false,
+  esbuildPlugins: [luaForEsbuild],
+}
 
 // Jest allows no `import()` in CommonJS, and `memory://` loads the engine with one.
 const requireChunks = {

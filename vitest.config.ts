@@ -1,9 +1,11 @@
 import { defineConfig } from 'vitest/config'
+import { luaForVite } from './build/lua.js'
 
 const CONTRACT_TESTS = 'test/contract/**/*.test.ts'
 
 const project = (options) => ({
   // Node 20 has no `await using`, so it is compiled away.
+  plugins: [luaForVite],
   oxc: { target: 'node20' },
   test: {
     testTimeout: 30_000,

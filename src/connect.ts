@@ -24,7 +24,10 @@ export interface Holdfast extends Instance {
 }
 
 export function openClient(target: Target | undefined, settings: Settings): Client {
-  return new Client(isMemoryUrl(target) ? embeddedOrigin(target, settings) : originOf(target), settings)
+  return new Client(
+    isMemoryUrl(target) ? embeddedOrigin(target, settings) : originOf(target, settings.redis),
+    settings,
+  )
 }
 
 /**

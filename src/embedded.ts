@@ -1,6 +1,10 @@
+import cluster from 'node:cluster'
 import { Redis } from 'ioredis'
+import { HoldfastError } from './base/errors.js'
+import type { Origin } from './client/origin.js'
 import type { Sources } from './client/retry.js'
-import type { Origin } from './client/target.js'
+import type { Settings } from './client/settings.js'
+import { ioredisOrigin } from './client/target.js'
 import { streamConnector } from './server/client.js'
 import type { createEngine } from './server/index.js'
 
@@ -22,15 +26,27 @@ export function isMemoryUrl(target: unknown): target is string {
   return typeof target === 'string' && SCHEME.test(target)
 }
 
-/** An unnamed engine ends with its instance. A named one lasts as long as the process, as a server would. */
-export function embeddedOrigin(url: string, sources: Sources): Origin {
+/** The engine starts at first use. An unnamed one ends with its instance, and a named one lasts as a server would. */
+export function embeddedOrigin(url: string, settings: Settings): Origin {
+  if (cluster.isWorker && !settings.isPerProcess) {
+    const fault =
+      'memory:// in a node:cluster worker would give each worker a cache, locks and limits of its own'
+    const remedy = 'Connect all workers to one Redis or holdfast server, or set perProcess: true'
+    throw new HoldfastError('MISCONFIGURED', `${fault}. ${remedy}`)
+  }
   const name = url.replace(SCHEME, '')
-  const engine = namedEngines().get(name) ?? startEngine(sources)
-  if (name !== '') namedEngines().set(name, engine)
+  let engine: Promise<Engine> | undefined
 
-  const Connector = streamConnector(async () => (await engine).openStream())
+  async function openStream() {
+    engine ??= namedEngines().get(name) ?? startEngine(settings)
+    if (name !== '') namedEngines().set(name, engine)
+    return (await engine).openStream()
+  }
+
   return {
-    template: new Redis({ Connector, host: 'memory', port: 0, lazyConnect: true }),
-    release: () => void (name === '' && engine.then((started) => started.close())),
+    ...ioredisOrigin(
+      new Redis({ Connector: streamConnector(openStream), host: 'memory', port: 0, lazyConnect: true }),
+    ),
+    release: () => void (name === '' && engine?.then((started) => started.close())),
   }
 }

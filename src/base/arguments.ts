@@ -47,6 +47,11 @@ export function requireOneOf<const T extends string>(name: string, value: unknow
   throw badArgument(name, `one of ${choices.map((choice) => `'${choice}'`).join(', ')}`, value)
 }
 
+export function optionalBoolean(name: string, value: unknown): boolean {
+  if (value === undefined || typeof value === 'boolean') return value ?? false
+  throw badArgument(name, 'true or false', value)
+}
+
 export function optionalSignal(name: string, value: unknown): AbortSignal | undefined {
   if (value === undefined || value instanceof AbortSignal) return value
   throw badArgument(name, 'an AbortSignal', value)

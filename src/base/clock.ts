@@ -1,3 +1,5 @@
+import { wait } from './wait.js'
+
 export interface Timer {
   cancel(): void
 }
@@ -54,16 +56,12 @@ export const systemClock: Clock = {
 }
 
 /** Resolves after `delayMs`, or rejects with the signal's reason as soon as it aborts. */
-export async function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
-  signal?.throwIfAborted()
-  await new Promise<void>((resolve) => {
-    const timer = clock.setTimer(delayMs, wake)
-    signal?.addEventListener('abort', wake)
-    function wake() {
-      timer.cancel()
-      signal?.removeEventListener('abort', wake)
-      resolve()
-    }
-  })
+export async function sleep(
+  clock: Clock,
+  delayMs: number,
+  signal?: AbortSignal,
+  options?: TimerOptions,
+): Promise<void> {
+  await wait(clock, delayMs, [signal], undefined, options)
   signal?.throwIfAborted()
 }

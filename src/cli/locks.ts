@@ -3,7 +3,8 @@ import { Cluster, Redis } from 'ioredis'
 import { HoldfastError } from '../base/errors.js'
 import { parseInfo } from '../base/info-text.js'
 import { classify } from '../client/failures.js'
-import { originOf } from '../client/target.js'
+import { withServerName } from '../client/origin.js'
+import { parseUrl } from '../client/target.js'
 import { connect } from '../connect.js'
 import type { LockState } from '../patterns/lock/types.js'
 
@@ -48,7 +49,8 @@ async function dial<Target extends Redis | Cluster>(client: Target): Promise<Tar
 }
 
 async function open(url: string): Promise<Redis | Cluster> {
-  const redis = await dial((originOf(url).template as Redis).duplicate(ONE_TRY))
+  const parsed = parseUrl(url)
+  const redis = await dial(parsed.duplicate({ ...ONE_TRY, ...withServerName(parsed.options) }))
   let isCluster = true
   try {
     isCluster = parseInfo(await redis.info()).get('cluster_enabled') === '1'

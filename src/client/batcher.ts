@@ -1,61 +1,84 @@
-import { slotOfText } from '../base/key-slot.js'
+import { hashTag } from '../base/key-slot.js'
 import { BATCH_SIZE } from './connection/connection.js'
 import type { Activity, Lifecycle } from './lifecycle.js'
+import type { Turn } from './turn.js'
+
+export interface BatchOptions {
+  /** Equal items of one turn are sent once, and their callers get the same result. For reads. */
+  readonly sharesResults?: boolean
+  /** The batch is one MGET. A proxy over shards lets that span slots, where a script may not. */
+  readonly isMget?: boolean
+}
+
+export interface BatcherDeps {
+  readonly lifecycle: Lifecycle
+  readonly turn: Turn
+  /** Whether keys of different slots may travel together. */
+  readonly maySpanSlots: () => boolean
+}
 
 interface Batch<Item, Result> extends Activity {
   readonly items: Item[]
   readonly resolvers: ((result: Result) => void)[]
   readonly rejecters: ((error: unknown) => void)[]
+  readonly shared: Map<Item, Promise<Result>> | undefined
 }
 
-/** Sends the calls of one tick together, by slot on a cluster. No call joins a batch that is already sent. */
+/** Sends the calls of one turn of the event loop together. No call joins a batch that is already sent. */
 export class Batcher<Item, Result> {
-  private readonly open = new Map<number, Batch<Item, Result>>()
+  /** By hash tag, or all under `''`. Keys with one tag share a slot however a server hashes. */
+  private readonly open = new Map<string, Batch<Item, Result>>()
   private isFlushScheduled = false
 
   /** `send` gives one result for each item, in order. */
   constructor(
-    private readonly lifecycle: Lifecycle,
-    private readonly isSharded: boolean,
+    private readonly deps: BatcherDeps,
     private readonly send: (items: Item[]) => Promise<readonly Result[]>,
+    private readonly options: BatchOptions,
   ) {}
 
   /** `key` is any of the item's keys. */
   add(key: string, item: Item): Promise<Result> {
-    const slot = this.isSharded ? slotOfText(key) : 0
-    const batch = this.open.get(slot) ?? this.begin(slot)
+    const group = this.deps.maySpanSlots() ? '' : (hashTag(key) ?? key)
+    const batch = this.open.get(group) ?? this.begin(group)
+    const shared = batch.shared?.get(item)
+    if (shared) return shared
+
     const result = new Promise<Result>((resolve, reject) => {
       batch.resolvers.push(resolve)
       batch.rejecters.push(reject)
     })
-    if (batch.items.push(item) === BATCH_SIZE) this.dispatch(slot, batch)
+    batch.shared?.set(item, result)
+    if (batch.items.push(item) === BATCH_SIZE) this.dispatch(group, batch)
     return result
   }
 
-  private begin(slot: number): Batch<Item, Result> {
-    const batch: Batch<Item, Result> = { items: [], resolvers: [], rejecters: [] }
-    this.lifecycle.begin(batch)
-    this.open.set(slot, batch)
-    if (!this.isFlushScheduled) process.nextTick(this.flush)
+  private begin(group: string): Batch<Item, Result> {
+    const shared = this.options.sharesResults ? new Map<Item, Promise<Result>>() : undefined
+    const batch: Batch<Item, Result> = { items: [], resolvers: [], rejecters: [], shared }
+    this.deps.lifecycle.begin(batch)
+    this.open.set(group, batch)
+    if (!this.isFlushScheduled) this.deps.turn.atEnd(this.flush)
     this.isFlushScheduled = true
     return batch
   }
 
   private readonly flush = (): void => {
     this.isFlushScheduled = false
-    for (const [slot, batch] of this.open) this.dispatch(slot, batch)
+    for (const [group, batch] of this.open) this.dispatch(group, batch)
   }
 
-  private dispatch(slot: number, batch: Batch<Item, Result>): void {
-    this.open.delete(slot)
+  private dispatch(group: string, batch: Batch<Item, Result>): void {
+    const { lifecycle } = this.deps
+    this.open.delete(group)
     this.send(batch.items).then(
       (results) => {
         batch.resolvers.forEach((resolve, index) => resolve(results[index]!))
-        this.lifecycle.end(batch)
+        lifecycle.end(batch)
       },
       (error: unknown) => {
         for (const reject of batch.rejecters) reject(error)
-        this.lifecycle.end(batch)
+        lifecycle.end(batch)
       },
     )
   }

@@ -1,10 +1,13 @@
 import type { HoldfastError } from '../base/errors.js'
+import type { EpochCause } from './topology/epoch.js'
 
 /** What `on` can listen to. No event carries a cached value or a password. */
 export interface HoldfastEvents {
   /** A server stopped answering or serving. */
   outage: { server: string; error: HoldfastError }
   recovery: { server: string; durationMs: number }
+  /** A server may have lost writes that it had acknowledged. */
+  'epoch:ended': { server: string; cause: EpochCause }
   /** Something needs a person's attention. With no listener it is a process warning. */
   warning: { code: string; message: string }
 
@@ -44,7 +47,7 @@ export type Stats = Record<EventName, Tally>
 
 interface Topic extends Tally {
   /** Replaced, never changed, so a listener may unsubscribe while it is called. */
-  listeners: readonly Listener<never>[]
+  listeners: readonly { readonly listener: Listener<never> }[]
 }
 
 const topic = (): Topic => ({ count: 0, totalMs: 0, listeners: [] })
@@ -54,6 +57,7 @@ export class Events {
   private readonly topics: Record<EventName, Topic> = {
     outage: topic(),
     recovery: topic(),
+    'epoch:ended': topic(),
     warning: topic(),
     'cache:hit': topic(),
     'cache:miss': topic(),
@@ -75,9 +79,11 @@ export class Events {
 
   on<Name extends EventName>(name: Name, listener: Listener<Name>): () => void {
     const topic = this.topics[name]
-    topic.listeners = [...topic.listeners, listener]
+    // An object for each call, so that a function that was given twice is stopped once at a time.
+    const subscription = { listener }
+    topic.listeners = [...topic.listeners, subscription]
     return () => {
-      topic.listeners = topic.listeners.filter((other) => other !== listener)
+      topic.listeners = topic.listeners.filter((other) => other !== subscription)
     }
   }
 
@@ -86,7 +92,7 @@ export class Events {
     const topic = this.topics[name]
     topic.count++
     if ('durationMs' in event) topic.totalMs += event.durationMs
-    for (const listener of topic.listeners) void this.deliver(name, listener as Listener<Name>, event)
+    for (const { listener } of topic.listeners) void this.deliver(name, listener as Listener<Name>, event)
     return topic.listeners.length > 0
   }
 

@@ -1,8 +1,18 @@
 import { HoldfastError } from '../base/errors.js'
 
-// Not anchored: Redis 6.2 puts text of its own before an error that arose in a script.
-const CANNOT_SERVE_NOW =
-  /\b(LOADING|BUSY|OOM|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|MISCONF|NOREPLICAS|UNBLOCKED)\b|max number of clients|non local key|cluster is down/
+/**
+ * The error replies that no retry cures. Any other is an outage: proxies and hosted services have words of their own for
+ * passing trouble. None is anchored, since Redis 6.2 puts text of its own before an error that arose in a script.
+ */
+const PERMANENT = [
+  /\b(NOAUTH|WRONGPASS|DENIED)\b|invalid password|invalid username-password/,
+  /\bNOPERM\b|ACL failure in script|user executing the script can't/,
+  /unknown (sub)?command|Unknown Redis command called from/,
+  /DB index is out of range|SELECT is not allowed|cluster support disabled|No such master with that name/,
+  // A key under our prefix holds something else. Our own scripts say so with `HOLDFAST`.
+  /\b(WRONGTYPE|HOLDFAST)\b/,
+]
+const NEEDS_CLUSTER_CLIENT = /^(MOVED|ASK|CROSSSLOT) /
 const TLS_FAULT = /CERT|^ERR_(TLS|SSL)_|^UNABLE_TO_/
 const LONGEST_REASON = 200
 
@@ -15,8 +25,8 @@ export function unavailable(reason: string): HoldfastError {
   return new HoldfastError('UNAVAILABLE', `Redis is unavailable: ${reason}`)
 }
 
-function misconfigured(reason: string): HoldfastError {
-  return new HoldfastError('MISCONFIGURED', `Redis refused Holdfast: ${reason}`)
+export function misconfigured(reason: string): HoldfastError {
+  return new HoldfastError('MISCONFIGURED', `Holdfast cannot use this Redis: ${reason}`)
 }
 
 export function closed(): HoldfastError {
@@ -34,8 +44,8 @@ export function classify(error: unknown): HoldfastError {
     return TLS_FAULT.test(code ?? '') ? misconfigured(message) : unavailable(message || (code ?? 'no reason'))
   }
   const reason = message.split(', with args beginning with')[0]!.slice(0, LONGEST_REASON)
-  if (/^(MOVED|CROSSSLOT) /.test(reason)) {
-    return misconfigured('this server is part of a cluster, so pass an ioredis Cluster to connect()')
+  if (NEEDS_CLUSTER_CLIENT.test(reason)) {
+    return misconfigured('this server is part of a cluster, so pass a cluster client to connect()')
   }
-  return CANNOT_SERVE_NOW.test(reason) ? unavailable(reason) : misconfigured(reason)
+  return PERMANENT.some((pattern) => pattern.test(reason)) ? misconfigured(reason) : unavailable(reason)
 }

@@ -1,5 +1,5 @@
-import { offAbort, onAbort } from '../base/abort.js'
 import type { Clock } from '../base/clock.js'
+import { wait } from '../base/wait.js'
 import type { Messages } from './messages.js'
 
 /** One caller's place in the inbox. Open it before the command that may make it wait, or a wake-up could pass it by. */
@@ -20,17 +20,10 @@ export class Waiter {
    */
   async next(timeoutMs: number, ...signals: (AbortSignal | undefined)[]): Promise<string | undefined> {
     this.beforeSleep()
-    if (this.unread === undefined && !signals.some((signal) => signal?.aborted)) {
-      await new Promise<void>((resolve) => {
-        const wake = () => {
-          timer.cancel()
-          for (const signal of signals) offAbort(signal, wake)
-          this.wakeSleeper = undefined
-          resolve()
-        }
-        const timer = this.clock.setTimer(timeoutMs, wake)
-        for (const signal of signals) onAbort(signal, wake)
-        this.wakeSleeper = wake
+    if (this.unread === undefined) {
+      await wait<void>(this.clock, timeoutMs, signals, (resume) => {
+        this.wakeSleeper = resume
+        return () => (this.wakeSleeper = undefined)
       })
     }
     const message = this.unread
@@ -56,11 +49,16 @@ export class Inbox {
 
   constructor(
     private readonly clock: Clock,
-    private readonly messages: Pick<Messages, 'subscribe' | 'isListening'>,
+    private readonly messages: Pick<Messages, 'subscribe' | 'isListening' | 'isRefused'>,
     readonly channelPrefix: string,
     instanceId: string,
   ) {
     this.channel = channelPrefix + instanceId
+  }
+
+  /** The server carries no messages for this user, so waiters must poll. */
+  get isDeaf(): boolean {
+    return this.messages.isRefused
   }
 
   /** `id` comes from `client.nextId()`. Costs no command: the subscription is made when a waiter first sleeps. */

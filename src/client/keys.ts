@@ -18,7 +18,7 @@ export class KeyLayout {
   private readonly prefix: string
   private readonly lockPrefix: string
 
-  /** `clientPrefix` is the `keyPrefix` of a given ioredis client. */
+  /** `clientPrefix` is the `keyPrefix` of a given client. */
   constructor(clientPrefix: string, prefix: string, lockPrefix: string) {
     this.prefix = clientPrefix + prefix
     this.lockPrefix = clientPrefix + lockPrefix
@@ -35,6 +35,11 @@ export class KeyLayout {
   /** A key or channel: `hf:cache:product:7`. */
   of(namespace: string, name: string): string {
     return `${this.prefix}${namespace}:${name}`
+  }
+
+  /** A key that a cluster keeps in the given slot: `hf:epoch:{1i3}`. */
+  inSlot(namespace: string, slot: number): string {
+    return this.of(namespace, `{${tagOfSlot(slot)}}`)
   }
 
   lock(name: string): string {

@@ -1,7 +1,9 @@
 import { hasCode } from '../base/errors.js'
 import type { Connection } from './connection/connection.js'
-import { Link } from './connection/link.js'
+import { Link, PING } from './connection/link.js'
 import { classify, closed } from './failures.js'
+import { ignored } from './replies.js'
+import { defineCommand } from './script.js'
 import type { Settings } from './settings.js'
 import type { Topology } from './topology/topology.js'
 
@@ -11,6 +13,7 @@ export interface Subscriber {
   subscribed(): void
 }
 
+const SUBSCRIBE = defineCommand('subscribe', ignored)
 const PROOF_OF_LIFE_INTERVAL_MS = 1000
 
 /** Pub/Sub, on a connection that is opened at the first subscription and kept until `close`. */
@@ -20,6 +23,8 @@ export class Messages {
   private link: Link | undefined
   private isOpening = false
   private isClosed = false
+  private canPublish = true
+  private canSubscribe = true
   private probedAt = -Infinity
 
   constructor(
@@ -27,11 +32,22 @@ export class Messages {
     private readonly topology: Topology,
   ) {}
 
+  /** The server refuses to publish from scripts, or to subscribe. */
+  get isRefused(): boolean {
+    return !this.canPublish || !this.canSubscribe
+  }
+
+  /** Takes what a handshake found. A subscription that no writer reaches would pass for a quiet one. */
+  notePublishing(canPublish: boolean): void {
+    this.canPublish = canPublish
+    if (!canPublish) this.standing.clear()
+  }
+
   /** A channel has one subscriber. */
   subscribe(channel: string, subscriber: Subscriber): void {
     this.subscribers.set(channel, subscriber)
     if (this.link?.connection) this.request(channel)
-    else this.open()
+    else this.probe()
   }
 
   /**
@@ -54,9 +70,10 @@ export class Messages {
   }
 
   private probe(): void {
+    if (!this.canPublish) return this.warn('Scripts may not call PUBLISH')
     if (!this.link) return this.open()
     if (!this.link.connection) return
-    this.link.send({ operation: 'ping', keys: [], args: [] }).catch(() => {})
+    this.link.send({ operation: PING, keys: [], args: [] }).catch(() => {})
     for (const channel of this.subscribers.keys()) if (!this.standing.has(channel)) this.request(channel)
   }
 
@@ -66,7 +83,8 @@ export class Messages {
     this.topology.primaries().then(
       () => {
         if (this.isClosed) return
-        this.link = new Link(this.settings, this.topology.dialAny, {
+        this.link = new Link(this.settings, {
+          dial: this.topology.dialAny,
           opened: (connection) => this.onOpened(connection),
           dropped: () => this.standing.clear(),
         })
@@ -77,24 +95,30 @@ export class Messages {
   }
 
   private onOpened(connection: Connection): void {
-    connection.redis.on('message', (channel: string, text: string) => {
+    connection.onMessage((channel, text) => {
       this.subscribers.get(channel)?.message(text)
     })
     for (const channel of this.subscribers.keys()) this.request(channel)
   }
 
   private request(channel: string): void {
-    this.link!.send({ operation: 'subscribe', keys: [], args: [channel] }).then(
+    this.link!.send({ operation: SUBSCRIBE, keys: [], args: [channel] }).then(
       () => {
-        if (!this.link!.connection || this.standing.has(channel)) return
+        this.canSubscribe = true
+        if (!this.link!.connection || !this.canPublish || this.standing.has(channel)) return
         this.standing.add(channel)
         this.subscribers.get(channel)!.subscribed()
       },
       (cause: unknown) => {
         const error = classify(cause)
         if (!hasCode(error, 'MISCONFIGURED')) return
-        this.settings.events.warn('HOLDFAST_NO_MESSAGES', `Waiters fall back to polling. ${error.message}`)
+        this.canSubscribe = false
+        this.warn(error.message)
       },
     )
+  }
+
+  private warn(reason: string): void {
+    this.settings.events.warn('HOLDFAST_NO_MESSAGES', `Waiters poll, and \`local\` is off. ${reason}`)
   }
 }

@@ -1,26 +1,46 @@
 import { createHash } from 'node:crypto'
+import type { Decoder } from './replies.js'
+import type { Epoch } from './topology/epoch.js'
 
-/** A Lua script, typed by its reply. It gets every key through KEYS, and all of them lie in one slot. */
-export interface Script<Reply = unknown> {
+export interface Traits {
+  /** It waits behind no bulk: as a query it has a connection of its own, and as a write it goes ahead of those queued. */
+  readonly isUrgent?: boolean
+  /** It may run twice and out of order, as a read may, so it need not wait for proof that an idle connection lives. */
+  readonly isRepeatable?: boolean
+  /** It loops over KEYS, so it must get no others. It may not touch a key again after deleting it. */
+  readonly takesManyKeys?: boolean
+}
+
+/** A Redis command whose keys come first. */
+export interface Command<Reply = unknown> extends Traits {
+  readonly name: string
+  readonly decode: Decoder<Reply>
+}
+
+/** A Lua script. It gets every key through KEYS, and all of them lie in one slot. */
+export interface Script<Reply = unknown> extends Traits {
   readonly source: string
   readonly sha: string
-  /** It loops over KEYS, so it must get no others. It may not touch a key again after deleting it. */
-  readonly takesManyKeys: boolean
-  /** Never set: it only carries the type. */
-  readonly reply?: Reply
+  readonly decode: Decoder<Reply>
 }
 
-export function defineScript<Reply>(source: string, { takesManyKeys = false } = {}): Script<Reply> {
-  return { source, takesManyKeys, sha: createHash('sha1').update(source).digest('hex') }
+export function defineCommand<Reply>(name: string, decode: Decoder<Reply>, traits?: Traits): Command<Reply> {
+  return { name, decode, ...traits }
 }
+
+export function defineScript<Reply>(source: string, decode: Decoder<Reply>, traits?: Traits): Script<Reply> {
+  return { source, sha: createHash('sha1').update(source).digest('hex'), decode, ...traits }
+}
+
+export type Operation<Reply = unknown> = Script<Reply> | Command<Reply>
 
 export type Argument = string | number | Buffer
 
-/** A script, or the name of a command whose keys come first. */
-export type Operation<Reply> = Script<Reply> | string
+/** A function is called as the request leaves, with the epoch of the server that will run it. */
+export type Arguments = readonly Argument[] | ((epoch: Epoch) => readonly Argument[])
 
 export interface Request {
-  readonly operation: Operation<unknown>
+  readonly operation: Operation
   readonly keys: readonly string[]
-  readonly args: readonly Argument[]
+  readonly args: Arguments
 }

@@ -1,16 +1,20 @@
-import { badArgument, requireInteger } from '../base/arguments.js'
+import type { RedisOptions } from 'ioredis'
+import { badArgument, optionalBoolean, requireInteger } from '../base/arguments.js'
 import { systemClock, type Clock } from '../base/clock.js'
 import { parseDuration, type Duration } from '../base/duration.js'
 import { systemRandom, type Random } from '../base/random.js'
 import type { Events } from './events.js'
 import type { Sources } from './retry.js'
+import { Turn } from './turn.js'
+
+export type UrlOptions = Omit<RedisOptions, 'keyPrefix'>
 
 export interface ClientOptions {
   /** Starts every key and channel. Default: `'hf:'`. */
   prefix?: string
   /** A lock is the key `lockPrefix + name`. Default: `prefix + 'lock:'`. */
   lockPrefix?: string
-  /** How long a command may take before Redis counts as unavailable. Default: `'1s'`. */
+  /** How long calls may wait with nothing arriving before Redis counts as unavailable. Default: `'1s'`. */
   timeout?: Duration
   /** How long opening a connection may take. The first calls wait for it. Default: `'5s'`. */
   connectTimeout?: Duration
@@ -19,6 +23,18 @@ export interface ClientOptions {
    * Default: one where the primary has replicas.
    */
   replicas?: number
+  /**
+   * Your word that Redis never loses a write that it acknowledged, so that a restart or a failover ends no epoch.
+   * Default: `false`. An engine in this process needs no such word.
+   */
+  durable?: boolean
+  /** Allows `memory://` in a `node:cluster` worker, where each worker has locks and limits of its own. Default: `false`. */
+  perProcess?: boolean
+  /**
+   * ioredis's options for a URL target, or a function that gives them. They are read anew at each dial.
+   * @example connect('rediss://cache.internal', { redis: async () => ({ tls: { ca }, password: await token() }) })
+   */
+  redis?: UrlOptions | (() => UrlOptions | PromiseLike<UrlOptions>)
   /** Default: the system's, which follows fake timers. */
   clock?: Clock
   /** Default: the system's. */
@@ -31,6 +47,9 @@ export const CLIENT_OPTIONS = [
   'timeout',
   'connectTimeout',
   'replicas',
+  'durable',
+  'perProcess',
+  'redis',
   'clock',
   'random',
 ]
@@ -38,11 +57,15 @@ export const CLIENT_OPTIONS = [
 /** What every part of the client is handed. */
 export interface Settings extends Sources {
   readonly events: Events
+  readonly turn: Turn
   readonly prefix: string
   readonly lockPrefix: string
   readonly timeoutMs: number
   readonly connectTimeoutMs: number
   readonly replicas: number | undefined
+  readonly isDurable: boolean
+  readonly isPerProcess: boolean
+  readonly redis: ClientOptions['redis']
 }
 
 export function resolveSettings(options: ClientOptions, events: Events): Settings {
@@ -60,11 +83,15 @@ export function resolveSettings(options: ClientOptions, events: Events): Setting
   }
   return {
     events,
+    turn: new Turn(),
     prefix,
     lockPrefix,
     timeoutMs: parseDuration('timeout', timeout),
     connectTimeoutMs: parseDuration('connectTimeout', connectTimeout),
     replicas: replicas === undefined ? undefined : requireInteger('replicas', replicas, 0),
+    isDurable: optionalBoolean('durable', options.durable),
+    isPerProcess: optionalBoolean('perProcess', options.perProcess),
+    redis: options.redis,
     clock,
     random,
   }

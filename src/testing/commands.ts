@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto'
 import { badArgument } from '../base/arguments.js'
+import { READ_EPOCH } from '../client/topology/epoch.js'
+import { PROBE } from '../client/topology/handshake.js'
 
 /** A command as it reached the server. */
 export interface LoggedCommand {
@@ -17,7 +19,8 @@ export interface LoggedCommand {
 
 /**
  * Picks commands: by name in any letter case, by a pattern over `NAME arg arg…`, or by a function.
- * Left out, it picks every command but a connection's housekeeping, such as HELLO, INFO and PING.
+ * Left out, it picks every command but a connection's housekeeping, such as HELLO, INFO and PING. Only a function sees
+ * the scripts and the WAIT with which Holdfast examines a server.
  *
  * @example kit.commands(/^SET session:/)
  */
@@ -29,9 +32,18 @@ const HOUSEKEEPING = new Set(
   'ASKING AUTH CLIENT CLUSTER COMMAND CONFIG HELLO INFO PING QUIT READONLY ROLE SCRIPT SELECT'.split(' '),
 )
 
+export function isExamination({ name, args, sha }: LoggedCommand): boolean {
+  return sha === PROBE.sha || sha === READ_EPOCH.sha || (name === 'WAIT' && args.join(' ') === '0 1')
+}
+
 export function compileMatch(match: CommandMatch | undefined): CommandTest {
-  if (match === undefined) return ({ name }) => !HOUSEKEEPING.has(name)
   if (typeof match === 'function') return match
+  const test = compileByText(match)
+  return (command) => test(command) && !isExamination(command)
+}
+
+function compileByText(match: string | RegExp | undefined): CommandTest {
+  if (match === undefined) return ({ name }) => !HOUSEKEEPING.has(name)
   // `search`, because `test` remembers its place in a global pattern.
   if (match instanceof RegExp) return ({ name, args }) => [name, ...args].join(' ').search(match) >= 0
   if (typeof match === 'string' && /^\S+$/.test(match)) return ({ name }) => name === match.toUpperCase()

@@ -9,8 +9,11 @@ import { TestClock } from './test-clock.js'
 export type Directives = Record<string, DirectiveValue>
 
 export interface RestartOptions {
-  /** Whether the keys survive, as with a log that is synced on every write. Default: `false`. */
-  keepData?: boolean
+  /**
+   * With `true` the keys survive, as with a log that is synced on every write. With `'saved'` those of the last `save`
+   * come back, as after a crash of a default Redis. Default: `false`.
+   */
+  keepData?: boolean | 'saved'
 }
 
 type SavedKey = [db: number, key: Buffer, expiresAt: number, dump: Buffer]
@@ -19,6 +22,7 @@ type SavedKey = [db: number, key: Buffer, expiresAt: number, dump: Buffer]
 export class EngineNode {
   private readonly streams = new Set<Duplex>()
   private accepting = true
+  private snapshot: SavedKey[] = []
   // One restart at a time, and none after the close.
   private turn: Promise<unknown> = Promise.resolve()
 
@@ -50,14 +54,18 @@ export class EngineNode {
     return this.inTurn(async (engine) => void (await administer(engine, (redis) => redis.script('FLUSH'))))
   }
 
+  save(): Promise<void> {
+    return this.inTurn(async (engine) => void (this.snapshot = await administer(engine, saveKeys)))
+  }
+
   restart({ keepData = false }: RestartOptions = {}): Promise<void> {
     return this.inTurn(async (engine) => {
       this.hangUp()
-      const saved = keepData ? await administer(engine, saveKeys) : []
+      if (keepData !== 'saved') this.snapshot = keepData ? await administer(engine, saveKeys) : []
       await engine.close()
       this.engine = await this.create()
       if (this.hasFiles) await administer(this.engine, (redis) => redis.flushall())
-      if (keepData) await administer(this.engine, (redis) => restoreKeys(redis, saved))
+      if (keepData) await administer(this.engine, (redis) => restoreKeys(redis, this.snapshot))
       this.accepting = true
     })
   }

@@ -2,7 +2,7 @@ import { Redis, type RedisOptions } from 'ioredis'
 import { badArgument, requireOptions } from '../base/arguments.js'
 import type { Duration } from '../base/duration.js'
 import { seededRandom, systemRandom } from '../base/random.js'
-import { connect, type ConnectOptions, type Holdfast } from '../index.js'
+import { connect, type ConnectOptions, type Holdfast } from '../connect.js'
 import type { CommandMatch, LoggedCommand } from './commands.js'
 import { routedOptions } from './connector.js'
 import { type Directives, EngineNode, type RestartOptions } from './engine-node.js'
@@ -28,7 +28,7 @@ export interface TestKit extends AsyncDisposable {
   readonly seed: number | string
   /** Faults for every connection to the engine. */
   readonly faults: Faults
-  /** A new app instance, as another process would get it from `connect`. */
+  /** A new app instance, as another process would get it from `connect`. `durable` is `true` unless it is given. */
   connect(options?: Omit<ConnectOptions, 'clock' | 'random'>): TestApp
   /** A real ioredis client. */
   client(options?: ClientOptions): TestClient
@@ -37,6 +37,8 @@ export interface TestKit extends AsyncDisposable {
   clearCommands(): void
   /** Moves the engine's clock alone: keys expire, buckets refill and blocking commands time out. */
   advance(duration: Duration): void
+  /** Takes a snapshot, which `restart({ keepData: 'saved' })` goes back to. */
+  save(): Promise<void>
   /** Replaces the engine: connections close, and scripts and CONFIG changes are forgotten. */
   restart(options?: RestartOptions): Promise<void>
   flushScripts(): Promise<void>
@@ -94,7 +96,7 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
     faults: network.faults,
     connect: (connectOptions) =>
       participants.addApp(({ clock, random, route }) =>
-        connect(open(route(), { lazyConnect: true }), { ...connectOptions, clock, random }),
+        connect(open(route(), { lazyConnect: true }), { durable: true, ...connectOptions, clock, random }),
       ),
     client(clientOptions = {}) {
       requireClientOptions(clientOptions)
@@ -103,6 +105,7 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
     commands: (match) => network.commands(match),
     clearCommands: () => network.clearCommands(),
     advance: (duration) => node.clock.advance(duration),
+    save: () => node.save(),
     async restart(restartOptions = {}) {
       requireOptions('the options of restart', restartOptions, ['keepData'])
       await node.restart(restartOptions)

@@ -120,19 +120,17 @@ contract("the given client's own options change no result", { only: ['single'] }
   expect(await cacheAside('k', mustNotLoad, { ...TTL, staleIfError: '1m' })).toBe('v')
 })
 
-contract('the instance ends with the given client, and never ends that client', async (world) => {
+contract('an instance neither ends the given client nor ends with it', async (world) => {
   const given = world.client()
   await connect(given).close()
   const app = connect(given, { prefix: world.prefix })
+  world.defer(() => app.close())
   await app.ready()
   expect(await given.ping()).toBe('PONG')
   await given.quit()
-  await world.until(() =>
-    app.ready().then(
-      () => false,
-      ({ code }) => code === 'CLOSED',
-    ),
-  )
+  await world.until(() => given.status === 'end')
+  world.faults.drop()
+  await app.cache.invalidate('k')
 })
 
 contract('close lets a read that has begun finish', async (world) => {

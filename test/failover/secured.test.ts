@@ -17,7 +17,7 @@ const credentials = { username: 'holdfast', password: 'password' }
 
 describe.runIf(has('redis-server'))('the ACL user of the manual', () => {
   test('has every command that a script calls', () => {
-    const sources = import.meta.glob('../../src/patterns/**/*.ts', {
+    const sources = import.meta.glob('../../src/{client,patterns}/**/*.{ts,lua}', {
       query: '?raw',
       import: 'default',
       eager: true,
@@ -26,7 +26,7 @@ describe.runIf(has('redis-server'))('the ACL user of the manual', () => {
       Array.from(
         Object.values(sources)
           .join()
-          .matchAll(/call\('(\w+)'/g),
+          .matchAll(/(?:call|error_of)\('([A-Z]+)'/g),
         ([, name]) => `+${name.toLowerCase()}`,
       ),
     )

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { emptyHistory } from '../support/checkers.js'
+import { emptyHistory } from '../support/checkers/index.js'
 
 export const PRODUCTS = ['kettle', 'teapot']
 export const STOCK = 1_000_000

@@ -6,7 +6,7 @@ import { startRedis } from './redis-server.js'
 import { startSentinelGroup } from './sentinel-group.js'
 
 async function restartNode(node, { keepData = false } = {}) {
-  if (keepData) await ask(node, 'SAVE')
+  if (keepData === true) await ask(node, 'SAVE')
   await node.kill()
   if (!keepData) await rm(join(node.dir, 'dump.rdb'), { force: true })
   await node.start()

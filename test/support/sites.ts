@@ -47,7 +47,13 @@ async function startServers({ site }, { exclusive, config = {}, random, sharedNo
   if (site === 'engine') {
     const node = await EngineNode.start(config, random)
     const restart = (options) => node.restart(options)
-    return { address: { dial: node.dial }, clock: node.clock, restart, stop: () => node.close() }
+    return {
+      address: { dial: node.dial },
+      clock: node.clock,
+      restart,
+      save: () => node.save(),
+      stop: () => node.close(),
+    }
   }
   if (site === 'bundled-cluster') return startBundledCluster({ config, random, fakeClock })
   if (site === 'bundled-sentinel') return startBundledSentinelSite({ config, random, fakeClock })

@@ -45,9 +45,16 @@ function inspect(site, { keyPrefix = '' }, prefix, defer) {
   return {
     redis,
     primaries,
+    /** All but the records of epochs, which every instance leaves. */
     async keys() {
       const keys = await onPrimaries('KEYS', `${keyPrefix}${prefix}*`)
-      return keys.flatMap((found) => found.map((key) => key.slice(keyPrefix.length))).sort()
+      const names = keys.flatMap((found) => found.map((key) => key.slice(keyPrefix.length)))
+      return names.filter((name) => !name.startsWith(`${prefix}epoch:`)).sort()
+    },
+    /** Takes the snapshot that `restart({ keepData: 'saved' })` goes back to. Not on the bundled Sentinel or cluster. */
+    async save() {
+      requireOwnServers()
+      await (site.save ? site.save() : onPrimaries('SAVE'))
     },
     async restart(options) {
       requireOwnServers()

@@ -1,24 +1,28 @@
-import type { Redis } from 'ioredis'
-import { unavailable } from '../failures.js'
+import { wait } from '../../base/wait.js'
+import { classify, unavailable } from '../failures.js'
 import type { Settings } from '../settings.js'
 import { Connection, type Dial } from './connection.js'
 
-/** Asks a server something on a connection of its own, which ends with the answer or after `timeout`. */
-export function askOnce<T>(settings: Settings, dial: Dial, ask: (redis: Redis) => Promise<T>): Promise<T> {
-  const { clock, timeoutMs } = settings
-  let end: () => void
-  return new Promise<T>((resolve, reject) => {
-    const connection = new Connection(dial, reject)
-    const timer = clock.setTimer(timeoutMs, () => reject(unavailable(`no reply within ${timeoutMs} ms`)))
-    end = () => {
-      timer.cancel()
-      connection.destroy()
-    }
-    connection.redis
-      .connect()
-      .then(() => ask(connection.redis))
-      .then(resolve, reject)
-  }).finally(() => end())
+/** Asks a server something on a connection of its own, which ends with the answer, the signal or `timeout`. */
+export async function askOnce<T>(
+  settings: Settings,
+  dial: Dial,
+  signal: AbortSignal,
+  ask: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  const { clock, turn, timeoutMs } = settings
+  const outcome = await wait<{ answer: T } | { error: unknown }>(clock, timeoutMs, [signal], (resume) => {
+    const fail = (error: unknown) => resume({ error })
+    const connection = new Connection(turn, { ended: fail })
+    connection
+      .open(dial)
+      .then(() => ask(connection))
+      .then((answer) => resume({ answer }), fail)
+    return () => connection.destroy()
+  })
+  if (outcome === undefined) throw unavailable(`no reply within ${timeoutMs} ms`)
+  if ('error' in outcome) throw classify(outcome.error)
+  return outcome.answer
 }
 
 /** The answers of those that answered. */

@@ -1,10 +1,11 @@
+import type { Socket } from 'node:net'
 import type { Redis, RedisOptions } from 'ioredis'
-import { parseInfo, type InfoFields } from '../../base/info-text.js'
-import { isErrorReply } from '../failures.js'
-import type { Request, Script } from '../script.js'
+import { closed, isErrorReply } from '../failures.js'
+import type { Argument, Operation, Script } from '../script.js'
+import type { Turn } from '../turn.js'
 
-/** Makes an unconnected ioredis client for one server, with the given options over the user's. */
-export type Dial = (overrides: RedisOptions) => Redis
+/** Makes an unconnected ioredis client for one server, with today's credentials and the given options over the user's. */
+export type Dial = (overrides: RedisOptions) => Promise<Redis>
 
 // Holdfast decides when to reconnect, how long to wait and what is safe to send twice.
 const OVERRIDES: RedisOptions = {
@@ -34,64 +35,118 @@ const OVERRIDES: RedisOptions = {
 /** Sent in one write. More would leave Redis idle while we prepare them, and us idle while it answers. */
 export const BATCH_SIZE = 32
 
-/** One socket, from its handshake to its end. It is never reopened. */
-export class Connection {
-  readonly redis: Redis
-  private readonly sentScripts = new Set<Script>()
-  private corkedKeys = 0
+export interface ConnectionObserver {
+  /** Something has arrived, if only a part of a reply. */
+  heard?(): void
+  ended(reason: Error): void
+}
 
-  constructor(dial: Dial, onEnd: (reason: Error) => void) {
-    this.redis = dial(OVERRIDES)
-    // Also reports a refused SELECT, after which ioredis would carry on in database 0.
-    this.redis.on('error', onEnd)
-    this.redis.on('end', () => onEnd(new Error('the connection was closed')))
+/** One socket, from its dial to its end. It is never reopened. */
+export class Connection {
+  private redis: Redis | undefined
+  private readonly sentScripts = new Set<string>()
+  private corkedKeys = 0
+  private isDestroyed = false
+  private keepsAlive = false
+
+  constructor(
+    private readonly turn: Turn,
+    private readonly observer: ConnectionObserver,
+  ) {}
+
+  /** `host:port`, as it was dialled. */
+  get address(): string {
+    return `${this.redis?.options.host}:${this.redis?.options.port}`
   }
 
-  async open(): Promise<InfoFields> {
-    await this.redis.connect()
-    return parseInfo(await this.redis.info())
+  async open(dial: Dial): Promise<void> {
+    const redis = await dial(OVERRIDES)
+    if (this.isDestroyed) throw closed()
+    this.redis = redis
+    const heard = () => this.observer.heard?.()
+    redis.once('connect', () => {
+      redis.stream.on('data', heard)
+      this.keepAlive(this.keepsAlive)
+      heard()
+    })
+    // Also reports a refused SELECT, after which ioredis would carry on in database 0.
+    redis.on('error', (error) => this.observer.ended(error))
+    redis.on('end', () => this.observer.ended(new Error('the connection was closed')))
+    await redis.connect()
+  }
+
+  /** Gives the decoded reply, and rejects with ioredis's error for an error reply. */
+  async call<Reply>(
+    operation: Operation<Reply>,
+    keys: readonly string[] = [],
+    args: readonly Argument[] = [],
+  ): Promise<Reply> {
+    return operation.decode(await this.send(operation, keys, args, false))
   }
 
   /** `asking` follows a cluster's ASK redirection, which holds for the next command only. */
-  send(request: Request, asking: boolean): Promise<unknown> {
-    const { operation, keys, args } = request
+  send(
+    operation: Operation,
+    keys: readonly string[],
+    args: readonly Argument[],
+    asking: boolean,
+  ): Promise<unknown> {
+    const redis = this.redis!
     if (this.corkedKeys === 0) {
-      this.redis.stream.cork()
-      process.nextTick(this.uncork)
+      redis.stream.cork()
+      this.turn.atEnd(this.uncork)
     }
     this.corkedKeys += keys.length || 1
-    if (asking) this.redis.call('asking').catch(() => {})
+    if (asking) redis.call('asking').catch(() => {})
     const reply =
-      typeof operation === 'string'
-        ? this.redis.call(operation, [...keys, ...args])
-        : this.run(operation, request, asking)
+      'name' in operation
+        ? redis.call(operation.name, [...keys, ...args])
+        : this.run(operation, keys, args, asking)
     if (this.corkedKeys >= BATCH_SIZE) this.uncork()
     return reply
   }
 
+  onMessage(listener: (channel: string, text: string) => void): void {
+    this.redis!.on('message', listener)
+  }
+
+  /** Whether the socket keeps the process alive. A stream to an engine in the process never does. */
+  keepAlive(keepsAlive: boolean): void {
+    this.keepsAlive = keepsAlive
+    const socket: Partial<Socket> | undefined = this.redis?.stream
+    if (keepsAlive) socket?.ref?.()
+    else socket?.unref?.()
+  }
+
   destroy(): void {
-    this.redis.disconnect()
+    this.isDestroyed = true
+    this.redis?.disconnect()
     // `disconnect` only half-closes, and a frozen peer never answers that. There is no stream while dialling.
-    ;(this.redis.stream as Redis['stream'] | undefined)?.destroy()
+    this.redis?.stream?.destroy()
   }
 
   // A script's first use carries its source: a retry after NOSCRIPT would run behind later commands.
-  private run(script: Script, request: Request, asking: boolean): Promise<unknown> {
-    const { keys, args } = request
-    if (!this.sentScripts.has(script)) {
-      this.sentScripts.add(script)
-      return this.redis.call('eval', [script.source, keys.length, ...keys, ...args])
+  private run(
+    script: Script,
+    keys: readonly string[],
+    args: readonly Argument[],
+    asking: boolean,
+  ): Promise<unknown> {
+    const redis = this.redis!
+    if (!this.sentScripts.has(script.sha)) {
+      this.sentScripts.add(script.sha)
+      return redis.call('eval', [script.source, keys.length, ...keys, ...args])
     }
-    return this.redis.call('evalsha', [script.sha, keys.length, ...keys, ...args]).catch((error: unknown) => {
+    return redis.call('evalsha', [script.sha, keys.length, ...keys, ...args]).catch((error: unknown) => {
       if (!isErrorReply(error) || !error.message.startsWith('NOSCRIPT')) throw error
       this.sentScripts.clear()
-      return this.send(request, asking)
+      return this.send(script, keys, args, asking)
     })
   }
 
   private readonly uncork = (): void => {
     if (this.corkedKeys === 0) return
     this.corkedKeys = 0
-    this.redis.stream.uncork()
+    this.redis!.stream.uncork()
   }
 }

@@ -1,83 +1,110 @@
 import type { Timer } from '../../base/clock.js'
 import type { HoldfastError } from '../../base/errors.js'
-import type { InfoFields } from '../../base/info-text.js'
 import { classify, closed, isErrorReply, unavailable } from '../failures.js'
+import { ignored } from '../replies.js'
 import { backoffMs } from '../retry.js'
-import type { Request } from '../script.js'
+import { defineCommand, type Argument, type Request } from '../script.js'
 import type { Settings } from '../settings.js'
+import type { Epoch } from '../topology/epoch.js'
+import { CallQueue, type Call } from './call-queue.js'
 import { Connection, type Dial } from './connection.js'
-import { DeadlineWatch } from './deadline-watch.js'
+import { SilenceWatch } from './silence-watch.js'
 
-export interface LinkObserver {
-  /** A connection is ready. Throw to refuse the server. */
-  opened(connection: Connection, info: InfoFields): void
+export interface LinkOptions {
+  readonly dial: Dial
+  /** The first calls wait for the first dial, for all of `connectTimeout`. */
+  readonly isPatient?: boolean
+  /** Runs on a new connection before any call does. Rejects to refuse the server. */
+  handshake?(connection: Connection): Promise<void>
+  /** Goes out ahead of a call, once a second at most. Default: a PING. */
+  check?(connection: Connection): Promise<void>
+  epoch?(): Epoch
+  opened?(connection: Connection): void
   /** A connection that was ready has ended. Another is being dialled. */
   dropped?(): void
-  /** A deadline was missed or a dial failed. */
+  /** The server was silent for `timeout`, or a dial failed. */
   failed?(error: HoldfastError): void
 }
 
-interface Call {
-  readonly request: Request
-  readonly asking: boolean
-  readonly resolve: (reply: unknown) => void
-  readonly reject: (error: Error) => void
-  deadline: number
-}
+export const PING = defineCommand('ping', ignored, { isRepeatable: true })
 
+export const CHECK_INTERVAL_MS = 1000
 // A cut connection is dialled again at once, unless the server keeps hanging up.
 const PROMPT_REDIALS = 3
 const SHORTEST_HEALTHY_LIFE_MS = 100
+/** The share of `timeout` after which a silence is worth a spare connection. */
+const DOUBT_SHARE = 0.25
+/** Each so many bytes of an upload excuse one such silence. */
+const BYTES_PER_EXCUSE = 32 * 1024
+
+function sizeOf(words: readonly Argument[]): number {
+  let bytes = 0
+  for (const word of words) bytes += typeof word === 'number' ? 8 : word.length
+  return bytes
+}
 
 /**
- * A line to one server that redials by itself. Calls go out in order, each at most once, and each settles by its
- * deadline. A missed deadline ends the connection, since nothing else tells a dead peer from a slow one.
+ * A line to one server that redials by itself. Calls go out in order, each at most once unless it is repeatable. The
+ * server counts as down when calls have waited for `timeout` with nothing arriving. Two silences say less than that:
+ *
+ * - A connection that was idle may have died unseen, behind a NAT or while the process was frozen. It is suspect until
+ *   it answers a check, and only repeatable calls go out. If it stays silent, a spare connection takes its place.
+ * - Nothing arrives while a large request is on its way. A spare connection then shows whether the server is there.
  */
 export class Link {
   /** The connection, while it is ready. */
   connection: Connection | undefined
-  /** Why the server counts as down, until a new connection is ready. This is the breaker. */
-  failure: HoldfastError | undefined
-
-  private dialling: { connection: Connection; deadline: number } | undefined
+  private dialling: Connection | undefined
   private redial: Timer | undefined
-  private isFirstDial = true
+  private lastFailure: HoldfastError | undefined
+  private isPatient: boolean
+  private isSuspect = false
   private isClosed = false
   private drops = 0
+  private excuses = 0
+  private dialledAt = 0
   private openedAt = 0
-  /** A call with an earlier deadline spent part of its time waiting for the connection. */
-  private firstFullDeadline = 0
-  /** Oldest first. All are sent if there is a connection, and none otherwise. */
-  private readonly calls = new Set<Call>()
-  private readonly watch: DeadlineWatch
+  private checkedAt = 0
+  private heardAt = 0
+  private readonly calls = new CallQueue()
+  private readonly silence: SilenceWatch
+  private readonly dialWatch: SilenceWatch
 
   constructor(
     private readonly settings: Settings,
-    private readonly dial: Dial,
-    private readonly observer: LinkObserver,
+    private readonly options: LinkOptions,
   ) {
-    this.watch = new DeadlineWatch(
-      settings.clock,
-      settings.timeoutMs,
-      () => this.earliestDeadline(),
-      () => this.onMissedDeadline(),
+    const { clock, timeoutMs, connectTimeoutMs } = settings
+    this.isPatient = options.isPatient ?? false
+    this.silence = new SilenceWatch(clock, timeoutMs, true, (silentMs, isOver) =>
+      this.onSilence(silentMs, isOver),
     )
+    this.dialWatch = new SilenceWatch(clock, connectTimeoutMs, false, (_, isOver) => {
+      if (isOver) this.onDialFailed(unavailable(`no connection within ${connectTimeoutMs} ms`))
+    })
     this.connect()
+  }
+
+  /** Why the server counts as down, until a new connection is ready. This is the breaker. */
+  get failure(): HoldfastError | undefined {
+    if (this.lastFailure && !this.isClosed && this.wasFrozen()) {
+      this.lastFailure = undefined
+      this.connect()
+    }
+    return this.lastFailure
   }
 
   /** Rejects with a HoldfastError, or with ioredis's error for an error reply. */
   send(request: Request, asking = false): Promise<unknown> {
-    if (this.isClosed || this.failure?.code === 'MISCONFIGURED') return Promise.reject(this.failure!)
+    const { failure } = this
+    if (failure && (this.isClosed || failure.code === 'MISCONFIGURED')) return Promise.reject(failure)
     return new Promise((resolve, reject) => {
-      const call = {
-        request,
-        asking,
-        resolve,
-        reject,
-        deadline: this.watch.deadlineIn(this.settings.timeoutMs),
-      }
-      this.calls.add(call)
-      if (this.connection) this.transmit(this.connection, call)
+      const now = this.settings.clock.monotonic()
+      if (!this.silence.isRunning) this.connection?.keepAlive(true)
+      if (this.calls.size === 0) this.silence.restart(now)
+      this.calls.add({ request, asking, resolve, reject, bytes: 0 })
+      if (this.connection && now - this.checkedAt >= CHECK_INTERVAL_MS) this.check(this.connection, now)
+      this.transmit()
     })
   }
 
@@ -86,85 +113,188 @@ export class Link {
     if (this.connection) this.drop(reason)
   }
 
-  close(reason = closed()): void {
-    this.isClosed = true
-    this.failure = reason
-    const connection = this.connection ?? this.dialling?.connection
-    this.connection = this.dialling = undefined
-    connection?.destroy()
-    this.redial?.cancel()
-    this.watch.stop()
-    this.rejectAll(reason)
+  /** Rejects the calls that wait for a connection, or whose replies are out. */
+  rejectAll(error: HoldfastError): void {
+    this.calls.rejectAll(error)
   }
 
-  private transmit(connection: Connection, call: Call): void {
-    connection.send(call.request, call.asking).then(
+  close(reason = closed()): void {
+    this.isClosed = true
+    this.lastFailure = reason
+    this.stopDialling()?.destroy()
+    this.letGo()
+    this.silence.stop()
+    this.calls.rejectAll(reason)
+  }
+
+  private check(connection: Connection, now: number): void {
+    this.checkedAt = now
+    this.isSuspect ||= now - this.heardAt >= CHECK_INTERVAL_MS
+    const answered = () => {
+      if (connection !== this.connection || !this.isSuspect) return
+      this.isSuspect = false
+      this.stopDialling()?.destroy()
+      this.transmit()
+    }
+    const checking = this.options.check?.(connection) ?? connection.call(PING)
+    // An error reply shows life too. The call behind it meets the same fault, and reports it.
+    checking.then(answered, (error: unknown) =>
+      isErrorReply(error) ? answered() : this.onEnd(connection, error),
+    )
+  }
+
+  private transmit(): void {
+    const { connection, calls } = this
+    if (connection === undefined) return
+    for (let call = calls.next(this.isSuspect); call; call = calls.next(this.isSuspect)) {
+      this.transmitOne(connection, call)
+    }
+  }
+
+  private transmitOne(connection: Connection, call: Call): void {
+    const { operation, keys, args } = call.request
+    const words = typeof args === 'function' ? args(this.options.epoch!()) : args
+    this.calls.sent(call, sizeOf(keys) + sizeOf(words))
+    connection.send(operation, keys, words, call.asking).then(
       (reply) => {
-        this.calls.delete(call)
-        call.resolve(reply)
+        if (!this.calls.answered(call)) return
+        try {
+          call.resolve(operation.decode(reply))
+        } catch (error) {
+          call.reject(error)
+        }
+        this.transmit()
       },
       (error: unknown) => {
-        this.calls.delete(call)
-        call.reject(isErrorReply(error) ? error : classify(error))
+        if (!isErrorReply(error)) return this.onEnd(connection, error)
+        if (this.calls.answered(call)) call.reject(error)
+        this.transmit()
       },
     )
   }
 
-  private connect(): void {
-    const connection: Connection = new Connection(this.dial, (reason) => this.onEnd(connection, reason))
-    this.dialling = { connection, deadline: this.watch.deadlineIn(this.settings.connectTimeoutMs) }
-    connection
-      .open()
-      .then((info) => this.onOpen(connection, info))
-      .catch((reason: unknown) => this.onEnd(connection, reason))
+  private onHeard(connection: Connection): void {
+    const now = this.settings.clock.monotonic()
+    if (connection === this.connection) {
+      this.heardAt = now
+      this.excuses = 0
+    }
+    // A server that refuses one handshake after another must not keep calls waiting.
+    else if (connection !== this.dialling || this.lastFailure) return
+    if (this.calls.size > 0) this.silence.restart(now)
   }
 
-  private onOpen(connection: Connection, info: InfoFields): void {
-    if (connection !== this.dialling?.connection) return
-    this.observer.opened(connection, info)
-    this.firstFullDeadline = this.watch.deadlineIn(this.settings.timeoutMs)
-    this.endDial()
+  private onSilence(silentMs: number, isOver: boolean): void {
+    const { clock, timeoutMs } = this.settings
+    const { calls, connection } = this
+    if (calls.size === 0) {
+      this.silence.stop()
+      connection?.keepAlive(false)
+    } else if (this.isPatient) {
+      this.silence.restart(clock.monotonic())
+    } else if (isOver) {
+      const error = this.lastFailure ?? unavailable(`no reply within ${timeoutMs} ms`)
+      calls.rejectAll(error)
+      this.reset(error)
+      this.fail(error)
+    } else if (connection && !this.dialling && silentMs >= DOUBT_SHARE * timeoutMs) {
+      const isUploading = calls.bytesInFlight >= (this.excuses + 1) * BYTES_PER_EXCUSE
+      if (isUploading) this.excuses++
+      if (isUploading || this.isReplaceable()) this.connect()
+    }
+  }
+
+  private isReplaceable(): boolean {
+    return this.isSuspect && this.calls.isRepeatable
+  }
+
+  /** While the process runs, a dial ends within `connectTimeout` and the next soon follows. */
+  private wasFrozen(): boolean {
+    const { clock, connectTimeoutMs } = this.settings
+    return clock.monotonic() - this.dialledAt > connectTimeoutMs + CHECK_INTERVAL_MS
+  }
+
+  private connect(): void {
+    const { clock, turn } = this.settings
+    this.stopDialling()?.destroy()
+    const connection: Connection = new Connection(turn, {
+      heard: () => this.onHeard(connection),
+      ended: (reason) => this.onEnd(connection, reason),
+    })
+    this.dialling = connection
+    this.dialledAt = clock.monotonic()
+    this.dialWatch.restart(this.dialledAt)
+    connection.keepAlive(this.calls.size > 0)
+    connection
+      .open(this.options.dial)
+      .then(() => this.options.handshake?.(connection))
+      .then(
+        () => this.onOpen(connection),
+        (reason: unknown) => this.onEnd(connection, reason),
+      )
+  }
+
+  private onOpen(connection: Connection): void {
+    if (connection !== this.dialling) return
+    this.stopDialling()
+    if (this.connection && !this.isReplaceable()) return connection.destroy()
+    if (this.connection) this.lose(unavailable('an idle connection had died'))
+
     this.connection = connection
-    this.failure = undefined
-    this.openedAt = this.settings.clock.monotonic()
-    for (const call of this.calls) this.transmit(connection, call)
+    this.lastFailure = undefined
+    this.isPatient = false
+    this.openedAt = this.checkedAt = this.heardAt = this.settings.clock.monotonic()
+    if (this.calls.size > 0) this.silence.restart(this.openedAt)
+    connection.keepAlive(this.silence.isRunning)
+    this.transmit()
+    this.options.opened?.(connection)
   }
 
   private onEnd(connection: Connection, reason: unknown): void {
     if (connection === this.connection) this.drop(classify(reason))
-    else if (connection === this.dialling?.connection) this.abandonDial(classify(reason))
+    else if (connection === this.dialling) this.onDialFailed(classify(reason))
   }
 
-  private endDial(): void {
-    this.dialling = undefined
-    if (!this.isFirstDial) return
-    this.isFirstDial = false
-    // The first calls have been waiting for the connection, not for their replies.
-    for (const call of this.calls) call.deadline = this.watch.deadlineIn(this.settings.timeoutMs)
-  }
-
-  private abandonDial(error: HoldfastError): void {
-    const { connection } = this.dialling!
-    this.endDial()
-    connection.destroy()
+  private onDialFailed(error: HoldfastError): void {
+    this.stopDialling()!.destroy()
+    if (this.connection) return
+    if (this.wasFrozen()) return this.connect()
+    this.isPatient = false
     this.redialLater()
     this.fail(error)
-    if (error.code === 'MISCONFIGURED') this.rejectAll(error)
+    if (error.code === 'MISCONFIGURED') this.calls.rejectAll(error)
   }
 
   private drop(error: HoldfastError): void {
-    const connection = this.connection!
-    this.connection = undefined
-    connection.destroy()
-    this.rejectAll(error)
+    this.lose(error)
     if (this.settings.clock.monotonic() - this.openedAt >= SHORTEST_HEALTHY_LIFE_MS) this.drops = 0
-    if (this.drops < PROMPT_REDIALS) {
-      this.drops++
-      this.connect()
-    } else {
-      this.redialLater()
-    }
-    this.observer.dropped?.()
+    if (this.dialling) return
+    if (this.drops >= PROMPT_REDIALS) return this.redialLater()
+    this.drops++
+    this.connect()
+  }
+
+  private lose(error: HoldfastError): void {
+    this.calls.rejectInFlight(error, { repeat: this.isSuspect })
+    this.letGo()
+    this.options.dropped?.()
+  }
+
+  private letGo(): void {
+    const { connection } = this
+    this.connection = undefined
+    this.isSuspect = false
+    this.excuses = 0
+    connection?.destroy()
+  }
+
+  /** Gives the connection that was being dialled. */
+  private stopDialling(): Connection | undefined {
+    const { dialling } = this
+    this.dialling = undefined
+    this.dialWatch.stop()
+    this.redial?.cancel()
+    return dialling
   }
 
   private redialLater(): void {
@@ -173,45 +303,7 @@ export class Link {
   }
 
   private fail(error: HoldfastError): void {
-    this.failure = error
-    this.observer.failed?.(error)
-  }
-
-  /** Rejects the calls that wait for a connection, or whose replies are out. */
-  rejectAll(error: HoldfastError): void {
-    for (const call of this.calls) call.reject(error)
-    this.calls.clear()
-  }
-
-  private oldestCall(): Call | undefined {
-    return this.isFirstDial ? undefined : this.calls.values().next().value
-  }
-
-  private earliestDeadline(): number | undefined {
-    const earliest = Math.min(this.oldestCall()?.deadline ?? Infinity, this.dialling?.deadline ?? Infinity)
-    return earliest === Infinity ? undefined : earliest
-  }
-
-  private onMissedDeadline(): void {
-    const { timeoutMs, connectTimeoutMs } = this.settings
-    const oldest = this.oldestCall()
-    if (this.dialling && this.dialling.deadline <= (oldest?.deadline ?? Infinity)) {
-      return this.abandonDial(unavailable(`no connection within ${connectTimeoutMs} ms`))
-    }
-    const error = this.failure ?? unavailable(`no reply within ${timeoutMs} ms`)
-    // Such a call says nothing against the connection. Dropping it would make the next calls wait, and fail, in turn.
-    if (this.connection && oldest!.deadline < this.firstFullDeadline) return this.rejectOverdue(error)
-    if (this.connection) this.drop(error)
-    this.rejectOverdue(error)
-    this.fail(error)
-  }
-
-  private rejectOverdue(error: HoldfastError): void {
-    const now = this.watch.now()
-    for (const call of this.calls) {
-      if (call.deadline > now) break
-      this.calls.delete(call)
-      call.reject(error)
-    }
+    this.lastFailure = error
+    this.options.failed?.(error)
   }
 }

@@ -1,17 +1,18 @@
-import type { Cluster } from 'ioredis'
 import { sleep } from '../../base/clock.js'
 import type { HoldfastError } from '../../base/errors.js'
 import { slotOfText } from '../../base/key-slot.js'
 import type { Dial } from '../connection/connection.js'
 import { closed, isErrorReply, unavailable } from '../failures.js'
+import type { ClusterOrigin } from '../origin.js'
 import { backoffMs } from '../retry.js'
 import type { Request } from '../script.js'
 import type { Settings } from '../settings.js'
 import { ClusterDirectory } from './cluster-directory.js'
-import { ClusterWitnesses } from './cluster-witnesses.js'
+import { ClusterObservers } from './cluster-observers.js'
+import type { EpochTracker } from './epoch.js'
 import { Health } from './health.js'
 import { Primary, type Confirm } from './primary.js'
-import type { Topology } from './topology.js'
+import type { Topology, TopologyDeps } from './topology.js'
 
 const REDIRECTION = /^(MOVED|ASK) \d+ (\S*)/
 /** Hops that are followed without a pause. More mean that the nodes do not agree yet. */
@@ -22,9 +23,11 @@ type Attempt = (primary: Primary, asking: boolean) => Promise<unknown>
 
 /** Routes by slot. Each primary has its own connections and breaker, so a dead shard affects only its keys. */
 export class ClusterTopology implements Topology {
-  readonly isSharded = true
+  readonly isCluster = true
+  private readonly settings: Settings
   private readonly directory: ClusterDirectory
   private readonly nodes = new Map<string, Primary>()
+  private readonly epochTrackers = new Map<string, EpochTracker>()
   private readonly health: Health
   private refreshing: Promise<void> | undefined
   private refreshedAt = -Infinity
@@ -33,12 +36,12 @@ export class ClusterTopology implements Topology {
   private readonly closing = new AbortController()
 
   constructor(
-    private readonly settings: Settings,
-    given: Cluster,
+    private readonly deps: TopologyDeps,
+    origin: ClusterOrigin,
   ) {
-    this.directory = new ClusterDirectory(settings, given)
-    this.health = new Health(settings, 'cluster')
-    void this.refresh()
+    this.settings = deps.settings
+    this.directory = new ClusterDirectory(deps.settings, origin)
+    this.health = new Health(deps.settings, 'cluster')
   }
 
   readonly dialAny: Dial = (overrides) => this.directory.dial(this.directory.randomPrimary())(overrides)
@@ -56,7 +59,7 @@ export class ClusterTopology implements Topology {
   }
 
   primaryOf(key: string): Primary | undefined {
-    return this.nodes.get(this.directory.nodesOf(slotOfText(key))?.[0] ?? '')
+    return this.nodes.get(this.directory.primaryOf(slotOfText(key)) ?? '')
   }
 
   async primaries(): Promise<Primary[]> {
@@ -101,7 +104,7 @@ export class ClusterTopology implements Topology {
   }
 
   private ownerOf(slot: number): string {
-    const owner = this.directory.nodesOf(slot)?.[0]
+    const owner = this.directory.primaryOf(slot)
     if (owner !== undefined) return owner
     void this.refresh()
     throw unavailable(`no node serves slot ${slot}`)
@@ -117,15 +120,30 @@ export class ClusterTopology implements Topology {
     this.closing.signal.throwIfAborted()
     let primary = this.nodes.get(name)
     if (primary === undefined) {
-      primary = new Primary(this.settings, {
+      const { settings, keys, onHandshake } = this.deps
+      primary = new Primary(settings, {
         name,
-        dial: this.directory.dial(name),
-        witnesses: new ClusterWitnesses(this.settings, this.directory, name),
+        dial: async (overrides) => {
+          // A redirection can name a new primary before the directory does, and its epoch is kept in one of its slots.
+          if (this.directory.lastSlotOf(name) === undefined) await this.refreshing
+          return this.directory.dial(name)(overrides)
+        },
+        probe: { keys: [], channel: keys.of('probe', '') },
+        epoch: { key: () => this.epochKeyOf(name), trackers: this.epochTrackers },
+        observers: new ClusterObservers(settings, this.directory, name, this.closing.signal),
+        onHandshake,
         onDoubt: () => void this.refresh(),
       })
       this.nodes.set(name, primary)
     }
     return primary
+  }
+
+  private epochKeyOf(primary: string): string | undefined {
+    const slot = this.directory.lastSlotOf(primary)
+    const key = slot === undefined ? undefined : this.deps.keys.inSlot('epoch', slot)
+    // A hash tag in the prefix puts every key on one shard.
+    return key !== undefined && this.directory.primaryOf(slotOfText(key)) === primary ? key : undefined
   }
 
   private refresh(): Promise<void> {

@@ -1,88 +1,86 @@
 import type { HoldfastError } from '../../base/errors.js'
-import { parseInfo, type InfoFields } from '../../base/info-text.js'
 import type { Connection, Dial } from '../connection/connection.js'
-import { Link } from '../connection/link.js'
-import { classify, isErrorReply, unavailable } from '../failures.js'
+import { Link, PING } from '../connection/link.js'
+import { classify, closed, isErrorReply, unavailable } from '../failures.js'
 import type { Request } from '../script.js'
 import type { Settings } from '../settings.js'
+import { EpochTracker, type Epoch, type EpochOptions } from './epoch.js'
+import {
+  demoted,
+  handshake,
+  readReplication,
+  saysDemoted,
+  type ProbeNames,
+  type ServerFacts,
+} from './handshake.js'
 import { Health } from './health.js'
-import { Replicas, type Witnesses } from './replicas.js'
+import { Replicas, type FailoverObservers } from './replicas.js'
+import { replicationOf } from './replication.js'
 
 /** Which replies of a write count only once a replica has it. */
 export type Confirm<Reply = never> = boolean | ((reply: Reply) => boolean)
 
-/** What a server said of itself when the connection for writes was opened. */
-export interface ServerFacts {
-  readonly info: InfoFields
-  /** When it said so, on the monotonic clock. */
-  readonly at: number
-}
-
 export interface PrimaryOptions {
   name: string
   dial: Dial
-  witnesses?: Witnesses
+  probe: ProbeNames
+  epoch: Omit<EpochOptions, 'server'>
+  observers?: FailoverObservers | undefined
+  onHandshake: (facts: ServerFacts) => void
   /** The server has failed or was demoted, so another may have taken its place. */
   onDoubt?: () => void
 }
 
-const ROLE_CHECK_INTERVAL_MS = 1000
+/** Each has a connection, opened at its first use: a WAIT holds up no query, and a large value no urgent one. */
+type Lane = 'queries' | 'urgent' | 'writes'
 
-const isReplica = (info: InfoFields) => info.get('role') === 'slave'
-const demoted = () => unavailable('the server is a replica, not the primary')
-
-/** One Redis primary. Queries and writes each have a connection, so that a WAIT never holds up a cache hit. */
+/** One Redis primary. */
 export class Primary {
+  /** Known once a connection has been opened. */
   facts: ServerFacts | undefined
-  private readonly queries: Link
-  private readonly writes: Link
-  private readonly replicas: Replicas
+  private replicas: Replicas | undefined
+  private readonly links = new Map<Lane, Link>()
+  private readonly runIds = new WeakMap<Connection, string>()
+  private readonly epochs: EpochTracker
   private readonly health: Health
-  private readonly roleCheckedAt = new WeakMap<Connection, number>()
+  private endReason: HoldfastError | undefined
 
   constructor(
     private readonly settings: Settings,
     private readonly options: PrimaryOptions,
   ) {
     this.health = new Health(settings, options.name)
-    this.queries = new Link(settings, options.dial, {
-      opened: (connection, info) => this.onOpened(connection, info, this.writes),
-      failed: (error) => {
-        this.queries.rejectAll(error)
-        this.onFailed(error)
-      },
-    })
-    this.writes = new Link(settings, options.dial, {
-      opened: (connection, info) => {
-        this.onOpened(connection, info, this.queries)
-        this.facts = { info, at: settings.clock.monotonic() }
-      },
-      failed: (error) => this.onFailed(error),
-    })
-    this.replicas = new Replicas(settings, this.writes, options.witnesses)
+    this.epochs = new EpochTracker(settings, { ...options.epoch, server: options.name })
   }
 
   get isWell(): boolean {
     return !this.health.isOut
   }
 
-  get confirmsWrites(): boolean {
-    return this.replicas.mayBeNeeded
+  get epoch(): Epoch | undefined {
+    return this.epochs.current
   }
 
   /** Fails at once while the breaker is open. */
   query(request: Request, asking?: boolean): Promise<unknown> {
-    const { failure } = this.queries
-    return failure ? Promise.reject(failure) : this.send(this.queries, request, asking)
+    const lane = request.operation.isUrgent ? 'urgent' : 'queries'
+    // A lane that is not open yet need not find out for itself that the server is down.
+    const failure = this.links.has(lane) ? undefined : this.failure
+    const link = this.link(lane)
+    const refusal = failure ?? link.failure
+    return refusal ? Promise.reject(refusal) : this.send(link, request, asking)
   }
 
   /** Waits for a connection until its deadline. */
   write(request: Request, confirm: Confirm, asking?: boolean): Promise<unknown> {
-    const sending = this.send(this.writes, request, asking)
+    const link = this.link('writes')
+    const sending = this.send(link, request, asking)
     if (confirm === false) return sending
     return sending.then((reply) => {
-      const counts = !this.replicas.mayBeNeeded || (confirm !== true && !confirm(reply as never))
-      return counts ? reply : this.confirmed(reply)
+      if (confirm !== true && !confirm(reply as never)) return reply
+      if (this.replicas!.mayBeNeeded) return this.confirmed(link, reply)
+      this.epochs.wroteAlone()
+      return reply
     })
   }
 
@@ -93,14 +91,21 @@ export class Primary {
     return error
   }
 
-  /** Resolves when both connections serve. */
+  /** Opens every connection, and resolves when all of them serve. */
   async ping(): Promise<void> {
-    const request = { operation: 'ping', keys: [], args: [] }
+    const request = { operation: PING, keys: [], args: [] }
+    const urgent = { ...request, operation: { ...PING, isUrgent: true } }
     try {
-      await Promise.all([this.query(request), this.write(request, false)])
+      await Promise.all([this.query(request), this.query(urgent), this.write(request, false)])
     } catch (error) {
       throw this.explain(error)
     }
+  }
+
+  /** Lets go of the connections that `isAstray` picks, and dials whichever server is the primary now. */
+  reset(reason: HoldfastError, isAstray: (connection: Connection) => boolean = () => true): void {
+    for (const link of this.links.values())
+      if (link.connection && isAstray(link.connection)) link.reset(reason)
   }
 
   /** Another server has taken this one's place, which ends its outage. */
@@ -109,68 +114,103 @@ export class Primary {
     this.health.recovered()
   }
 
-  close(reason?: HoldfastError): void {
-    this.queries.close(reason)
-    this.writes.close(reason)
+  close(reason = closed()): void {
+    this.endReason = reason
+    for (const link of this.links.values()) link.close(reason)
   }
 
-  /** Lets go of the server, and dials whichever is the primary now. */
-  private reset(reason: HoldfastError): void {
-    this.queries.reset(reason)
-    this.writes.reset(reason)
+  private get failure(): HoldfastError | undefined {
+    for (const { failure } of this.links.values()) if (failure) return failure
+    return undefined
   }
 
-  private async confirmed(reply: unknown): Promise<unknown> {
-    const shortfall = await this.replicas.confirm(this.writes.connection)
+  private link(lane: Lane): Link {
+    return this.links.get(lane) ?? this.openLink(lane)
+  }
+
+  private openLink(lane: Lane): Link {
+    const link: Link = new Link(this.settings, {
+      dial: this.options.dial,
+      isPatient: this.facts === undefined && this.isWell,
+      handshake: (connection) => this.handshake(connection),
+      check: (connection) => this.check(connection),
+      epoch: () => this.epochs.current!,
+      opened: () => this.noteService(),
+      failed: (error) => {
+        if (lane !== 'writes') link.rejectAll(error)
+        this.health.failed(error)
+        this.options.onDoubt?.()
+      },
+    })
+    this.links.set(lane, link)
+    if (this.endReason) link.close(this.endReason)
+    return link
+  }
+
+  private async handshake(connection: Connection): Promise<void> {
+    const { settings, epochs, options } = this
+    const viewing = handshake(settings, connection, options.probe).then((facts) => ({
+      facts,
+      replication: replicationOf(facts.info),
+    }))
+    const { facts, replication } = await epochs.follow(connection, viewing)
+
+    // The epoch and the replicas are those of one server, so no connection may stay with an earlier one.
+    if (facts.runId !== this.facts?.runId || facts.canWait !== this.facts.canWait) {
+      this.replicas = new Replicas({ settings, facts, epochs, observers: options.observers })
+      this.reset(
+        unavailable('another server is the primary now'),
+        (other) => this.runIds.get(other) !== facts.runId,
+      )
+    }
+    this.facts = facts
+    this.runIds.set(connection, facts.runId)
+    this.replicas!.observe(replication)
+    options.onHandshake(facts)
+  }
+
+  // Goes out ahead of a request, so a demotion, a new replica or a new epoch is known by the time the reply is.
+  private async check(connection: Connection): Promise<void> {
+    const facts = this.facts!
+    const cover = this.epochs.beginCovering()
+    const viewing = readReplication(connection, facts).then((replication) => {
+      if (replication.isReplica) {
+        this.reset(demoted())
+        throw demoted()
+      }
+      this.replicas!.observe(replication)
+      cover(replication.offset)
+      return { facts, replication }
+    })
+    await this.epochs.follow(connection, viewing)
+  }
+
+  private async confirmed(link: Link, reply: unknown): Promise<unknown> {
+    const shortfall = await this.replicas!.confirm(link)
     if (shortfall === undefined) return reply
     this.onRefused(shortfall)
     throw shortfall
   }
 
   private send(link: Link, request: Request, asking: boolean | undefined): Promise<unknown> {
-    if (link.connection) this.checkRole(link.connection)
     const sending = link.send(request, asking)
     if (this.health.isOut) {
       sending.then(
-        () => this.queries.failure ?? this.writes.failure ?? this.health.served(),
+        () => this.noteService(),
         () => {},
       )
     }
     return sending
   }
 
-  // Goes out ahead of the request, so a demotion or a new replica is known by the time the reply is.
-  private checkRole(connection: Connection): void {
-    const now = this.settings.clock.monotonic()
-    if (now - this.roleCheckedAt.get(connection)! < ROLE_CHECK_INTERVAL_MS) return
-    this.roleCheckedAt.set(connection, now)
-    connection.redis.info('replication').then(
-      (text) => {
-        const info = parseInfo(text)
-        if (isReplica(info)) this.reset(demoted())
-        else this.replicas.observe(info)
-      },
-      // The request behind it meets the same fault, and reports it.
-      () => {},
-    )
-  }
-
-  private onOpened(connection: Connection, info: InfoFields, otherLink: Link): void {
-    if (isReplica(info)) throw demoted()
-    this.replicas.observe(info)
-    this.roleCheckedAt.set(connection, this.settings.clock.monotonic())
-    if (!otherLink.failure) this.health.served()
+  private noteService(): void {
+    if (!this.failure) this.health.served()
   }
 
   private onRefused(error: HoldfastError): void {
     if (error.code !== 'UNAVAILABLE') return
     this.health.refused(error)
-    if (error.message.includes('READONLY')) this.reset(error)
-    this.options.onDoubt?.()
-  }
-
-  private onFailed(error: HoldfastError): void {
-    this.health.failed(error)
+    if (saysDemoted(error)) this.reset(error)
     this.options.onDoubt?.()
   }
 }

@@ -1,28 +1,38 @@
-import type { Redis } from 'ioredis'
 import type { Dial } from '../connection/connection.js'
+import { withServerName, type ServerOrigin } from '../origin.js'
 import type { Request } from '../script.js'
-import type { Settings } from '../settings.js'
-import { Primary, type Confirm, type PrimaryOptions } from './primary.js'
-import { SentinelWitnesses, sentinelOverrides } from './sentinel.js'
-import type { Topology } from './topology.js'
+import { demoted } from './handshake.js'
+import { Primary, type Confirm } from './primary.js'
+import { Sentinels } from './sentinel.js'
+import type { Topology, TopologyDeps } from './topology.js'
 
 /** One primary: at a fixed address, or wherever its sentinels say. */
 export class SingleTopology implements Topology {
-  readonly isSharded = false
+  readonly isCluster = false
   readonly dialAny: Dial
   private readonly primary: Primary
+  private readonly sentinels: Sentinels | undefined
 
-  constructor(settings: Settings, template: Redis) {
-    const { sentinels, name, path, host, port } = template.options
-    const extras = sentinels ? sentinelOverrides(settings) : {}
-    this.dialAny = (overrides) => template.duplicate({ ...overrides, ...extras })
-
-    const options: PrimaryOptions = { name: path ?? `${host}:${port}`, dial: this.dialAny }
-    if (sentinels) {
-      options.name = name!
-      options.witnesses = new SentinelWitnesses(settings, template, () => this.primary.facts?.info)
+  constructor({ settings, keys, onHandshake }: TopologyDeps, origin: ServerOrigin) {
+    if (origin.kind === 'sentinel') {
+      this.sentinels = new Sentinels(settings, origin, (promoted) =>
+        this.primary.reset(demoted(), ({ address }) => address !== promoted),
+      )
     }
-    this.primary = new Primary(settings, options)
+    this.dialAny =
+      this.sentinels?.dialPrimary ??
+      (async (overrides) => {
+        const template = await origin.template()
+        return template.duplicate({ ...overrides, ...withServerName(template.options) })
+      })
+    this.primary = new Primary(settings, {
+      name: origin.name,
+      dial: this.dialAny,
+      probe: { keys: [keys.of('probe', '{a}'), keys.of('probe', '{b}')], channel: keys.of('probe', '') },
+      epoch: { key: () => keys.of('epoch', '') },
+      observers: this.sentinels,
+      onHandshake,
+    })
   }
 
   query(request: Request): Promise<unknown> {
@@ -43,6 +53,7 @@ export class SingleTopology implements Topology {
 
   close(): void {
     this.primary.close()
+    this.sentinels?.close()
   }
 
   private readonly explain = (cause: unknown): never => {

@@ -1,10 +1,19 @@
 import type { Dial } from '../connection/connection.js'
+import type { KeyLayout } from '../keys.js'
 import type { Request } from '../script.js'
+import type { Settings } from '../settings.js'
+import type { ServerFacts } from './handshake.js'
 import type { Confirm, Primary } from './primary.js'
 
-/** Finds the primary for a request's first key. Its promises reject only with HoldfastErrors. */
+export interface TopologyDeps {
+  readonly settings: Settings
+  readonly keys: KeyLayout
+  readonly onHandshake: (facts: ServerFacts) => void
+}
+
+/** Finds the primary for a request's first key. It dials at first use, and rejects only with HoldfastErrors. */
 export interface Topology {
-  readonly isSharded: boolean
+  readonly isCluster: boolean
   /** Dials a server that hears every message published. */
   readonly dialAny: Dial
   query(request: Request): Promise<unknown>

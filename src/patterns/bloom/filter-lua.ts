@@ -36,7 +36,7 @@ local function open_filter(key)
   local header = call('GETRANGE', key, 0, HEADER_BYTES - 1)
   if header == '' then return nil end
   if #header < HEADER_BYTES or header:sub(1, #MAGIC) ~= MAGIC then
-    error('the key of this Bloom filter holds something else, or a newer format', 0)
+    error('HOLDFAST the key of this Bloom filter holds something else, or a newer format', 0)
   end
   local _, guarding, probes, capacity, rate, count, recent_until, build = struct.unpack(HEADER, header)
   local filter = { key = key, guarding = guarding, probes = probes, capacity = capacity,

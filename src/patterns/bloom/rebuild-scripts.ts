@@ -1,7 +1,7 @@
+import * as reply from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 import { FILTER_LUA } from './filter-lua.js'
 import { JOURNAL_LUA } from './journal-lua.js'
-import type { Flag } from './scripts.js'
 
 // Every script here takes the keys filter, journal and draft, has the rebuild's id as ARGV[1], and is safe to repeat.
 // Rebuilds may overlap: each has its own draft, and its own field in the journal.
@@ -26,7 +26,8 @@ end
 `
 
 /** Then: ttl, shape. Replies: the ms until a gap in the journal no longer matters, its first entry, and the time. */
-export const beginDraft = defineScript<[number, number, number]>(`${REBUILD_LUA}
+export const beginDraft = defineScript(
+  `${REBUILD_LUA}
 if journal.gap_until > now then return { journal.gap_until - now, 0, 0 } end
 draft = new_filter(KEYS[3], unpack(ARGV, 3))
 draft.build = id
@@ -34,25 +35,34 @@ save_header(draft)
 call('HINCRBY', journal.key, 'rebuilds', call('HSET', journal.key, member, 1))
 keep_for(ARGV[2])
 return { 0, journal.first, now }
-`)
+`,
+  reply.tuple(reply.integer, reply.integer, reply.integer),
+)
 
 /** Then: ttl. */
-export const renewDraft = defineScript<Flag>(`${REBUILD_LUA}
+export const renewDraft = defineScript(
+  `${REBUILD_LUA}
 if not is_intact then return 0 end
 keep_for(ARGV[2])
 return 1
-`)
+`,
+  reply.integer,
+  { isUrgent: true },
+)
 
 /** Replied in place of a count. A count lower than the last one means that a failover lost writes. */
 export const LOST = -1
 
 /** Then: the last count, fingerprints. Replies with the count. */
-export const fillDraft = defineScript<number>(`${REBUILD_LUA}
+export const fillDraft = defineScript(
+  `${REBUILD_LUA}
 if not is_intact or draft.count < tonumber(ARGV[2]) then return ${LOST} end
 insert(draft, ARGV[3])
 save_header(draft)
 return draft.count
-`)
+`,
+  reply.integer,
+)
 
 export const DONE = -1
 
@@ -60,7 +70,8 @@ export const DONE = -1
  * Replays a slice of the journal, and on reaching its end puts the draft in the filter's place.
  * Then: the last count, the next entry, when the rebuild began, the slice's size. Replies with the count and the next entry.
  */
-export const finishDraft = defineScript<[number, number]>(`${REBUILD_LUA}
+export const finishDraft = defineScript(
+  `${REBUILD_LUA}
 if filter and filter.build == id then
   save_header(filter)
   return { filter.count, ${DONE} }
@@ -82,9 +93,14 @@ call('PERSIST', draft.key)
 call('RENAME', draft.key, KEYS[1])
 leave_journal()
 return { draft.count, ${DONE} }
-`)
+`,
+  reply.tuple(reply.integer, reply.integer),
+)
 
-export const discardDraft = defineScript<null>(`${REBUILD_LUA}
+export const discardDraft = defineScript(
+  `${REBUILD_LUA}
 call('DEL', KEYS[3])
 leave_journal()
-`)
+`,
+  reply.ignored,
+)

@@ -13,6 +13,8 @@ export interface CacheSettings {
   maxOutageLoads?: number
   /** How many more wait for a turn. Past that, a read is `OVERLOADED`. Default: `1024`. */
   maxQueuedLoads?: number
+  /** What `update` does while Redis is unavailable, unless a call says otherwise. Default: `'reject'`. */
+  whenUnavailable?: 'reject' | 'write'
 }
 
 export interface CacheOptions<Fallback = never> extends ReadOptions {
@@ -84,7 +86,7 @@ export interface UpdateOptions extends InvalidateOptions {
   tags?: string | readonly string[]
   /**
    * With `'write'`, the write runs although Redis is unavailable, and other processes may read the old value until
-   * the queued invalidation lands. Default: `'reject'`.
+   * the queued invalidation lands. Default: what `connect` was given, or `'reject'`.
    */
   whenUnavailable?: 'reject' | 'write'
 }

@@ -25,7 +25,13 @@ import { entryKey, tagKey } from './state.js'
 import { Store } from './store.js'
 import { Writer } from './writer.js'
 
-export const CACHE_SETTINGS = ['types', 'maxLocalBytes', 'maxOutageLoads', 'maxQueuedLoads']
+export const CACHE_SETTINGS = [
+  'types',
+  'maxLocalBytes',
+  'maxOutageLoads',
+  'maxQueuedLoads',
+  'whenUnavailable',
+]
 
 /** Each miss takes a lease of its own, and all must be answered within `timeout`. */
 const MOST_KEYS_AT_ONCE = 5000
@@ -39,7 +45,12 @@ export function resolveCacheSettings(settings: CacheSettings) {
     maxLocalBytes: requireInteger('maxLocalBytes', settings.maxLocalBytes ?? 32 * 2 ** 20),
     maxOutageLoads: requireInteger('maxOutageLoads', settings.maxOutageLoads ?? 32),
     maxQueuedLoads: requireInteger('maxQueuedLoads', settings.maxQueuedLoads ?? 1024, 0),
+    whenUnavailable: parseWhenUnavailable(settings.whenUnavailable ?? 'reject'),
   }
+}
+
+function parseWhenUnavailable(choice: unknown) {
+  return requireOneOf('whenUnavailable', choice, ['reject', 'write'])
 }
 
 function parseDelay({ delay = '1s' }: InvalidateOptions): number {
@@ -59,7 +70,13 @@ function unlessAborted<T>(signal: AbortSignal | undefined, start: () => Promise<
 
 export function createCache(
   client: Client,
-  { codec, maxLocalBytes, maxOutageLoads, maxQueuedLoads }: ReturnType<typeof resolveCacheSettings>,
+  {
+    codec,
+    maxLocalBytes,
+    maxOutageLoads,
+    maxQueuedLoads,
+    whenUnavailable,
+  }: ReturnType<typeof resolveCacheSettings>,
 ): { cacheAside: CacheAside; cache: Cache } {
   const { clock, keys, lifecycle } = client
   const queue = new InvalidationQueue(client)
@@ -130,7 +147,7 @@ export function createCache(
       requireOptions('the options of update', options, ['delay', 'tags', 'whenUnavailable'])
       const written = [...entryKeys(keyOrKeys), ...tagKeys(options.tags ?? [])]
       requireFunction('write', write)
-      const choice = requireOneOf('whenUnavailable', options.whenUnavailable ?? 'reject', ['reject', 'write'])
+      const choice = parseWhenUnavailable(options.whenUnavailable ?? whenUnavailable)
       const terms = { delayMs: parseDelay(options), writesWhenUnavailable: choice === 'write' }
       lifecycle.admit()
       return writer.update(

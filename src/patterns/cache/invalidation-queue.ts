@@ -20,7 +20,7 @@ export function sendInvalidation(
   client: Client,
   { key, delayMs, markId }: Invalidation,
   markMs = 0,
-): Promise<null> {
+): Promise<void> {
   const args = [markId, markMs, delayMs, client.inbox.channelPrefix, changesChannel(client.keys)]
   return client.write(INVALIDATE, withState(client.keys, key), args, true)
 }

@@ -63,7 +63,7 @@ local function wakeWaiters(state, inboxPrefix)
   for _, name in ipairs(state.waiters) do
     local id = string.sub(name, 6)
     redis.call('HDEL', stateKey, name)
-    redis.call('PUBLISH', inboxPrefix .. string.match(id, '^[^.]*'), id)
+    redis.pcall('PUBLISH', inboxPrefix .. string.match(id, '^[^.]*'), id)
   end
 end
 

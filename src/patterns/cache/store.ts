@@ -1,7 +1,8 @@
 import type { Batcher } from '../../client/batcher.js'
 import type { Client } from '../../client/client.js'
 import { unavailable } from '../../client/failures.js'
-import type { Argument, Script } from '../../client/script.js'
+import { list, nullable, text } from '../../client/replies.js'
+import { defineCommand, type Argument, type Script } from '../../client/script.js'
 import { carriesTags, formatTags, parseEntry, type Entry, type TagVersion } from './entry.js'
 import { sendInvalidation, type InvalidationQueue } from './invalidation-queue.js'
 import type { Policy } from './policy.js'
@@ -44,6 +45,8 @@ const LOAD_ALLOWANCE_MS = 60_000
 const VERSION_DIGITS = 16
 const FOR_EVER = -1
 
+const MGET = defineCommand('mget', list(nullable(text)), { isRepeatable: true })
+
 const toRedis = (ms: number) => (ms === Infinity ? FOR_EVER : ms)
 const fromRedis = (pttl = FOR_EVER) => (pttl === FOR_EVER ? Infinity : pttl)
 const awaitsInvalidation = () => Promise.reject(unavailable('an invalidation of this key has not landed yet'))
@@ -61,10 +64,13 @@ export class Store {
     private readonly client: Client,
     private readonly queued: InvalidationQueue,
   ) {
-    this.plain = client.batcher((keys) =>
-      client.query<(string | null)[]>('mget', keys).then((texts) => texts.map((text) => [text] as const)),
+    this.plain = client.batcher(
+      (keys) => client.query(MGET, keys).then((texts) => texts.map((text) => [text] as const)),
+      { sharesResults: true, isMget: true },
     )
-    this.timed = client.batcher<string, Reading>((keys) => client.query(READ_TIMED, keys))
+    this.timed = client.batcher<string, Reading>((keys) => client.query(READ_TIMED, keys), {
+      sharesResults: true,
+    })
   }
 
   async look(key: string, policy: Policy): Promise<Sighting | undefined> {
@@ -162,7 +168,7 @@ export class Store {
     const id = `${lifeMs} ${tag}`
     const pin =
       this.unsentPins.get(id) ??
-      new Promise((resolve) => process.nextTick(resolve)).then(() => {
+      new Promise<void>((resolve) => this.client.turn.atEnd(resolve)).then(() => {
         this.unsentPins.delete(id)
         return this.run(PIN_TAG, tagKey(keys, tag), [random.hex(VERSION_DIGITS), lifeMs])
       })

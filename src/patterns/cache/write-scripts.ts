@@ -1,3 +1,4 @@
+import * as reply from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 import { STATE_FUNCTIONS } from './state.js'
 
@@ -7,7 +8,8 @@ import { STATE_FUNCTIONS } from './state.js'
  * Ends an entry or a tag's version, and every load that began before now. With `markMs` above zero a write begins,
  * and nothing is stored until it ends. Otherwise the write has ended, and its mark, if any, goes.
  */
-export const INVALIDATE = defineScript<null>(`${STATE_FUNCTIONS}
+export const INVALIDATE = defineScript(
+  `${STATE_FUNCTIONS}
 local mark, markMs, delay = 'mark:' .. ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local inboxPrefix, changesChannel = ARGV[4], ARGV[5]
 
@@ -25,10 +27,13 @@ end
 keepStateFor(math.max(1, markMs + delay))
 
 wakeWaiters(state, inboxPrefix)
-redis.call('PUBLISH', changesChannel, valueKey)
-`)
+redis.pcall('PUBLISH', changesChannel, valueKey)
+`,
+  reply.ignored,
+)
 
-export const RENEW_MARK = defineScript<0 | 1>(`${STATE_FUNCTIONS}
+export const RENEW_MARK = defineScript(
+  `${STATE_FUNCTIONS}
 local field, markMs = 'mark:' .. ARGV[1], tonumber(ARGV[2])
 local mark = redis.call('HGET', stateKey, field)
 if not mark then return 0 end
@@ -39,4 +44,7 @@ redis.call('UNLINK', valueKey)
 redis.call('HSET', stateKey, field, (now + markMs) .. ' ' .. delay)
 keepStateFor(markMs + delay)
 return 1
-`)
+`,
+  reply.integer,
+  { isUrgent: true },
+)

@@ -87,7 +87,7 @@ export class Lease {
   private scheduleRenewal(renewedAt: number): void {
     const { clock } = this.sources
     const delayMs = renewedAt + this.terms.ttlMs / RENEWALS_PER_TTL - clock.monotonic()
-    this.renewalTimer = clock.setTimer(delayMs, () => void this.renew(), { keepAlive: false })
+    this.renewalTimer = clock.setTimer(delayMs, () => void this.renew())
   }
 
   private async renew(): Promise<void> {

@@ -1,3 +1,4 @@
+import * as reply from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 import { METER_LUA } from './meter-lua.js'
 import type { Ticket } from './order.js'
@@ -10,7 +11,7 @@ import { PLAIN_TAKES_LUA } from './plain-takes-lua.js'
  * A key is one string: a version byte, a serial number that counts its changes, the time of the last reserved slot,
  * the time until which the key is sure to last, and a meter for each rule that was used on it. A refusal writes nothing.
  */
-export const applyOrders = defineScript<(number | Ticket)[]>(
+export const applyOrders = defineScript(
   `
 local call, ceil, floor, format = redis.call, math.ceil, math.floor, string.format
 local keys, argv, pack, unpack_from = KEYS, ARGV, struct.pack, struct.unpack
@@ -160,5 +161,8 @@ for index = first, #keys do
 end
 return reply
 `,
-  { takesManyKeys: true },
+  reply.list((item): number | Ticket =>
+    Array.isArray(item) ? item.map(reply.integer) : reply.integer(item),
+  ),
+  { takesManyKeys: true, isUrgent: true },
 )

@@ -1,8 +1,9 @@
 import { HoldfastError, hasCode } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
+import { integer, list, nullable, text, tuple, variants } from '../../client/replies.js'
 import { retry } from '../../client/retry.js'
 import type { Argument, Script } from '../../client/script.js'
-import type { ServerFacts } from '../../client/topology/primary.js'
+import type { ServerFacts } from '../../client/topology/handshake.js'
 import type { Answer, Arbiter, Granted } from './arbiter.js'
 import { parseHolder, type Claim } from './claim.js'
 import { Leftovers } from './leftovers.js'
@@ -23,6 +24,22 @@ type AskReply =
     ]
   | [outcome: 'upgrade']
 type InspectReply = [status: LockState['status'], pttl: number, waiting: number, holders: string[]]
+
+const ask = variants({
+  granted: [integer, integer],
+  busy: [integer, integer, integer, text, nullable(integer)],
+  upgrade: [],
+})
+const variantOf = (traits: Partial<Script>) => Object.assign(Object.create(queueScript) as Script, traits)
+const COUNT = variantOf({ decode: integer })
+const OPERATIONS = {
+  ask: variantOf({ decode: ask }),
+  renew: variantOf({ decode: integer, isUrgent: true }),
+  spread: COUNT,
+  giveBack: COUNT,
+  release: COUNT,
+  inspect: variantOf({ decode: tuple(text, integer, integer, list(text)) }),
+}
 
 const NO_EXPIRY = -1
 const isPositive = (reply: number) => reply > 0
@@ -153,7 +170,7 @@ export class LockServer implements Arbiter {
   }
 
   private run<Reply>(
-    operation: string,
+    operation: keyof typeof OPERATIONS,
     { name, text }: Pick<Claim, 'name' | 'text'>,
     args: readonly Argument[] = [],
     confirm?: (reply: Reply) => boolean,
@@ -162,7 +179,7 @@ export class LockServer implements Arbiter {
     const key = keys.lock(name)
     const allKeys = [key, ...BOOKKEEPING.map((namespace) => keys.beside(key, namespace))]
     const allArgs = [operation, text, this.inbox.channelPrefix, ...args]
-    return this.client.write(queueScript as Script<Reply>, allKeys, allArgs, confirm)
+    return this.client.write(OPERATIONS[operation] as Script<Reply>, allKeys, allArgs, confirm)
   }
 
   private warnOfEviction(key: string): void {

@@ -1,3 +1,4 @@
+import * as reply from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 import { FENCE_MS } from './solo-scripts.js'
 
@@ -28,7 +29,8 @@ export const BOOKKEEPING = ['fence', 'queue', 'alive', 'holds', 'grants']
  * instance would count as dead, unless the waiter asks again and so starts its lease. All offers to dead waiters
  * thus end within `ALIVE_MS` of their deaths, however many there are.
  */
-export const queueScript = defineScript<unknown>(`
+export const queueScript = defineScript(
+  `
 local lock, fence, queue, alive, holds, grants = unpack(KEYS)
 local operation, me, inboxPrefix = ARGV[1], ARGV[2], ARGV[3]
 local call = redis.call
@@ -309,4 +311,6 @@ if kind and holdsChanged then
 end
 if queueShrank and call('EXISTS', queue) == 0 then call('DEL', alive) end
 return reply
-`)
+`,
+  reply.ignored,
+)

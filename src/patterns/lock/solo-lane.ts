@@ -6,7 +6,7 @@ import { dropScript, takeScript } from './solo-scripts.js'
 
 const hasGrant = (tokens: number[]) => tokens.some((token) => token > 0)
 
-/** Sends a claim at once when no other is out, and with the rest of its tick otherwise. */
+/** Sends a claim at once when no other is out, and with the rest of its turn otherwise. */
 class Sender {
   private readonly batcher: Batcher<Claim, number>
   private out = 0

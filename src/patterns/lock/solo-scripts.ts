@@ -1,3 +1,4 @@
+import * as reply from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 
 // Most locks are free when asked for and have no waiter when released. These two scripts serve that case with the
@@ -7,7 +8,8 @@ import { defineScript } from '../../client/script.js'
 export const FENCE_MS = 60_000
 
 /** Takes each lock that nobody holds or waits for. Gives its token, or 0. */
-export const takeScript = defineScript<number[]>(`
+export const takeScript = defineScript(
+  `
 local time = redis.call('TIME')
 local micros = time[1] * 1000000 + time[2]
 local since = string.format('%s%06d', time[1], time[2])
@@ -28,13 +30,16 @@ for i = 1, #ARGV / 2 do
   end
 end
 return tokens
-`)
+`,
+  reply.list(reply.integer),
+)
 
 export const WAS_GONE = 0
 export const HAS_WAITERS = 2
 
 /** Frees each lock that `takeScript` took. Gives 1, `WAS_GONE` or `HAS_WAITERS` for it. */
-export const dropScript = defineScript<number[]>(`
+export const dropScript = defineScript(
+  `
 local outcomes = {}
 for i = 1, #ARGV do
   local lock, queue, claim = KEYS[2 * i - 1], KEYS[2 * i], ARGV[i]
@@ -47,4 +52,6 @@ for i = 1, #ARGV do
   end
 end
 return outcomes
-`)
+`,
+  reply.list(reply.integer),
+)

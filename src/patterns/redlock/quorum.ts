@@ -51,6 +51,9 @@ export class Quorum implements Arbiter {
         clients.forEach(({ messages }) => messages.subscribe(channel, subscriber)),
       isListening: (channel: string) =>
         clients.map(({ messages }) => messages.isListening(channel)).includes(true),
+      get isRefused() {
+        return clients.every(({ messages }) => messages.isRefused)
+      },
     }
     this.inbox = new Inbox(surroundings.clock, fromAllNodes, keys.of('inbox', ''), instanceId)
     this.nodes = clients.map((client, index) => new Node(client, index, this.inbox))

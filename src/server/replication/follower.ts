@@ -40,6 +40,7 @@ export class Follower {
     readonly primary: Address,
     private readonly history: History,
     private readonly replicas: Replicas,
+    private readonly counts: { inputBytes: number },
   ) {}
 
   /** As ROLE names it. */
@@ -108,6 +109,8 @@ export class Follower {
         }
         if (this.server.engine.keyspace.isLoading) throw new SyncError('this node is reloading its files')
         this.sync?.receive(chunk)
+        // As in Redis, a handshake alone counts for nothing.
+        if (this.state === 'connected') this.counts.inputBytes += chunk.length
         this.announcePort()
       } catch (error) {
         this.retry(messageOf(error))

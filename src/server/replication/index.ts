@@ -24,11 +24,14 @@ export const replication: Service<Replication> = {
     engine.admission.add('state', (request) => refusalOf(request, running, settings, minReplicas))
     engine.info.replace('replication', () => replicationInfo(server, running))
     engine.info.add('stats', () => ({
+      total_net_repl_input_bytes: syncCounts.inputBytes,
       sync_full: syncCounts.full,
       sync_partial_ok: syncCounts.partial,
       sync_partial_err: syncCounts.refusedPartial,
     }))
-    engine.stats.onReset(() => Object.assign(syncCounts, { full: 0, partial: 0, refusedPartial: 0 }))
+    engine.stats.onReset(() =>
+      Object.assign(syncCounts, { full: 0, partial: 0, refusedPartial: 0, inputBytes: 0 }),
+    )
     return running
   },
 }

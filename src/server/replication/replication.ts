@@ -17,7 +17,7 @@ const DEMOTED = 'UNBLOCKED force unblock from blocking operation, instance state
 export class Replication implements RunningService {
   readonly history: History
   readonly replicas: Replicas
-  readonly syncCounts = { full: 0, partial: 0, refusedPartial: 0 }
+  readonly syncCounts = { full: 0, partial: 0, refusedPartial: 0, inputBytes: 0 }
   follower: Follower | undefined
 
   /** Where the last write ends. Pings and requests for acknowledgement move only `offset`. */
@@ -61,7 +61,7 @@ export class Replication implements RunningService {
     engine.effects.flush()
     this.stopRecording()
     this.follower?.stop()
-    this.follower = new Follower(this.server, primary, this.history, this.replicas)
+    this.follower = new Follower(this.server, primary, this.history, this.replicas, this.syncCounts)
     engine.keyspace.isReplica = true
     settings.set(setting.replicaOf, primary)
     engine.blocking.unblockAll(new ReplyError(DEMOTED))

@@ -54,6 +54,16 @@ export function faultsOf({ dice, fleet, recorder, hasLaggingReplica }) {
       return server.engine.restart({ keepData: !forgetful.includes(server) })
     },
 
+    ...(fleet.forgets && {
+      restartEmpty: () => redis.engine.restart(),
+      async restartFromSnapshot() {
+        await redis.engine.save()
+        await aWhile()
+        await redis.engine.restart({ keepData: 'saved' })
+      },
+    }),
+    ...(fleet.policy !== 'noeviction' && { evict: () => fleet.evict(dice.pick([0.2, 0.5, 1])) }),
+
     async pause() {
       const app = aRunningApp()
       if (app === undefined) return

@@ -7,9 +7,12 @@ import { EngineNode } from '../../../src/testing/engine-node.js'
 import { FaultScope } from '../../../src/testing/fault-scope.js'
 import { Network } from '../../../src/testing/network.js'
 import { Participants } from '../../../src/testing/participants.js'
-import { describeKeys } from '../../support/checkers.js'
+import { describeKeys } from '../../support/checkers/index.js'
 
 export const MAX_TTL_MS = 5000
+
+const EVICT =
+  "if ARGV[1] == 'allkeys-lru' or redis.call('PTTL', KEYS[1]) >= 0 then redis.call('DEL', KEYS[1]) end"
 
 const clientOf = ({ engine }, route) => new Redis({ ...routedOptions(engine.dial, route), lazyConnect: true })
 
@@ -32,10 +35,14 @@ export class Fleet {
     this.latencyMs = dice.pick([0, 2, 10])
   }
 
-  async start({ apps, redlockNodes }) {
+  /** The Redis may lose writes in a restart if it `forgets`, and else is declared durable. It evicts by `policy`. */
+  async start({ apps, redlockNodes, forgets, policy }) {
+    Object.assign(this, { forgets, policy })
     for (let index = 0; index <= redlockNodes; index++) {
       const name = index === 0 ? 'redis' : `node-${index}`
-      const engine = await EngineNode.start({}, seededRandom(`${this.seed}/${name}`))
+      const config =
+        index === 0 && policy !== 'noeviction' ? { maxmemory: '1gb', 'maxmemory-policy': policy } : {}
+      const engine = await EngineNode.start(config, seededRandom(`${this.seed}/${name}`))
       this.servers.push({ name, engine, clock: engine.clock, faults: new FaultScope() })
     }
     for (let index = 0; index < apps; index++) this.startApp()
@@ -47,7 +54,7 @@ export class Fleet {
       const [redis, ...nodes] = this.servers.map((server, index) =>
         clientOf(server, route(this.latency(), server.faults, paths[index])),
       )
-      const holdfast = connect(redis, { clock, random })
+      const holdfast = connect(redis, { clock, random, durable: !this.forgets })
       const redlock =
         nodes.length > 0 ? connectRedlock(nodes, { clock, random, maxTtl: MAX_TTL_MS }) : undefined
       const instances = redlock ? [holdfast, redlock] : [holdfast]
@@ -94,6 +101,15 @@ export class Fleet {
       return keys.map((found) => ({ ...found, key: `${server.name} ${found.key}` }))
     }
     return (await Promise.all(this.servers.map(keysOf))).flat()
+  }
+
+  /** Deletes some of the keys that the policy lets Redis evict. */
+  async evict(share) {
+    const redis = clientOf(this.servers[0], new Network().route('evictor')).on('error', () => {})
+    for (const key of (await redis.keys('*')).sort()) {
+      if (this.dice.chance(share)) await redis.eval(EVICT, 1, key, this.policy)
+    }
+    redis.disconnect()
   }
 
   async stop() {

@@ -1,4 +1,4 @@
-import { emptyHistory } from '../../support/checkers.js'
+import { emptyHistory } from '../../support/checkers/index.js'
 
 /** Keeps events of one virtual millisecond in order. */
 const TICK_MS = 1e-6

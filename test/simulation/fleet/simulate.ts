@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto'
 import { sleep, systemClock } from '../../../src/base/clock.js'
-import { violationsOf } from '../../support/checkers.js'
+import { violationsOf } from '../../support/checkers/index.js'
 import { inVirtualTime } from '../../support/virtual-time.js'
 import { diceOf } from './dice.js'
 import { faultsOf, MOST_STEPPED_BACK_MS } from './faults.js'
 import { Fleet, MAX_TTL_MS } from './fleet.js'
 import { Recorder } from './recorder.js'
-import { cacheCalls } from './use-cache.js'
-import { limiterCalls } from './use-limiters.js'
-import { lockCalls } from './use-locks.js'
+import * as cache from './use-cache.js'
+import * as limiters from './use-limiters.js'
+import * as locks from './use-locks.js'
 
 const STORM_STEPS = 80
 const CALM_STEPS = 10
@@ -17,11 +17,12 @@ const PATIENCE_MS = 90_000
 /** What a fault left in Redis has expired after this long. A write mark lasts the longest. */
 const AFTERMATH_MS = 12_000 + MOST_STEPPED_BACK_MS
 
+/** `copesWith` names the kinds of Redis on which the pattern keeps its guarantee. See `Fleet.start`. */
 const WORKLOADS = {
-  cache: cacheCalls,
-  lock: (run) => lockCalls(run, 'lock'),
-  redlock: (run) => lockCalls(run, 'redlock'),
-  limiter: limiterCalls,
+  cache: { calls: cache.cacheCalls, copesWith: cache.COPES_WITH },
+  lock: { calls: (run) => locks.lockCalls(run, 'lock'), copesWith: locks.COPES_WITH },
+  redlock: { calls: (run) => locks.lockCalls(run, 'redlock'), copesWith: locks.COPES_WITH },
+  limiter: { calls: limiters.limiterCalls, copesWith: limiters.COPES_WITH },
 }
 
 export const PATTERNS = Object.keys(WORKLOADS)
@@ -37,9 +38,12 @@ async function play({ fleet, dice, recorder, log, among }) {
   // Each run uses only some of the patterns and faults: all at once would keep each other from going deep.
   const patterns = dice.some(among)
   const redlockNodes = patterns.includes('redlock') ? dice.pick([3, 5]) : 0
-  await fleet.start({ apps: dice.between(2, 4), redlockNodes })
+  const allCopeWith = (kind) => patterns.every((pattern) => WORKLOADS[pattern].copesWith.includes(kind))
+  const forgets = allCopeWith('forgetting') && dice.chance(0.6)
+  const policy = dice.pick(['noeviction', ...['volatile-lru', 'allkeys-lru'].filter(allCopeWith)])
+  await fleet.start({ apps: dice.between(2, 4), redlockNodes, forgets, policy })
   const run = { dice, fleet, recorder, hasLaggingReplica: dice.chance(0.25) }
-  const workloads = patterns.map((pattern) => WORKLOADS[pattern](run))
+  const workloads = patterns.map((pattern) => WORKLOADS[pattern].calls(run))
   const faults = dice.some(Object.entries(faultsOf(run)))
   const faultChance = dice.pick([0.05, 0.15, 0.3])
   const longestGapMs = dice.pick([200, 1000, 2500])

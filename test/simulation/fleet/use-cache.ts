@@ -1,5 +1,7 @@
 import { COMMAND_MS, ownError } from './recorder.js'
 
+export const COPES_WITH = []
+
 const TAGS_OF = { a: ['ab'], b: ['ab', 'bc'], c: ['bc'], d: [] }
 const KEYS = Object.keys(TAGS_OF)
 const TAGS = ['ab', 'bc']

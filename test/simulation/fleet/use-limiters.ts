@@ -1,5 +1,7 @@
 import { COMMAND_MS } from './recorder.js'
 
+export const COPES_WITH = []
+
 const RULES = {
   bucket: [{ limit: 1, per: 1000, burst: 3 }],
   window: [{ algorithm: 'sliding-window', limit: 3, per: 4000 }],

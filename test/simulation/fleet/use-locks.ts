@@ -1,6 +1,8 @@
 import { MAX_TTL_MS } from './fleet.js'
 import { COMMAND_MS, ownError } from './recorder.js'
 
+export const COPES_WITH = []
+
 const PERMITS = 2
 const MAY_FAIL = ['OWN', 'LOCK_TIMEOUT', 'LOCK_LOST', 'UNAVAILABLE', 'CLOSED']
 

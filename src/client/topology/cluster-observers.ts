@@ -1,13 +1,20 @@
 import { answersOf, askOnce } from '../connection/ask-once.js'
+import { integer, text, tuple } from '../replies.js'
+import { defineCommand } from '../script.js'
 import type { Settings } from '../settings.js'
 import type { ClusterDirectory } from './cluster-directory.js'
-import type { Witnesses } from './replicas.js'
+import type { FailoverObservers } from './replicas.js'
 
-export class ClusterWitnesses implements Witnesses {
+const CLUSTER = defineCommand('cluster', text)
+const TIME = defineCommand('time', tuple(integer, integer))
+
+/** The other primaries of a cluster, whose votes a replica needs. */
+export class ClusterObservers implements FailoverObservers {
   constructor(
     private readonly settings: Settings,
     private readonly directory: ClusterDirectory,
     private readonly primary: string,
+    private readonly closing: AbortSignal,
   ) {}
 
   knowOfReplicas(): Promise<boolean> {
@@ -27,16 +34,17 @@ export class ClusterWitnesses implements Witnesses {
     const [nodes, [seconds, microseconds]] = await askOnce(
       this.settings,
       this.directory.dial(node),
-      (redis) => Promise.all([redis.cluster('NODES'), redis.time()]),
+      this.closing,
+      (connection) => Promise.all([connection.call(CLUSTER, [], ['nodes']), connection.call(TIME)]),
     )
-    for (const line of String(nodes).trim().split('\n')) {
+    for (const line of nodes.trim().split('\n')) {
       const [, address = '', flags, , , pongReceived] = line.split(' ')
       const [, ip, port, hostname] = /^(.*):(\d+)@\d+,?([^,]*)/.exec(address) ?? []
       const isPrimary = [ip, hostname].some(
         (host) => this.directory.nameOf(`${host}:${port}`) === this.primary,
       )
       if (isPrimary && flags === 'master') {
-        return Number(seconds) * 1000 + Number(microseconds) / 1000 - Number(pongReceived)
+        return seconds * 1000 + microseconds / 1000 - Number(pongReceived)
       }
     }
     return Infinity

@@ -1,0 +1,47 @@
+// Lets TypeScript import a `.lua` file as text. Redis has no `require`, so the modules that a script needs go before it.
+import { readFileSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+const REQUIRE = /\brequire\('([./][^']*\.lua)'\)/g
+
+/** The script, with each module evaluated once, in order of need. */
+export function bundleLua(entry) {
+  const names = new Map()
+  const definitions = []
+
+  function link(path) {
+    const source = readFileSync(path, 'utf8')
+    return source.replace(REQUIRE, (_, relative) => nameOf(resolve(dirname(path), relative)))
+  }
+
+  function nameOf(path) {
+    if (!names.has(path)) {
+      names.set(path, `module_${names.size + 1}`)
+      const body = link(path)
+      definitions.push(`local ${names.get(path)} = (function()\n${body}end)()\n`)
+    }
+    return names.get(path)
+  }
+
+  const script = link(entry)
+  return definitions.join('') + script
+}
+
+const moduleOf = (path) => `export default ${JSON.stringify(bundleLua(path))}`
+
+export const luaForEsbuild = {
+  name: 'lua',
+  setup: (build) => build.onLoad({ filter: /\.lua$/ }, ({ path }) => ({ contents: moduleOf(path) })),
+}
+
+export const luaForVite = {
+  name: 'lua',
+  load: (path) => (path.endsWith('.lua') ? moduleOf(path) : undefined),
+}
+
+/** Node's module hook. See register-lua.js. */
+export function load(url, context, nextLoad) {
+  if (!url.endsWith('.lua')) return nextLoad(url, context)
+  return { format: 'module', source: moduleOf(fileURLToPath(url)), shortCircuit: true }
+}

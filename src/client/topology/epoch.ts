@@ -1,0 +1,222 @@
+import type { Connection } from '../connection/connection.js'
+import { CHECK_INTERVAL_MS } from '../connection/link.js'
+import { isErrorReply } from '../failures.js'
+import { integer, text, tuple } from '../replies.js'
+import { defineScript } from '../script.js'
+import type { Settings } from '../settings.js'
+import epochLua from './epoch.lua'
+import type { ServerFacts } from './handshake.js'
+import type { Replication } from './replication.js'
+
+/**
+ * - `first`: the server was empty, and nobody had seen it before. It may be a new one, or one that restarted.
+ * - `emptied`: the server ran on, but the record went, by a flush or by eviction.
+ * - `restart`: another run of a server, with older data or none.
+ * - `failover`: a promoted replica that may lack writes which were acknowledged.
+ */
+export type EpochCause = 'first' | 'emptied' | 'restart' | 'failover'
+
+/** A stretch of time in which a server, and its successors, kept every write that counted. */
+export interface Epoch {
+  readonly id: string
+  /** Why it began. */
+  readonly cause: EpochCause
+  /** The last moment at which a forgotten write can have been made, in ms on the server's clock. */
+  readonly beganAt: number
+}
+
+/** As stored, in JSON. `runId` and `replicationId` are those of the server that last vouched for it. */
+interface EpochRecord extends Epoch {
+  readonly runId: string
+  readonly replicationId: string
+  /** It began on another primary. */
+  readonly isInherited: boolean
+}
+
+/** A server as one connection sees it now. */
+export interface ServerView {
+  readonly facts: ServerFacts
+  readonly replication: Replication
+}
+
+export interface EpochOptions {
+  readonly server: string
+  /** Where the record is kept. A node of a cluster that serves no slot of ours has no such key. */
+  key(): string | undefined
+  /** On a cluster, by key: who last followed that record. A promoted replica has another address, and so another tracker. */
+  readonly trackers?: Map<string, EpochTracker>
+}
+
+export const READ_EPOCH = defineScript(epochLua, tuple(text, integer))
+
+const ID_DIGITS = 12
+const REDIRECTION = /^(MOVED|ASK|TRYAGAIN) /
+/** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
+const UPTIME_ROUNDING_MS = 1000
+
+function parseRecord(stored: string): EpochRecord | undefined {
+  try {
+    const record = JSON.parse(stored) as EpochRecord
+    return typeof record.id === 'string' ? record : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** Whether it is the same run, and has been a primary throughout. Its first replica gives it a new id, but no previous one. */
+function continues(record: EpochRecord, { facts, replication }: ServerView): boolean {
+  const isSameHistory = record.replicationId === replication.id || replication.previousId === undefined
+  return record.runId === facts.runId && isSameHistory
+}
+
+// A restart from a snapshot sets the previous id too, but only a replica has received anything.
+const wasReplica = ({ info }: ServerFacts) => Number(info.get('total_net_repl_input_bytes')) > 0
+
+function wasPromotedFrom(record: EpochRecord, { facts, replication }: ServerView): boolean {
+  return replication.previousId === record.replicationId && wasReplica(facts)
+}
+
+/**
+ * Follows the epoch of one primary. Where it cannot be shown that the server kept what it acknowledged, it did not. The
+ * evidence is the record, the server's INFO, and what this process saw and wrote before.
+ */
+export class EpochTracker {
+  /** Known once a connection has been opened. */
+  current: Epoch | undefined
+  private seen: { record: EpochRecord; key: string; at: number } | undefined
+  private endedId: string | undefined
+  private unconfirmedWrites = 0
+  /** A replica with this offset has all that this process wrote without a replica's word. Infinity until INFO says. */
+  private unconfirmedUpTo = -Infinity
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly options: EpochOptions,
+  ) {}
+
+  /** A write counted although no replica had confirmed it. */
+  wroteAlone(): void {
+    this.unconfirmedWrites++
+    this.unconfirmedUpTo = Infinity
+  }
+
+  /** Call it before a WAIT or an INFO is sent, and its result with the offset that covers the writes up to then. */
+  beginCovering(): (offset: number) => void {
+    const writes = this.unconfirmedWrites
+    return (offset) => {
+      if (writes === this.unconfirmedWrites) this.unconfirmedUpTo = Math.min(this.unconfirmedUpTo, offset)
+    }
+  }
+
+  /** Reads the record in the same round trip as `viewing`, and replaces it if it does not hold for that server. */
+  async follow(connection: Connection, viewing: Promise<ServerView>): Promise<ServerView> {
+    const key = this.options.key()
+    const [view, firstReading] = await Promise.all([viewing, this.exchange(connection, key, [])])
+    for (let reading = firstReading; ;) {
+      if (key === undefined || reading === undefined) return this.goWithoutRecord(view)
+      const [stored, now] = reading
+      const found = parseRecord(stored)
+      const witness = this.witnessFor(key, view)
+      const due = this.judge(found, key, view, witness, now)
+      const wanted = JSON.stringify(due)
+      if (wanted !== stored) reading = await this.exchange(connection, key, [stored, wanted])
+      if (reading?.[0] !== wanted) continue
+      this.adopt(due, key, witness.seen?.record ?? found)
+      return view
+    }
+  }
+
+  /** Gives nothing while the record's slot is being moved. */
+  private async exchange(connection: Connection, key: string | undefined, args: string[]) {
+    try {
+      return key === undefined ? undefined : await connection.call(READ_EPOCH, [key], args)
+    } catch (error) {
+      if (this.options.trackers && isErrorReply(error) && REDIRECTION.test(error.message)) return undefined
+      throw error
+    }
+  }
+
+  private witnessFor(key: string, view: ServerView): EpochTracker {
+    return this.seen && continues(this.seen.record, view) ? this : (this.options.trackers?.get(key) ?? this)
+  }
+
+  /** The record that should stand. */
+  private judge(
+    found: EpochRecord | undefined,
+    key: string,
+    view: ServerView,
+    witness: EpochTracker,
+    now: number,
+  ): EpochRecord {
+    const { isDurable, replicas, random, clock } = this.settings
+    const { facts, replication } = view
+    const { seen } = witness
+    const here = { runId: facts.runId, replicationId: replication.id }
+    const begin = (cause: EpochCause, beganAt = now): EpochRecord => ({
+      id: random.hex(ID_DIGITS),
+      cause,
+      beganAt,
+      ...here,
+      isInherited: false,
+    })
+
+    const isSameServer = seen !== undefined && continues(seen.record, view)
+    const isOwn = found !== undefined && continues(found, view)
+    // Slots were moved, and the record has a new place.
+    if (isSameServer && seen.key !== key && !isOwn) return { ...seen.record, ...here }
+    if (isDurable) return found ?? begin(seen ? 'emptied' : 'first')
+
+    const sawOther = seen !== undefined && !isSameServer
+    // The server before this one took writes until this one started, or for as long as this process saw it.
+    const lastSeenAt = sawOther ? now - (clock.monotonic() - seen.at) + CHECK_INTERVAL_MS : 0
+    const replacedAt = Math.round(Math.min(now, Math.max(this.startOf(facts, now), lastSeenAt)))
+    if (found === undefined) {
+      return isSameServer ? begin('emptied') : begin(sawOther ? 'restart' : 'first', replacedAt)
+    }
+    if (!isOwn && !wasPromotedFrom(found, view)) {
+      return wasReplica(facts) ? begin('failover') : begin('restart', replacedAt)
+    }
+
+    const isInherited = found.isInherited || !isOwn
+    const sawLater = sawOther && seen.record.id !== found.id
+    const lacksWrites = sawOther && replication.previousOffset < witness.unconfirmedUpTo
+    const confirmsNothing = !isOwn && (!facts.canWait || replicas === 0)
+    if (found.id === witness.endedId || (isInherited && (sawLater || lacksWrites || confirmsNothing))) {
+      return begin('failover')
+    }
+    // Whoever found the server empty could not know that it had been in use.
+    if (sawLater && found.cause === 'first')
+      return { ...found, cause: 'restart', beganAt: replacedAt, ...here }
+    return { ...found, ...here, isInherited }
+  }
+
+  private startOf({ info, at }: ServerFacts, now: number): number {
+    const reportedMs = Number(info.get('uptime_in_seconds') ?? 0) * 1000
+    return now - Math.max(0, reportedMs - UPTIME_ROUNDING_MS) - (this.settings.clock.monotonic() - at)
+  }
+
+  private adopt(record: EpochRecord, key: string, previous: Epoch | undefined): void {
+    const { clock, events } = this.settings
+    const { seen } = this
+    if (seen?.record.runId !== record.runId) this.unconfirmedUpTo = -Infinity
+    this.seen = { record, key, at: clock.monotonic() }
+    this.current = record
+    this.options.trackers?.set(key, this)
+    if (previous === undefined || previous.id === record.id || previous.id === this.endedId) return
+    this.endedId = previous.id
+    events.emit('epoch:ended', { server: this.options.server, cause: record.cause })
+  }
+
+  /** Until the record can be read, a server that is new to us gets an epoch that nothing stored is part of. */
+  private goWithoutRecord(view: ServerView): ServerView {
+    const { clock, random } = this.settings
+    if (this.seen && !continues(this.seen.record, view) && this.current === this.seen.record)
+      this.current = undefined
+    this.current ??= {
+      id: random.hex(ID_DIGITS),
+      cause: 'restart',
+      beganAt: Math.round(this.startOf(view.facts, clock.now())),
+    }
+    return view
+  }
+}

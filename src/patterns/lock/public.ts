@@ -1,0 +1,12 @@
+// The types that `holdfast` exports for this pattern.
+export type {
+  ExclusiveLock,
+  Hold,
+  Lock,
+  LockContext,
+  LockHolder,
+  LockOptions,
+  LockState,
+  LockWork,
+} from './types.js'
+export type { Redlock, RedlockOptions } from '../redlock/index.js'

@@ -1,0 +1,33 @@
+/** How far the guarantees let any two clocks drift apart. */
+export const DRIFT = 1.01
+
+export const emptyHistory = () => ({
+  /** `{ process, key, version, startedAt, localMs? }` */
+  reads: [],
+  /** `{ process, key, version, bindsFrom }`: a read that starts after `bindsFrom` owes this version. */
+  writes: [],
+  /** `{ process, name, mode, owner, token?, outerToken?, askedAt, from, until }`: valid, by its signal, between the two. */
+  holds: [],
+  /** `{ allowance, rules, cost, startedAt, endedAt }`: what a limiter let pass. */
+  admissions: [],
+  /** `{ process, kind, startedAt, endedAt?, limitMs, outcome?, mayFail }` */
+  calls: [],
+  /** `{ process, from, until }`. A killed process is stopped for ever. */
+  stops: [],
+  /** `{ key, pttl, text?, fields }`: what Redis held after every process had closed. */
+  keys: [],
+  /** `{ process, timers, connections }`: what each process had open after it closed. */
+  closings: [],
+})
+
+export function groupBy(records, field) {
+  const groups = new Map()
+  for (const record of records) {
+    if (!groups.has(record[field])) groups.set(record[field], [])
+    groups.get(record[field]).push(record)
+  }
+  return groups
+}
+
+export const inOrderOf = (field, records) => records.toSorted((one, other) => one[field] - other[field])
+export const at = (ms) => `${ms.toFixed(1)} ms`
