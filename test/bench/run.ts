@@ -3,10 +3,11 @@ import { execFileSync } from 'node:child_process'
 import { availableParallelism, cpus, totalmem } from 'node:os'
 import { parseArgs } from 'node:util'
 import { format } from 'prettier'
-import { has } from '../support/programs.js'
+import { findProgram, has } from '../support/programs.js'
 import { compareFakes } from './engine/fakes.js'
 import { measureEngineScale } from './engine/scale.js'
 import { measureEngine } from './engine/speed.js'
+import { measureHttp } from './http.js'
 import { compareCaches, compareLimiters } from './library/correctness.js'
 import { measureExpress, measureLibrary } from './library/speed.js'
 import { measureRedlock } from './locks/redlock.js'
@@ -18,6 +19,7 @@ import { measureScaling } from './scaling.js'
 
 /** Each takes `{ full, only }` and gives `{ rows, chart? }`. */
 const SECTIONS = {
+  http: measureHttp,
   library: measureLibrary,
   express: measureExpress,
   'cache-correctness': compareCaches,
@@ -49,8 +51,8 @@ function describeMachine() {
 
 const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name))
 if (unknown) refuse(`There is no section "${unknown}". There are: ${Object.keys(SECTIONS).join(', ')}`)
-if (!has('redis-server') || !has('redis-benchmark'))
-  refuse('The benchmark needs redis-server and redis-benchmark.')
+if (!has('redis-server') || !has('redis-benchmark') || !findProgram('wrk'))
+  refuse('The benchmark needs redis-server, redis-benchmark and wrk.')
 if (options.write && options.only) refuse('--write takes whole sections, so it cannot go with --only.')
 
 console.log(describeMachine())

@@ -1,8 +1,22 @@
+import { imitate, numbersAsDoubles, scriptsAcrossSlots } from './imitations.js'
 import { has } from './programs.js'
+
+/** Users that every real server has. */
+export const RESTRICTED_USERS = {
+  'no-channels': '~* resetchannels +@all',
+  'no-wait': '~* &* +@all -wait',
+}
+
+const asUser = (name) => ({
+  name,
+  real: true,
+  optional: true,
+  client: { username: name, password: 'password' },
+})
 
 /**
  * Where the contract tests run. `site` names the servers (see sites.ts), `ioredis` the copy that the client
- * comes from. One that is `optional` runs only when HOLDFAST_BACKENDS names it. Several nodes would talk
+ * comes from. Apps connect with the options in `client`, and through `wire`. One that is `optional` runs only when HOLDFAST_BACKENDS names it. Several nodes would talk
  * through every long wait, so the tests that are `virtual` run only where the topology is `single`.
  */
 export const BACKENDS = [
@@ -29,6 +43,16 @@ export const BACKENDS = [
     topology: 'cluster',
     real: true,
     keyPrefix: 'app:',
+    optional: true,
+  },
+  { ...asUser('no-channels'), site: 'redis', topology: 'single' },
+  { ...asUser('no-wait'), site: 'sentinel', topology: 'sentinel' },
+  {
+    name: 'proxy',
+    site: 'engine',
+    topology: 'single',
+    virtual: true,
+    wire: (stream) => imitate(stream, { refuse: scriptsAcrossSlots, rewrite: numbersAsDoubles }),
     optional: true,
   },
 ]

@@ -9,7 +9,8 @@ export async function startBundledCluster({ config, random, fakeClock }) {
     await Promise.all(cluster.primaries().map((node) => node.restart(options)))
     await cluster.settled()
   }
-  return { address: { seeds: cluster.seeds, dial: site.dial }, restart, stop: cluster.close }
+  const save = () => Promise.all(cluster.primaries().map((node) => node.save()))
+  return { address: { seeds: cluster.seeds, dial: site.dial }, restart, save, stop: cluster.close }
 }
 
 /** The bundled cluster over TCP, in the shape that redis-cluster.ts gives the real one. */

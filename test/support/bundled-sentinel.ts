@@ -27,6 +27,7 @@ export async function startBundledSentinelSite({ config, random, fakeClock }) {
   return {
     address: { name: group.name, sentinels: group.sentinels.map(({ host, port }) => ({ host, port })) },
     stop: group.close,
+    save: () => group.primary().save(),
     async restart(options) {
       await group.primary().restart(options)
       await group.settled()

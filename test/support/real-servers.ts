@@ -1,9 +1,19 @@
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { ask, waitForReplicas } from './ask.js'
+import { RESTRICTED_USERS } from './backends.js'
 import { startCluster } from './redis-cluster.js'
 import { startRedis } from './redis-server.js'
 import { startSentinelGroup } from './sentinel-group.js'
+
+// A directive has one value here, so each user after the first brings its own flag.
+const [, ...user] = Object.entries(RESTRICTED_USERS).flatMap(([name, rules]) => [
+  '--user',
+  name,
+  'on',
+  '>password',
+  ...rules.split(' '),
+])
 
 async function restartNode(node, { keepData = false } = {}) {
   if (keepData === true) await ask(node, 'SAVE')
@@ -15,13 +25,13 @@ async function restartNode(node, { keepData = false } = {}) {
 /** Starts the real servers of a site. `address` is plain data, so that other processes can be told it. */
 export const REAL_SERVERS = {
   async redis(directives) {
-    const server = await startRedis(directives)
+    const server = await startRedis({ user, ...directives })
     const { host, port, stop } = server
     return { address: { host, port }, stop, restart: (options) => restartNode(server, options) }
   },
 
   async sentinel(directives) {
-    const { name, sentinels, primary, stop } = await startSentinelGroup(directives)
+    const { name, sentinels, primary, stop } = await startSentinelGroup({ user, ...directives })
     async function restart(options) {
       await restartNode(await primary(), options)
       await waitForReplicas(await primary(), 2)

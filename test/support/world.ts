@@ -51,7 +51,7 @@ function inspect(site, { keyPrefix = '' }, prefix, defer) {
       const names = keys.flatMap((found) => found.map((key) => key.slice(keyPrefix.length)))
       return names.filter((name) => !name.startsWith(`${prefix}epoch:`)).sort()
     },
-    /** Takes the snapshot that `restart({ keepData: 'saved' })` goes back to. Not on the bundled Sentinel or cluster. */
+    /** Takes the snapshot that `restart({ keepData: 'saved' })` goes back to. */
     async save() {
       requireOwnServers()
       await (site.save ? site.save() : onPrimaries('SAVE'))
@@ -96,9 +96,13 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
   defer(() => backend.keyPrefix && requirePrefixedOnce(network.commands(), backend.keyPrefix))
   defer(() => participants.close())
 
-  const connectNow = (options) =>
+  /** `client` has options for ioredis, and `wire` puts an imitation between it and the faults. */
+  const clientOfApp = (own, route, { client, wire = backend.wire ?? ((stream) => stream) } = {}) =>
+    own.client((server) => wire(route(server)), { lazyConnect: true, ...backend.client, ...client })
+
+  const connectNow = (options, how) =>
     participants.addApp(({ clock, random, route }) =>
-      holdfast.connect(site.client(route(), { lazyConnect: true }), { prefix, clock, random, ...options }),
+      holdfast.connect(clientOfApp(site, route(), how), { prefix, clock, random, ...options }),
     )
 
   const siteOf = new Map()
@@ -114,8 +118,7 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
   function connectRedlock(nodes, options) {
     const scopes = new Map(nodes.map((node) => [node, new FaultScope()]))
     const app = participants.addApp(({ clock, random, route }) => {
-      const clientOf = (node) =>
-        siteOf.get(node).client(route(node.faults, scopes.get(node)), { lazyConnect: true })
+      const clientOf = (node) => clientOfApp(siteOf.get(node), route(node.faults, scopes.get(node)))
       return holdfast.connectRedlock(nodes.map(clientOf), { prefix, clock, random, ...options })
     })
     return Object.assign(app, { faultsTo: (node) => scopes.get(node) })
@@ -136,8 +139,18 @@ export async function createWorld(backend, { seed, exclusive, config, fakeClock,
     serverClock: site.clock,
 
     connectNow,
-    async connect(options) {
-      const app = connectNow(options)
+    async connect(options, how) {
+      const app = connectNow(options, how)
+      await app.ready()
+      return app
+    },
+    /** With no faults and no log of commands, which would cost a large burst more than Redis does. */
+    async connectUnobserved(options) {
+      const app = holdfast.connect(
+        site.client((server) => server, { lazyConnect: true }),
+        { prefix, ...options },
+      )
+      defer(() => app.close({ timeout: 0 }))
       await app.ready()
       return app
     },

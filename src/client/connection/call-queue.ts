@@ -34,9 +34,14 @@ export class CallQueue {
 
   /** Takes the call whose turn it is, if there is room for it. */
   next(onlyRepeatable: boolean): Call | undefined {
-    if (this.inFlight.size >= MOST_CALLS_IN_FLIGHT || this.bytesInFlight >= MOST_BYTES_IN_FLIGHT)
-      return undefined
-    const queue = this.urgent.first ? this.urgent : this.normal
+    const isUrgent = this.urgent.first !== undefined
+    const load = Math.max(
+      this.inFlight.size / MOST_CALLS_IN_FLIGHT,
+      this.bytesInFlight / MOST_BYTES_IN_FLIGHT,
+    )
+    // Urgent calls have as much room again, so that they need not wait for a reply to the others.
+    if (load >= (isUrgent ? 2 : 1)) return undefined
+    const queue = isUrgent ? this.urgent : this.normal
     return onlyRepeatable && !queue.first?.request.operation.isRepeatable ? undefined : queue.shift()
   }
 

@@ -36,6 +36,8 @@ const OVERRIDES: RedisOptions = {
 export const BATCH_SIZE = 32
 
 export interface ConnectionObserver {
+  /** The socket is connected. A frozen server's kernel does that too. */
+  connected?(): void
   /** Something has arrived, if only a part of a reply. */
   heard?(): void
   ended(reason: Error): void
@@ -59,15 +61,19 @@ export class Connection {
     return `${this.redis?.options.host}:${this.redis?.options.port}`
   }
 
+  /** False from the moment that the socket has closed, which ioredis reports only later. */
+  get isWritable(): boolean {
+    return this.redis?.stream?.writable ?? false
+  }
+
   async open(dial: Dial): Promise<void> {
     const redis = await dial(OVERRIDES)
     if (this.isDestroyed) throw closed()
     this.redis = redis
-    const heard = () => this.observer.heard?.()
     redis.once('connect', () => {
-      redis.stream.on('data', heard)
+      redis.stream.on('data', () => this.observer.heard?.())
       this.keepAlive(this.keepsAlive)
-      heard()
+      this.observer.connected?.()
     })
     // Also reports a refused SELECT, after which ioredis would carry on in database 0.
     redis.on('error', (error) => this.observer.ended(error))

@@ -145,7 +145,7 @@ export class Link {
 
   private transmit(): void {
     const { connection, calls } = this
-    if (connection === undefined) return
+    if (!connection?.isWritable) return
     for (let call = calls.next(this.isSuspect); call; call = calls.next(this.isSuspect)) {
       this.transmitOne(connection, call)
     }
@@ -218,6 +218,7 @@ export class Link {
     const { clock, turn } = this.settings
     this.stopDialling()?.destroy()
     const connection: Connection = new Connection(turn, {
+      connected: () => this.connection ?? this.onHeard(connection),
       heard: () => this.onHeard(connection),
       ended: (reason) => this.onEnd(connection, reason),
     })

@@ -111,19 +111,23 @@ export class EpochTracker {
   /** Reads the record in the same round trip as `viewing`, and replaces it if it does not hold for that server. */
   async follow(connection: Connection, viewing: Promise<ServerView>): Promise<ServerView> {
     const key = this.options.key()
-    const [view, firstReading] = await Promise.all([viewing, this.exchange(connection, key, [])])
-    for (let reading = firstReading; ;) {
-      if (key === undefined || reading === undefined) return this.goWithoutRecord(view)
+    const firstReading = this.exchange(connection, key, [])
+    // Where both fail, the view has the better reason.
+    firstReading.catch(() => {})
+    const view = await viewing
+    let reading = await firstReading
+    const firstFound = reading && parseRecord(reading[0])
+    while (key !== undefined && reading !== undefined) {
       const [stored, now] = reading
-      const found = parseRecord(stored)
       const witness = this.witnessFor(key, view)
-      const due = this.judge(found, key, view, witness, now)
+      const due = this.judge(parseRecord(stored), key, view, witness, now)
       const wanted = JSON.stringify(due)
       if (wanted !== stored) reading = await this.exchange(connection, key, [stored, wanted])
       if (reading?.[0] !== wanted) continue
-      this.adopt(due, key, witness.seen?.record ?? found)
+      this.adopt(due, key, witness.seen?.record ?? firstFound)
       return view
     }
+    return this.goWithoutRecord(view)
   }
 
   /** Gives nothing while the record's slot is being moved. */

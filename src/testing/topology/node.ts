@@ -28,6 +28,8 @@ export interface TestNode {
   client(options?: NodeClientOptions): Redis
   /** Ends it as a crash would: its connections close, and new ones are refused. */
   kill(): Promise<void>
+  /** Takes a snapshot, which `restart({ keepData: 'saved' })` goes back to. */
+  save(): Promise<void>
   /** Brings it back on the same port, after killing it if it runs. */
   restart(options?: RestartOptions): Promise<void>
   /** Stops its timers and its traffic, as SIGSTOP would. Its connections stay open. */
@@ -48,6 +50,7 @@ export class LocalNode implements TestNode {
   /** The latest server, which may have been killed. */
   server!: Server
   readonly clock = new TestClock()
+  private snapshot: Buffer[] = []
   private readonly gate: Gate
   private readonly network: Network
   // One start or kill at a time.
@@ -85,13 +88,18 @@ export class LocalNode implements TestNode {
     return this.inTurn(() => this.end())
   }
 
+  save(): Promise<void> {
+    return this.inTurn(() => void (this.snapshot = snapshotOf(this.server)))
+  }
+
   restart({ keepData = false }: RestartOptions = {}): Promise<void> {
     return this.inTurn(async () => {
       await this.end()
       if (this.site.isClosed) throw new HoldfastError('CLOSED', 'The nodes are closed')
       const { clock, random, network, plan, server: before } = this
       this.server = await startServer({ ...plan.config(), clock, random, network }, plan.services)
-      if (keepData) copyData(before, this.server)
+      if (keepData !== 'saved') this.snapshot = keepData ? snapshotOf(before) : []
+      if (this.snapshot.length > 0) load(this.snapshot, this.server)
       await this.server.listen({ hosts: [HOST], port: this.port })
       this.port = this.server.address!.port
     })
@@ -113,16 +121,22 @@ export class LocalNode implements TestNode {
     await ended
   }
 
-  private inTurn(action: () => Promise<void>): Promise<void> {
+  private inTurn(action: () => Promise<void> | void): Promise<void> {
     const done = this.turn.then(action)
     this.turn = done.catch(() => {})
     return done
   }
 }
 
-function copyData(from: Server, to: Server): void {
-  const snapshot = new SnapshotEncoder(from.engine)
-  const loader = new SnapshotLoader(to.engine)
-  for (let chunk = snapshot.read(); chunk; chunk = snapshot.read()) loader.push(chunk)
+function snapshotOf({ engine }: Server): Buffer[] {
+  const encoder = new SnapshotEncoder(engine)
+  const chunks = []
+  for (let chunk = encoder.read(); chunk; chunk = encoder.read()) chunks.push(chunk)
+  return chunks
+}
+
+function load(snapshot: readonly Buffer[], { engine }: Server): void {
+  const loader = new SnapshotLoader(engine)
+  for (const chunk of snapshot) loader.push(chunk)
   loader.commit()
 }

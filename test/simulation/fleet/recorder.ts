@@ -9,6 +9,12 @@ export const CONNECT_TIMEOUT_MS = 5000
 /** What a command may take: the default `timeout`, and the lateness that the client allows its own timers. */
 export const COMMAND_MS = 1100
 
+/**
+ * The timeout counts silence, so among faults a call may also spend nearly all of it on each of four more replies: to the
+ * check of an idle connection, and to the three steps of a new one's handshake.
+ */
+const SLOW_LINK_MS = 4000
+
 /** What the user's own code throws. */
 export const ownError = () => Object.assign(new Error('The code of the app failed'), { code: 'OWN' })
 
@@ -32,7 +38,7 @@ export class Recorder {
       process: app.name,
       kind,
       startedAt: this.now(),
-      limitMs: limitMs + (app.isReady ? 0 : CONNECT_TIMEOUT_MS),
+      limitMs: limitMs + (app.isReady ? 0 : CONNECT_TIMEOUT_MS) + (this.isCalm ? 0 : SLOW_LINK_MS),
       mayFail: this.isCalm ? mayFail.filter((code) => !OF_OUTAGES.includes(code)) : mayFail,
     }
     const own =

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util'
-import { afterEach, expect, test, vi } from 'vitest'
+import { Redis } from 'ioredis'
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest'
 import { connect } from '../../../src/index.js'
 // On a busy machine, compiling the engine on demand takes longer than connectTimeout.
 import '../../../src/server/index.js'
@@ -45,6 +46,8 @@ test.each([
   [{ replicas: -1 }, /^replicas must be a whole number/],
   [{ clock: Date }, /^clock must be an object with monotonic/],
   [{ random: Math.random }, /^random must be an object with fraction/],
+  [{ durable: 'false' }, /^durable must be true or false/],
+  [{ whenUnavailable: 'allow' }, /^whenUnavailable must be one of/],
   [{ keyPrefix: 'a' }, /has no "keyPrefix"/],
   [{ types: [Date] }, /^types must be an object/],
 ])('the options %j are refused', (options, message) => {
@@ -69,6 +72,34 @@ test('with no listener, an outage is one process warning', async () => {
   expect(emitWarning.mock.calls).toEqual([
     [expect.not.stringContaining('secret'), { type: 'HoldfastWarning', code: 'HOLDFAST_OUTAGE' }],
   ])
+})
+
+test.each([
+  ['redis://127.0.0.1:1', 'password', /^redis must be an object/],
+  ['redis://127.0.0.1:1', { keyPrefix: 'app:' }, /^redis.keyPrefix must be left out/],
+  [new Redis({ port: 1, lazyConnect: true }), {}, /^redis must be left out for a client/],
+])('a redis option that would be ignored is refused: %#', (target, redis, message) => {
+  expect(() => connect(target, { redis })).toThrow(message)
+})
+
+test('a function that listens twice is stopped once at a time', async () => {
+  await using app = connect('memory://')
+  const listener = vi.fn()
+  const [stop] = [app.on('cache:miss', listener), app.on('cache:miss', listener)]
+  stop()
+  stop()
+  await app.cacheAside('k', () => 1, TTL)
+  expect(listener).toHaveBeenCalledOnce()
+})
+
+test('under fake timers, calls need no time to pass', async () => {
+  vi.useFakeTimers()
+  onTestFinished(() => vi.useRealTimers())
+  await using app = connect('memory://')
+  const limiter = app.limiter('api', { limit: 1, per: '1m' })
+  const work = () =>
+    Promise.all([app.cacheAside('k', () => 1, TTL), limiter.take('ada'), app.cache.invalidate('j')])
+  expect(await app.lock.withLock('job', work)).toMatchObject([1, { allowed: true }, undefined])
 })
 
 test('a listener that throws or rejects breaks nothing', async () => {

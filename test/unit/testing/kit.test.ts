@@ -161,6 +161,7 @@ test('an outage names the kit, not a Redis on this machine', async () => {
   const kit = await start()
   const app = kit.connect()
   const outage = new Promise((resolve) => app.on('outage', resolve))
+  await app.ready()
   kit.faults.cut()
   expect(await outage).toMatchObject({ server: 'test-kit:0' })
 })

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util'
 import { expect } from 'vitest'
-import { connect } from '../../src/index.js'
-import { contract } from '../support/contract.js'
-import { mustNotLoad, TTL } from './cache/support.js'
+import { connect } from '../../../src/index.js'
+import { contract } from '../../support/contract.js'
+import { mustNotLoad, TTL } from '../cache/support.js'
 
 const OWN_SERVER = { exclusive: true, skip: ['sentinel', 'cluster'] }
 

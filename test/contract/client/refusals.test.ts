@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
-import { contract } from '../support/contract.js'
-import { TTL } from './cache/support.js'
+import { contract } from '../../support/contract.js'
+import { TTL } from '../cache/support.js'
 
 const REFUSALS = {
   full: "OOM command not allowed when used memory > 'maxmemory'.",
