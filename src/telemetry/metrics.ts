@@ -28,6 +28,7 @@ export function recordMetrics(on: Instance['on'], meter: Meter): (() => void)[] 
   const decisions = counter('limiter.decisions', 'Limiter decisions, by result')
   const outage = durations('outage', 'Length of the outages that have ended')
   const outages = counter('outages', 'Outages that have begun')
+  const epochs = counter('epochs.ended', 'Times that a server may have lost writes')
 
   return [
     on('cache:hit', ({ tier }) => reads.add(1, { result: tier === 'local' ? 'local_hit' : 'hit' })),
@@ -47,6 +48,7 @@ export function recordMetrics(on: Instance['on'], meter: Meter): (() => void)[] 
       decisions.add(1, { limiter: name, result: 'refused', degraded }),
     ),
     on('outage', ({ server }) => outages.add(1, { server })),
+    on('epoch:ended', ({ server, cause }) => epochs.add(1, { server, cause })),
     on('recovery', ({ server, durationMs }) => outage(durationMs, { server })),
   ]
 }

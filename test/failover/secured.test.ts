@@ -6,13 +6,14 @@ import { Cluster, Redis } from 'ioredis'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { ask, waitFor } from '../support/ask.js'
 import { freePort } from '../support/processes.js'
-import { has } from '../support/programs.js'
+import { has, isRedisOlderThan } from '../support/programs.js'
 import { startCluster } from '../support/redis-cluster.js'
 import { startRedis } from '../support/redis-server.js'
 import { openApp, TTL, useEveryPattern } from './support.js'
 
 const manual = readFileSync(new URL('../../docs/production.md', import.meta.url), 'utf8')
 const documentedUser = /```text\n(ACL SETUSER[^`]*)```/.exec(manual)[1].trim().split(/\s+/)
+if (!isRedisOlderThan('7.2')) documentedUser.push('+client|setinfo')
 const credentials = { username: 'holdfast', password: 'password' }
 
 describe.runIf(has('redis-server'))('the ACL user of the manual', () => {
@@ -32,6 +33,12 @@ describe.runIf(has('redis-server'))('the ACL user of the manual', () => {
     )
     expect(called.size).toBeGreaterThan(10)
     expect([...called].filter((name) => !documentedUser.includes(name))).toEqual([])
+  })
+
+  test('can be made where new users get all channels, as on Redis 6.2', async () => {
+    const server = await startRedis({ 'acl-pubsub-default': 'allchannels' })
+    onTestFinished(server.stop)
+    expect(await ask(server, ...documentedUser)).toBe('OK')
   })
 
   test('runs every pattern on a cluster with replicas, and is refused nothing', async () => {

@@ -50,7 +50,7 @@ function surroundings() {
     },
     ...{ id: 7, ids: [7, 8], key: 'k', shopId: 1, category: 'boats', product: row, fields: {}, user: row },
     ...{ url: '', sentinels: [], seeds: [], password: '', signal: new AbortController().signal },
-    ...{ Redis: class {}, Cluster: class {}, Product: class {}, Money: class {} },
+    ...{ Redis: class {}, Cluster: class {}, createClient: nothing, Product: class {}, Money: class {} },
     ...{
       load: () => row,
       write: nothing,

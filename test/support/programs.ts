@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { existsSync, readdirSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 
@@ -26,4 +27,11 @@ export function findProgram(name) {
 /** For `describe.runIf(has('redis-server'))`. */
 export function has(name: keyof typeof PROGRAMS) {
   return findProgram(name) !== undefined
+}
+
+/** Of the redis-server on the PATH, which may be a Valkey. False if there is none. */
+export function isRedisOlderThan(version) {
+  if (!has('redis-server')) return false
+  const [, found] = /v=(\S+)/.exec(execFileSync('redis-server', ['--version'], { encoding: 'utf8' }))
+  return found.localeCompare(version, 'en', { numeric: true }) < 0
 }
