@@ -1,8 +1,9 @@
 import type { ConnectionOptions } from 'node:tls'
 import { Cluster, Redis, type NatMap, type RedisOptions } from 'ioredis'
-import type { Origin } from './origin.js'
+import { withServerName, type Origin } from './origin.js'
+import { AS_NAMED } from './topology/cluster-directory.js'
 
-/** What node-redis's `createClient`, `createCluster` or `createSentinel` gives. Typed by shape: it is no dependency. */
+/** What node-redis 5 or 6's `createClient`, `createCluster` or `createSentinel` gives. Typed by shape: it is no dependency. */
 export interface NodeRedisClient {
   readonly isOpen: boolean
   duplicate(): unknown
@@ -103,11 +104,15 @@ export function nodeRedisOrigin(client: NodeRedisClient): Origin | undefined {
   if (rootNodes) {
     const template = async () => {
       const redisOptions = await translateNow(options.defaults)
-      return new Cluster(await Promise.all(rootNodes.map(translateNow)), {
-        redisOptions,
-        natMap,
-        lazyConnect: true,
+      const roots = (await Promise.all(rootNodes.map(translateNow))).map((root) => {
+        const tls = (root.tls ?? redisOptions.tls) && {
+          ...(redisOptions.tls as object),
+          ...(root.tls as object),
+        }
+        return { ...root, ...withServerName({ host: root.host, tls }) }
       })
+      // As node-redis does. An address would not match the certificate.
+      return new Cluster(roots, { ...AS_NAMED, redisOptions, natMap, lazyConnect: true })
     }
     return { kind: 'cluster', name: 'cluster', keyPrefix, template }
   }

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net'
+import type { ConnectionOptions } from 'node:tls'
 import type { Cluster, Redis, RedisOptions } from 'ioredis'
 
 interface OriginOf<Kind, Template> {
@@ -22,6 +23,8 @@ export type Origin = ServerOrigin | ClusterOrigin
 
 /** Node sends no SNI by itself, and some proxies route by it. An address is not allowed there. */
 export function withServerName({ host, tls }: RedisOptions): Pick<RedisOptions, 'tls'> {
+  if (!tls || !host || isIP(host) !== 0) return { tls }
   // A `rediss://` URL leaves `true` there, which spreads to nothing.
-  return { tls: tls && host && isIP(host) === 0 ? { servername: host, ...(tls as object) } : tls }
+  const given = tls as ConnectionOptions
+  return { tls: { ...given, servername: given.servername ?? host } }
 }

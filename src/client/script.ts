@@ -36,8 +36,15 @@ export type Operation<Reply = unknown> = Script<Reply> | Command<Reply>
 
 export type Argument = string | number | Buffer
 
-/** A function is called as the request leaves, with the epoch of the server that will run it. */
+/** A function may be called more than once. The last time is as the request leaves, with the epoch of its server. */
 export type Arguments = readonly Argument[] | ((epoch: Epoch) => readonly Argument[])
+
+/** About how many bytes the words take to send. */
+export function sizeOf(words: readonly Argument[]): number {
+  let bytes = 0
+  for (const word of words) bytes += typeof word === 'number' ? 8 : word.length
+  return bytes
+}
 
 export interface Request {
   readonly operation: Operation

@@ -20,7 +20,7 @@ export interface ClientOptions {
   connectTimeout?: Duration
   /**
    * How many replicas must have a grant, an invalidation or a Bloom add before it counts; `0` for none.
-   * Default: one where the primary has replicas.
+   * Default: all that follow the primary.
    */
   replicas?: number
   /**

@@ -15,7 +15,8 @@ export interface IoredisClient {
 /** `'memory://'`, `'memory://name'`, a `redis://` or `rediss://` URL, or an ioredis or node-redis client. */
 export type Target = string | IoredisClient | NodeRedisClient
 
-const TAKES = "'memory://', a redis:// or rediss:// URL with a host, or an ioredis or node-redis client"
+const TAKES =
+  "'memory://', a redis:// or rediss:// URL with a host, or a client of ioredis or node-redis from version 5 on (a node-redis sentinel from 6 on)"
 
 const ENCODE_CREDENTIALS = 'A password with #, /, ? or % in it needs encodeURIComponent'
 

@@ -3,6 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Cluster, Redis } from 'ioredis'
+import { createCluster } from 'redis'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { ask, waitFor } from '../support/ask.js'
 import { freePort } from '../support/processes.js'
@@ -60,30 +61,62 @@ describe.runIf(has('redis-server'))('the ACL user of the manual', () => {
   })
 })
 
+async function startOverTls(name, directives = {}) {
+  const dir = mkdtempSync(join(tmpdir(), 'holdfast-tls-'))
+  onTestFinished(() => rmSync(dir, { recursive: true }))
+  const [cert, key] = [join(dir, 'cert.pem'), join(dir, 'key.pem')]
+  const request =
+    'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName='
+  execFileSync('openssl', [...`${request}${name}`.split(' '), '-out', cert, '-keyout', key], {
+    stdio: 'ignore',
+  })
+  const port = await freePort()
+  const server = await startRedis({
+    ...directives,
+    'tls-port': port,
+    'tls-cert-file': cert,
+    'tls-key-file': key,
+    'tls-ca-cert-file': cert,
+    'tls-auth-clients': 'no',
+  })
+  onTestFinished(server.stop)
+  return { server, port, ca: readFileSync(cert) }
+}
+
 describe.runIf(has('redis-server') && has('openssl'))('over TLS', () => {
   test('every pattern runs, and a certificate that is not trusted is MISCONFIGURED', async () => {
-    const dir = mkdtempSync(join(tmpdir(), 'holdfast-tls-'))
-    onTestFinished(() => rmSync(dir, { recursive: true }))
-    const [cert, key] = [join(dir, 'cert.pem'), join(dir, 'key.pem')]
-    const request =
-      'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1'
-    execFileSync('openssl', [...request.split(' '), '-out', cert, '-keyout', key], { stdio: 'ignore' })
-    const port = await freePort()
-    const server = await startRedis({
-      'tls-port': port,
-      'tls-cert-file': cert,
-      'tls-key-file': key,
-      'tls-auth-clients': 'no',
-    })
-    onTestFinished(server.stop)
+    const { server, port, ca } = await startOverTls('IP:127.0.0.1')
     await ask(server, ...documentedUser)
 
-    const tls = { ca: readFileSync(cert) }
+    const tls = { ca }
     const trusting = new Redis({ host: server.host, port, tls, ...credentials, lazyConnect: true })
     await useEveryPattern(await openApp(trusting, { timeout: '5s' }), 'name')
     await expect(openApp(`REDISS://${server.host}:${port}`)).rejects.toMatchObject({
       code: 'MISCONFIGURED',
       message: expect.stringContaining('self-signed certificate'),
+    })
+  })
+
+  test('a node-redis cluster is reached by its name, and only with a trusted certificate', async () => {
+    const { server, port, ca } = await startOverTls('DNS:localhost', {
+      'cluster-enabled': 'yes',
+      'tls-cluster': 'yes',
+      'cluster-port': await freePort(),
+      'cluster-announce-hostname': 'localhost',
+      'cluster-preferred-endpoint-type': 'hostname',
+    })
+    await ask(server, 'CLUSTER', 'ADDSLOTSRANGE', 0, 16_383)
+    await waitFor('the cluster', async () => (await ask(server, 'CLUSTER', 'INFO')).includes('state:ok'))
+    const open = (trust) => {
+      const defaults = { socket: { tls: true, family: 4, ...trust } }
+      return openApp(createCluster({ rootNodes: [{ url: `rediss://localhost:${port}` }], defaults }), {
+        durable: true,
+      })
+    }
+    await useEveryPattern(await open({ ca }), 'name')
+    await expect(open({})).rejects.toMatchObject({
+      code: 'MISCONFIGURED',
+      message: expect.stringContaining('certificate'),
     })
   })
 })

@@ -65,6 +65,31 @@ describe.concurrent.each(SERVERS)(
       context.expect((await ask(primary, 'ROLE'))[0]).toBe('master')
     })
 
+    test('a planned failover loses no write that counted, and keeps the epoch', async (context) => {
+      const { group, primary, open } = await start(context, 60_000)
+      const app = await open()
+      const filter = app.bloom('ids', { capacity: 10_000 })
+      await waitFor('a failover to start', () =>
+        ask(group.sentinelNodes[0], 'SENTINEL', 'FAILOVER', group.name),
+      )
+      const added = []
+      for (let id = 0, until = Infinity; performance.now() < until; id++, await sleep(10)) {
+        if ((await codeOf(filter.add(id))) === 'resolved') added.push(id)
+        if (until === Infinity && (await group.primary()) !== primary) until = performance.now() + 3000
+      }
+      await waitFor('the new primary', () => succeeds(filter.add('last')))
+      context.expect(await filter.hasMany(added)).toEqual(added.map(() => true))
+      context.expect(app.stats()['epoch:ended'].count).toBe(0)
+    })
+
+    test('the loss of one of two replicas refuses no write', async (context) => {
+      const { replicas, open } = await start(context, 60_000)
+      const app = await open()
+      await replicas[0].kill()
+      for (const name of 'ab') await app.cache.update(name, () => {})
+      context.expect(app.events).toEqual([])
+    })
+
     test('a primary that is cut off from replicas and sentinels grants nothing, however long', async (context) => {
       const { expect } = context
       const { group, replicas, open } = await start(context, 60_000)

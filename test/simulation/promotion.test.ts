@@ -116,6 +116,20 @@ test(
 )
 
 test(
+  'a process that wrote before there was a replica, and then idled, does not doubt a clean failover',
+  scenario(async ({ attach, open, failOver }) => {
+    const app = await open()
+    await app.write()
+    await sleep(1100)
+    await attach()
+    await open()
+    await failOver()
+    await app.ready()
+    expect(app.ended).toEqual([])
+  }),
+)
+
+test(
   'a write whose primary is demoted before its WAIT is tried again on the new one',
   scenario(async ({ attach, open, promote, primary, network }) => {
     const replica = await attach()

@@ -3,7 +3,7 @@ import type { HoldfastError } from '../../base/errors.js'
 import { classify, closed, isErrorReply, unavailable } from '../failures.js'
 import { ignored } from '../replies.js'
 import { backoffMs } from '../retry.js'
-import { defineCommand, type Argument, type Request } from '../script.js'
+import { defineCommand, sizeOf, type Request } from '../script.js'
 import type { Settings } from '../settings.js'
 import type { Epoch } from '../topology/epoch.js'
 import { CallQueue, type Call } from './call-queue.js'
@@ -16,7 +16,7 @@ export interface LinkOptions {
   readonly isPatient?: boolean
   /** Runs on a new connection before any call does. Rejects to refuse the server. */
   handshake?(connection: Connection): Promise<void>
-  /** Goes out ahead of a call, once a second at most. Default: a PING. */
+  /** Goes out ahead of a call, once a second at most, and settles before it. Default: a PING. */
   check?(connection: Connection): Promise<void>
   epoch?(): Epoch
   opened?(connection: Connection): void
@@ -32,16 +32,11 @@ export const CHECK_INTERVAL_MS = 1000
 // A cut connection is dialled again at once, unless the server keeps hanging up.
 const PROMPT_REDIALS = 3
 const SHORTEST_HEALTHY_LIFE_MS = 100
-/** The share of `timeout` after which a silence is worth a spare connection. */
-const DOUBT_SHARE = 0.25
+/** The shares of `timeout` after which a silence is worth a spare connection: on a suspect one, and in an upload. */
+const SUSPECT_SHARE = 0.25
+const UPLOAD_SHARE = 0.5
 /** Each so many bytes of an upload excuse one such silence. */
-const BYTES_PER_EXCUSE = 32 * 1024
-
-function sizeOf(words: readonly Argument[]): number {
-  let bytes = 0
-  for (const word of words) bytes += typeof word === 'number' ? 8 : word.length
-  return bytes
-}
+export const LARGE_REQUEST_BYTES = 128 * 1024
 
 /**
  * A line to one server that redials by itself. Calls go out in order, each at most once unless it is repeatable. The
@@ -56,6 +51,7 @@ export class Link {
   connection: Connection | undefined
   private dialling: Connection | undefined
   private redial: Timer | undefined
+  private checking: Promise<unknown> | undefined
   private lastFailure: HoldfastError | undefined
   private isPatient: boolean
   private isSuspect = false
@@ -113,6 +109,11 @@ export class Link {
     if (this.connection) this.drop(reason)
   }
 
+  /** Ends the first calls' wait for the first dial, since the server is known to be down. */
+  giveUpDial(error: HoldfastError): void {
+    if (this.isPatient && !this.isClosed) this.giveUp(error)
+  }
+
   /** Rejects the calls that wait for a connection, or whose replies are out. */
   rejectAll(error: HoldfastError): void {
     this.calls.rejectAll(error)
@@ -130,15 +131,18 @@ export class Link {
   private check(connection: Connection, now: number): void {
     this.checkedAt = now
     this.isSuspect ||= now - this.heardAt >= CHECK_INTERVAL_MS
+    if (this.checking) return
     const answered = () => {
-      if (connection !== this.connection || !this.isSuspect) return
+      if (connection !== this.connection) return
+      this.checking = undefined
+      if (!this.isSuspect) return
       this.isSuspect = false
       this.stopDialling()?.destroy()
       this.transmit()
     }
     const checking = this.options.check?.(connection) ?? connection.call(PING)
     // An error reply shows life too. The call behind it meets the same fault, and reports it.
-    checking.then(answered, (error: unknown) =>
+    this.checking = checking.then(answered, (error: unknown) =>
       isErrorReply(error) ? answered() : this.onEnd(connection, error),
     )
   }
@@ -155,7 +159,10 @@ export class Link {
     const { operation, keys, args } = call.request
     const words = typeof args === 'function' ? args(this.options.epoch!()) : args
     this.calls.sent(call, sizeOf(keys) + sizeOf(words))
-    connection.send(operation, keys, words, call.asking).then(
+    const { checking } = this
+    const sending = connection.send(operation, keys, words, call.asking)
+    const answer = checking ? sending.finally(() => checking) : sending
+    answer.then(
       (reply) => {
         if (!this.calls.answered(call)) return
         try {
@@ -190,18 +197,26 @@ export class Link {
     if (calls.size === 0) {
       this.silence.stop()
       connection?.keepAlive(false)
+      this.dialling?.keepAlive(false)
     } else if (this.isPatient) {
       this.silence.restart(clock.monotonic())
     } else if (isOver) {
-      const error = this.lastFailure ?? unavailable(`no reply within ${timeoutMs} ms`)
-      calls.rejectAll(error)
-      this.reset(error)
-      this.fail(error)
-    } else if (connection && !this.dialling && silentMs >= DOUBT_SHARE * timeoutMs) {
-      const isUploading = calls.bytesInFlight >= (this.excuses + 1) * BYTES_PER_EXCUSE
-      if (isUploading) this.excuses++
-      if (isUploading || this.isReplaceable()) this.connect()
+      this.giveUp(this.lastFailure ?? unavailable(`no reply within ${timeoutMs} ms`))
+    } else if (connection && !this.dialling) {
+      const isUploading = calls.bytesInFlight >= (this.excuses + 1) * LARGE_REQUEST_BYTES
+      if (this.isReplaceable() && silentMs >= SUSPECT_SHARE * timeoutMs) this.connect()
+      else if (isUploading && silentMs >= UPLOAD_SHARE * timeoutMs) {
+        this.excuses++
+        this.connect()
+      }
     }
+  }
+
+  private giveUp(error: HoldfastError): void {
+    this.isPatient = false
+    this.calls.rejectAll(error)
+    this.reset(error)
+    this.fail(error)
   }
 
   private isReplaceable(): boolean {
@@ -283,7 +298,7 @@ export class Link {
 
   private letGo(): void {
     const { connection } = this
-    this.connection = undefined
+    this.connection = this.checking = undefined
     this.isSuspect = false
     this.excuses = 0
     connection?.destroy()

@@ -1,6 +1,8 @@
 import type { Clock, Timer } from '../../base/clock.js'
 
 const TICKS_PER_LIMIT = 10
+/** An idle process lives on until the next tick. */
+const LONGEST_TICK_MS = 100
 /** Timers are routinely this late. */
 const USUAL_LATENESS_MS = 10
 
@@ -13,7 +15,7 @@ export class SilenceWatch {
   private since = 0
   private tickDueAt = 0
 
-  /** `onTick` is called ten times within the limit, and on past it, until `stop`. */
+  /** `onTick` is called at least ten times within the limit, and on past it, until `stop`. */
   constructor(
     private readonly clock: Clock,
     private readonly limitMs: number,
@@ -38,7 +40,7 @@ export class SilenceWatch {
 
   private schedule(now: number): void {
     const remainingMs = Math.max(1, this.since + this.limitMs - now)
-    const delayMs = Math.min(remainingMs, this.limitMs / TICKS_PER_LIMIT)
+    const delayMs = Math.min(remainingMs, this.limitMs / TICKS_PER_LIMIT, LONGEST_TICK_MS)
     this.tickDueAt = now + delayMs
     this.timer = this.clock.setTimer(delayMs, this.tick, { keepAlive: this.keepAlive })
   }

@@ -18,6 +18,8 @@ const REDIRECTION = /^(MOVED|ASK) \d+ (\S*)/
 /** Hops that are followed without a pause. More mean that the nodes do not agree yet. */
 const PROMPT_HOPS = 3
 const SHORTEST_REFRESH_INTERVAL_MS = 100
+/** While in use. Processes with different maps of the slots could follow different records of a shard's epoch. */
+const LONGEST_REFRESH_INTERVAL_MS = 30_000
 
 type Attempt = (primary: Primary, asking: boolean) => Promise<unknown>
 
@@ -40,7 +42,7 @@ export class ClusterTopology implements Topology {
     origin: ClusterOrigin,
   ) {
     this.settings = deps.settings
-    this.directory = new ClusterDirectory(deps.settings, origin)
+    this.directory = new ClusterDirectory(deps.settings, origin, this.closing.signal)
     this.health = new Health(deps.settings, 'cluster')
   }
 
@@ -82,6 +84,7 @@ export class ClusterTopology implements Topology {
     const slot = slotOfText(request.keys[0] ?? '')
     if (this.nodes.size === 0) await this.primaries()
     const deadline = clock.monotonic() + timeoutMs
+    if (clock.monotonic() - this.refreshedAt >= LONGEST_REFRESH_INTERVAL_MS) void this.refresh()
     let node = this.ownerOf(slot)
     let asking = false
     for (let hops = 1; ; hops++) {
@@ -125,7 +128,7 @@ export class ClusterTopology implements Topology {
         name,
         dial: async (overrides) => {
           // A redirection can name a new primary before the directory does, and its epoch is kept in one of its slots.
-          if (this.directory.lastSlotOf(name) === undefined) await this.refreshing
+          if (this.directory.homeSlotOf(name) === undefined) await this.refreshing
           return this.directory.dial(name)(overrides)
         },
         probe: { keys: [], channel: keys.of('probe', '') },
@@ -140,7 +143,7 @@ export class ClusterTopology implements Topology {
   }
 
   private epochKeyOf(primary: string): string | undefined {
-    const slot = this.directory.lastSlotOf(primary)
+    const slot = this.directory.homeSlotOf(primary)
     const key = slot === undefined ? undefined : this.deps.keys.inSlot('epoch', slot)
     // A hash tag in the prefix puts every key on one shard.
     return key !== undefined && this.directory.primaryOf(slotOfText(key)) === primary ? key : undefined

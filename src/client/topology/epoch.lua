@@ -4,6 +4,8 @@
 -- Replies: the record that stands ('' for none), and the server's time in ms.
 
 local record = redis.call('GET', KEYS[1]) or ''
+-- Other bytes would not survive the way to the caller and back.
+if record:find('[^ -~]') then record = 'foreign' end
 if record == ARGV[1] then
   -- A full Redis runs a script whose first write is a delete.
   redis.call('DEL', KEYS[1])

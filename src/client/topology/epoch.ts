@@ -10,6 +10,7 @@ import type { Replication } from './replication.js'
 
 /**
  * - `first`: the server was empty, and nobody had seen it before. It may be a new one, or one that restarted.
+ *   On a cluster, the record's slot may also have been moved.
  * - `emptied`: the server ran on, but the record went, by a flush or by eviction.
  * - `restart`: another run of a server, with older data or none.
  * - `failover`: a promoted replica that may lack writes which were acknowledged.
@@ -94,6 +95,10 @@ export class EpochTracker {
     private readonly options: EpochOptions,
   ) {}
 
+  get hasUncoveredWrites(): boolean {
+    return this.unconfirmedUpTo === Infinity && !this.settings.isDurable
+  }
+
   /** A write counted although no replica had confirmed it. */
   wroteAlone(): void {
     this.unconfirmedWrites++
@@ -124,7 +129,8 @@ export class EpochTracker {
       const wanted = JSON.stringify(due)
       if (wanted !== stored) reading = await this.exchange(connection, key, [stored, wanted])
       if (reading?.[0] !== wanted) continue
-      this.adopt(due, key, witness.seen?.record ?? firstFound)
+      const ended = [witness.seen?.record, firstFound].find((record) => record && record.id !== due.id)
+      this.adopt(due, key, ended)
       return view
     }
     return this.goWithoutRecord(view)
@@ -199,15 +205,15 @@ export class EpochTracker {
     return now - Math.max(0, reportedMs - UPTIME_ROUNDING_MS) - (this.settings.clock.monotonic() - at)
   }
 
-  private adopt(record: EpochRecord, key: string, previous: Epoch | undefined): void {
+  private adopt(record: EpochRecord, key: string, ended: Epoch | undefined): void {
     const { clock, events } = this.settings
     const { seen } = this
     if (seen?.record.runId !== record.runId) this.unconfirmedUpTo = -Infinity
     this.seen = { record, key, at: clock.monotonic() }
     this.current = record
     this.options.trackers?.set(key, this)
-    if (previous === undefined || previous.id === record.id || previous.id === this.endedId) return
-    this.endedId = previous.id
+    if (ended === undefined || ended.id === this.endedId) return
+    this.endedId = ended.id
     events.emit('epoch:ended', { server: this.options.server, cause: record.cause })
   }
 

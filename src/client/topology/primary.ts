@@ -1,8 +1,9 @@
+import type { Timer } from '../../base/clock.js'
 import type { HoldfastError } from '../../base/errors.js'
 import type { Connection, Dial } from '../connection/connection.js'
-import { Link, PING } from '../connection/link.js'
+import { CHECK_INTERVAL_MS, LARGE_REQUEST_BYTES, Link, PING } from '../connection/link.js'
 import { classify, closed, isErrorReply, unavailable } from '../failures.js'
-import type { Request } from '../script.js'
+import { sizeOf, type Request } from '../script.js'
 import type { Settings } from '../settings.js'
 import { EpochTracker, type Epoch, type EpochOptions } from './epoch.js'
 import {
@@ -31,8 +32,10 @@ export interface PrimaryOptions {
   onDoubt?: () => void
 }
 
-/** Each has a connection, opened at its first use: a WAIT holds up no query, and a large value no urgent one. */
-type Lane = 'queries' | 'urgent' | 'writes'
+/** Each has a connection, opened at its first use: a WAIT or an upload holds up no query, and a large reply no urgent one. */
+type Lane = 'queries' | 'urgent' | 'uploads' | 'writes'
+
+const PROOF_OF_LIFE = { operation: PING, keys: [], args: [] }
 
 /** One Redis primary. */
 export class Primary {
@@ -43,7 +46,8 @@ export class Primary {
   private readonly runIds = new WeakMap<Connection, string>()
   private readonly epochs: EpochTracker
   private readonly health: Health
-  private endReason: HoldfastError | undefined
+  private readonly ending = new AbortController()
+  private coverTimer: Timer | undefined
 
   constructor(
     private readonly settings: Settings,
@@ -63,7 +67,7 @@ export class Primary {
 
   /** Fails at once while the breaker is open. */
   query(request: Request, asking?: boolean): Promise<unknown> {
-    const lane = request.operation.isUrgent ? 'urgent' : 'queries'
+    const lane = this.laneOf(request)
     // A lane that is not open yet need not find out for itself that the server is down.
     const failure = this.links.has(lane) ? undefined : this.failure
     const link = this.link(lane)
@@ -80,6 +84,7 @@ export class Primary {
       if (confirm !== true && !confirm(reply as never)) return reply
       if (this.replicas!.mayBeNeeded) return this.confirmed(link, reply)
       this.epochs.wroteAlone()
+      this.coverLater(link)
       return reply
     })
   }
@@ -91,12 +96,11 @@ export class Primary {
     return error
   }
 
-  /** Opens every connection, and resolves when all of them serve. */
+  /** Opens the connections that most apps need, and resolves when all of them serve. */
   async ping(): Promise<void> {
-    const request = { operation: PING, keys: [], args: [] }
-    const urgent = { ...request, operation: { ...PING, isUrgent: true } }
+    const urgent = { ...PROOF_OF_LIFE, operation: { ...PING, isUrgent: true } }
     try {
-      await Promise.all([this.query(request), this.query(urgent), this.write(request, false)])
+      await Promise.all([this.query(PROOF_OF_LIFE), this.query(urgent), this.write(PROOF_OF_LIFE, false)])
     } catch (error) {
       throw this.explain(error)
     }
@@ -115,7 +119,8 @@ export class Primary {
   }
 
   close(reason = closed()): void {
-    this.endReason = reason
+    this.ending.abort(reason)
+    this.coverTimer?.cancel()
     for (const link of this.links.values()) link.close(reason)
   }
 
@@ -124,14 +129,32 @@ export class Primary {
     return undefined
   }
 
+  private laneOf({ operation, args }: Request): Lane {
+    if (operation.isUrgent) return 'urgent'
+    if (operation.isRepeatable) return 'queries'
+    const words = typeof args === 'function' ? this.epoch && args(this.epoch) : args
+    return words && sizeOf(words) >= LARGE_REQUEST_BYTES ? 'uploads' : 'queries'
+  }
+
+  /** Learns the offset of writes that no replica confirmed. Else an idle process would doubt every later promotion. */
+  private coverLater(link: Link): void {
+    if (this.coverTimer || !this.epochs.hasUncoveredWrites || this.ending.signal.aborted) return
+    const check = () => {
+      this.coverTimer = undefined
+      if (link.connection) this.check(link.connection).catch(() => {})
+    }
+    this.coverTimer = this.settings.clock.setTimer(CHECK_INTERVAL_MS, check, { keepAlive: false })
+  }
+
   private link(lane: Lane): Link {
     return this.links.get(lane) ?? this.openLink(lane)
   }
 
   private openLink(lane: Lane): Link {
+    const [sibling] = this.links.values()
     const link: Link = new Link(this.settings, {
       dial: this.options.dial,
-      isPatient: this.facts === undefined && this.isWell,
+      isPatient: this.failure === undefined,
       handshake: (connection) => this.handshake(connection),
       check: (connection) => this.check(connection),
       epoch: () => this.epochs.current!,
@@ -143,7 +166,10 @@ export class Primary {
       },
     })
     this.links.set(lane, link)
-    if (this.endReason) link.close(this.endReason)
+    if (this.ending.signal.aborted) link.close(this.ending.signal.reason as HoldfastError)
+    // The new lane may take long to dial, but only for as long as an open one shows that the server is there.
+    else if (this.facts)
+      sibling?.send(PROOF_OF_LIFE).catch((error) => isErrorReply(error) || link.giveUpDial(classify(error)))
     return link
   }
 
@@ -157,7 +183,13 @@ export class Primary {
 
     // The epoch and the replicas are those of one server, so no connection may stay with an earlier one.
     if (facts.runId !== this.facts?.runId || facts.canWait !== this.facts.canWait) {
-      this.replicas = new Replicas({ settings, facts, epochs, observers: options.observers })
+      this.replicas = new Replicas({
+        settings,
+        facts,
+        epochs,
+        observers: options.observers,
+        ended: this.ending.signal,
+      })
       this.reset(
         unavailable('another server is the primary now'),
         (other) => this.runIds.get(other) !== facts.runId,
@@ -187,6 +219,7 @@ export class Primary {
 
   private async confirmed(link: Link, reply: unknown): Promise<unknown> {
     const shortfall = await this.replicas!.confirm(link)
+    this.coverLater(link)
     if (shortfall === undefined) return reply
     this.onRefused(shortfall)
     throw shortfall

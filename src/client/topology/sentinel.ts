@@ -56,9 +56,14 @@ export class Sentinels implements FailoverObservers {
   async haveHeardFromPrimary(withinMs: number, runId: string): Promise<boolean> {
     const sentinels = await this.askAny((sentinel) => this.withPeers(sentinel))
     const views = await answersOf(sentinels.map((sentinel) => this.ask(sentinel, 'master', fields)))
+    // In a forced failover only the leader knows at first.
+    if (views.some((view) => view.get('flags')?.includes('failover_in_progress'))) return false
+    const configEpochOf = (view: Map<string, string>) => Number(view.get('config-epoch'))
+    const latest = Math.max(...views.map(configEpochOf))
     const vouching = views.filter(
       (view) =>
         (runId === '' || view.get('runid') === runId) &&
+        configEpochOf(view) === latest &&
         view.get('flags') === 'master' &&
         Number(view.get('last-ok-ping-reply')) < withinMs,
     )

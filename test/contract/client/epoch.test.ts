@@ -47,13 +47,11 @@ contract(
   },
 )
 
-contract('a flush ends the epoch at the next call', ONE_SERVER, async (world) => {
+contract('a flush ends the epoch before the next call is answered', ONE_SERVER, async (world) => {
   const ended = watch(world, await world.connect())
   await world.redis.flushall()
   await world.sleep(1100)
-  const causes = await ended()
-  await world.until(() => causes.length > 0)
-  expect(causes).toEqual(['emptied'])
+  expect(await ended()).toEqual(['emptied'])
 })
 
 contract('a lost connection ends no epoch', async (world) => {
@@ -70,9 +68,11 @@ contract('with durable, a restart ends no epoch', ONE_SERVER, async (world) => {
 })
 
 contract('a record that something else wrote is replaced', { virtual: true }, async (world) => {
-  await world.redis.set(`${world.prefix}epoch:`, 'null')
-  await world.connect()
-  expect(JSON.parse(await world.redis.get(`${world.prefix}epoch:`))).toMatchObject({ cause: 'first' })
+  for (const foreign of ['null', '{', Buffer.from([0xff, 0xfe])]) {
+    await world.redis.set(`${world.prefix}epoch:`, foreign)
+    await world.connect()
+    expect(JSON.parse(await world.redis.get(`${world.prefix}epoch:`))).toMatchObject({ cause: 'first' })
+  }
 })
 
 contract('a full Redis can begin an epoch', ONE_SERVER, async (world) => {

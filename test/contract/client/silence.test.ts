@@ -164,3 +164,35 @@ contract("a proxy's own error is an outage, in its words", { virtual: true }, as
   expect(hold.signal.aborted).toBe(false)
   expect(outages).toEqual([expect.stringContaining('ERR Connection refused')])
 })
+
+contract('an upload on a socket that has died holds up no read', ON_ENGINE, async (world) => {
+  const app = await world.connect()
+  await app.cacheAside('small', () => 'cached', TTL)
+  const upload = app.faults.holdNext(({ args }) => args.some((arg) => arg.length >= MB))
+  const filling = app.cacheAside('large', () => 'x'.repeat(MB), TTL)
+  await upload.reached
+  const startedAt = world.now()
+  expect(await app.cacheAside('small', mustNotLoad, TTL)).toBe('cached')
+  expect(world.now()).toBe(startedAt)
+  await filling
+  await world.until(() => app.stats().outage.count === 1, { within: '5s' })
+})
+
+contract(
+  'a connection that opens later may dial for long, but not on a frozen server',
+  ON_ENGINE,
+  async (world) => {
+    const app = world.connectNow()
+    await app.cacheAside('k', () => 'cached', TTL)
+    const hello = app.faults.holdNext('hello')
+    const decision = app.limiter('api', ONCE_AN_HOUR).take('ada')
+    await world.sleep('3s')
+    hello.release()
+    expect(await decision).toMatchObject({ degraded: false })
+
+    app.faults.freeze()
+    const startedAt = world.now()
+    await expect(app.bloom('ids', { capacity: 10 }).add(1)).rejects.toMatchObject({ code: 'UNAVAILABLE' })
+    expect(world.now() - startedAt).toBeLessThanOrEqual(1001)
+  },
+)
