@@ -2,12 +2,16 @@ import { LRUCache } from 'lru-cache'
 import { badArgument, requireName } from '../../base/arguments.js'
 import { parseLifetime } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
+import type { Epoch } from '../../client/topology/epoch.js'
+import { isCurrent } from './build.js'
 import { FilterGate } from './gate.js'
 import { GATE, type Gate } from './guard.js'
+import type { FilterHandle } from './handle.js'
 import { fingerprints, requireItem, SLICE_ITEMS, type BloomItem } from './item.js'
 import { estimateErrorRate, HEADER_BYTES, resolveShape, type BloomInfo, type BloomOptions } from './layout.js'
-import { rebuild, type BloomSource, type FilterHandle, type RebuildOptions } from './rebuild.js'
-import { addItems, describeFilter, findItems } from './scripts.js'
+import { rebuild, type BloomSource, type RebuildOptions } from './rebuild.js'
+import { RecentAdds } from './recent-adds.js'
+import { addItems, deleteFilter, describeFilter, findItems } from './scripts.js'
 
 /** Each call works detached. */
 export interface BloomFilter {
@@ -33,6 +37,11 @@ export interface BloomFilter {
   rebuild: (source: BloomSource, options?: RebuildOptions) => Promise<void>
   /** @example const { count, bytes, estimatedErrorRate } = await products.info() */
   info: () => Promise<BloomInfo>
+  /**
+   * Ends the filter. It then holds nothing and guards nothing.
+   * @example await bloom(`seen:${user.id}`, { capacity: 1000 }).delete()
+   */
+  delete: () => Promise<void>
   /** For `cacheAside`'s guard. */
   readonly [GATE]: Gate
 }
@@ -74,7 +83,13 @@ function callsOver(client: Client, key: string, send: Send) {
 async function infoOf(client: Client, key: string, wanted: Pick<BloomInfo, 'capacity' | 'errorRate'>) {
   client.lifecycle.admit()
   const stored = await client.lifecycle.track(client.query(describeFilter, [key]))
-  const [guarding, count = 0, capacity = wanted.capacity, errorRate = wanted.errorRate, layers = []] = stored
+  const [build, count, capacity, errorRate, layers] = stored ?? [
+    null,
+    0,
+    wanted.capacity,
+    wanted.errorRate,
+    [],
+  ]
   return {
     count,
     capacity,
@@ -82,13 +97,26 @@ async function infoOf(client: Client, key: string, wanted: Pick<BloomInfo, 'capa
     estimatedErrorRate: estimateErrorRate(layers),
     layers: layers.length,
     bytes: layers.reduce((bytes, [, bits]) => bytes + bits / 8, layers.length > 0 ? HEADER_BYTES : 0),
-    guarding: guarding === 1,
+    guarding: build !== null && isCurrent(client, key, build),
   }
 }
 
-function openFilter(client: Client, name: string, options: BloomOptions, gate: Gate): BloomFilter {
+// The journal stays until it expires: the next rebuild needs the adds whose rows are still uncommitted.
+async function remove(client: Client, key: string): Promise<void> {
+  client.lifecycle.admit()
+  await client.lifecycle.track(client.write(deleteFilter, [key], [], true))
+}
+
+function openFilter(
+  client: Client,
+  recentAdds: RecentAdds,
+  name: string,
+  options: BloomOptions,
+  gate: Gate,
+): BloomFilter {
   const shape = resolveShape(options)
-  const keepMs = parseLifetime('commitWithin', options.commitWithin ?? '1m')
+  const commitWithinMs = parseLifetime('commitWithin', options.commitWithin ?? '1m')
+  const ttlMs = parseLifetime('ttl', options.ttl ?? Infinity, { infinite: true })
   const key = client.keys.of('bloom', name)
   const journalKey = client.keys.beside(key, 'bloom-recent')
   const handle: FilterHandle = {
@@ -96,21 +124,29 @@ function openFilter(client: Client, name: string, options: BloomOptions, gate: G
     key,
     journalKey,
     shape: [shape.probes, shape.capacity, shape.errorRate],
+    commitWithinMs,
+    ttlMs: ttlMs === Infinity ? 0 : ttlMs,
   }
 
   // Never sent twice: the second answer would call a new item old.
   const adds = callsOver(client, key, async (items) => {
-    const args = [fingerprints(items), keepMs, ...handle.shape]
-    const [isOverfull, added] = await client.write(addItems, [key, journalKey], args, true)
+    const prints = fingerprints(items)
+    let epochId = ''
+    const args = (epoch: Epoch) => {
+      epochId = epoch.id
+      return [prints, commitWithinMs, handle.ttlMs, ...handle.shape, client.nextId()]
+    }
+    const [isOverfull, journalId, added] = await client.write(addItems, [key, journalKey], args, true)
+    recentAdds.remember(handle, prints, { epochId, journalId })
     if (isOverfull) {
       const message = `The Bloom filter ${JSON.stringify(name)} cannot grow past 512 MB, so its error rate rises`
       client.events.warn('HOLDFAST_FILTER_FULL', message, name)
     }
-    return added.map(Boolean)
+    return added
   })
   const lookUps = callsOver(client, key, async (items) => {
     const [, found] = await client.query(findItems, [key], [fingerprints(items)])
-    return found.map(Boolean)
+    return found
   })
 
   return {
@@ -121,6 +157,7 @@ function openFilter(client: Client, name: string, options: BloomOptions, gate: G
     hasMany: lookUps.many,
     rebuild: (source, rebuildOptions = {}) => rebuild(client, handle, source, rebuildOptions),
     info: () => infoOf(client, key, shape),
+    delete: () => remove(client, key),
     [GATE]: gate,
   }
 }
@@ -133,5 +170,7 @@ export function createBloom(client: Client): BloomFactory {
     max: MOST_SHARED_GATES,
     memoMethod: (name) => new FilterGate(client, name, client.keys.of('bloom', name)),
   })
-  return (name, options) => openFilter(client, name, options, gates.memo(requireName('name', name)))
+  const recentAdds = new RecentAdds(client)
+  return (name, options) =>
+    openFilter(client, recentAdds, name, options, gates.memo(requireName('name', name)))
 }

@@ -8,6 +8,8 @@ export interface BloomOptions {
   errorRate?: number
   /** How long after `add` the item's row may still be uncommitted. A rebuild keeps adds this recent. Default: `'1m'`. */
   commitWithin?: Duration
+  /** The filter ends this long after its first add or its latest rebuild. Default: `Infinity`. */
+  ttl?: Duration
 }
 
 /** What a filter's layers follow from. Stored in its header, which then overrules the options. */
@@ -18,12 +20,11 @@ export interface Shape {
   readonly probes: number
 }
 
-// The stored format. filter-lua.ts has the same layout, and docs/bloom.md describes it.
+// The stored format. lua/filter.lua has the same layout, and docs/bloom.md describes it.
 export const HEADER_BYTES = 48
-export const BITS_PER_PROBE = 1.4427
-export const LEAST_LAYER_ITEMS = 32
+const BITS_PER_PROBE = 1.4427
 /** A Redis string ends here. */
-export const MOST_BITS = 2 ** 32
+const MOST_BITS = 2 ** 32
 
 /** The later layers together err half as often as the first, so this leaves a tenth of the rate as a margin. */
 const FIRST_LAYER_SHARE = 0.6
@@ -31,7 +32,7 @@ const LOWEST_RATE = 1e-9
 const HIGHEST_RATE = 0.25
 
 export function resolveShape(options: BloomOptions): Shape {
-  requireOptions('the options of bloom', options, ['capacity', 'errorRate', 'commitWithin'])
+  requireOptions('the options of bloom', options, ['capacity', 'errorRate', 'commitWithin', 'ttl'])
   const capacity = requireInteger('capacity', options.capacity)
   const { errorRate = 0.01 } = options
   if (typeof errorRate !== 'number' || !(errorRate >= LOWEST_RATE && errorRate <= HIGHEST_RATE)) {
@@ -62,7 +63,7 @@ export interface BloomInfo {
   layers: number
   /** The size in Redis, header included. */
   bytes: number
-  /** Whether a guard turns items away: a `rebuild` has completed, and no row has been found missing since. */
+  /** Whether a guard turns items away: a `rebuild` has completed, and nothing has put the filter in doubt since. */
   guarding: boolean
 }
 

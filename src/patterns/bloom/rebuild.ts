@@ -1,21 +1,18 @@
 import { untilAborted } from '../../base/abort.js'
 import { badArgument, optionalSignal, requireFunction, requireOptions } from '../../base/arguments.js'
+import { sleep } from '../../base/clock.js'
 import { HoldfastError } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
 import { retry } from '../../client/retry.js'
 import type { Argument, Script } from '../../client/script.js'
+import type { Epoch } from '../../client/topology/epoch.js'
 import type { Confirm } from '../../client/topology/primary.js'
 import { Lease } from '../lease/lease.js'
+import { buildOf, isCurrent } from './build.js'
+import { isEvictable, type FilterHandle } from './handle.js'
 import { fingerprints, requireItem, SLICE_ITEMS, type BloomItem } from './item.js'
-import {
-  beginDraft,
-  discardDraft,
-  DONE,
-  fillDraft,
-  finishDraft,
-  LOST,
-  renewDraft,
-} from './rebuild-scripts.js'
+import { RESTORED_WITHIN_MS } from './recent-adds.js'
+import { beginDraft, discardDraft, fillDraft, finishDraft, renewDraft } from './scripts.js'
 
 export type BloomSource = Iterable<BloomItem> | AsyncIterable<BloomItem>
 
@@ -26,15 +23,6 @@ export interface RebuildOptions {
   signal?: AbortSignal | undefined
 }
 
-/** A filter as its scripts need it. */
-export interface FilterHandle {
-  readonly name: string
-  readonly key: string
-  readonly journalKey: string
-  /** Probes, capacity and rate. */
-  readonly shape: readonly number[]
-}
-
 /** The draft of a process that died is gone after this long. */
 const DRAFT_TTL_MS = 60_000
 const ID_DIGITS = 10
@@ -42,6 +30,8 @@ const ID_DIGITS = 10
 const TIMEOUTS_PER_STEP = 3
 /** Larger than any one add, so that the replay gains on a writer that never pauses. */
 const REPLAY_ITEMS = 4 * SLICE_ITEMS
+
+const LOST_WORK = 'Redis lost part of the work, by an eviction, a restart or a failover'
 
 /** Reads the source no further than the slice that is being sent. */
 async function* slicesOf(source: BloomSource): AsyncGenerator<string[]> {
@@ -76,18 +66,18 @@ class Rebuild {
     client.lifecycle.begin(activity)
     try {
       const sentAt = client.clock.monotonic()
-      const [gapMs, firstEntry, beganAt] = await this.step(
-        beginDraft,
-        [DRAFT_TTL_MS, ...this.filter.shape],
-        true,
-      )
-      if (gapMs > 0) throw this.lost(`its recent adds were evicted; try again in ${gapMs} ms`)
-      const renew = async () => (await client.write(renewDraft, this.keys, [this.id, DRAFT_TTL_MS])) === 1
+      const begun = await this.step(beginDraft, [DRAFT_TTL_MS, ...this.filter.shape], true)
+      if (begun[0] === 'gap') throw this.lost(`its recent adds were evicted; try again in ${begun[1]} ms`)
+      const [, firstEntry, beganAt, oldBuild] = begun
+      const restoredAt = this.mayHaveLostAdds(oldBuild) ? client.clock.monotonic() + RESTORED_WITHIN_MS : 0
+      const renew = () => client.write(renewDraft, this.keys, this.argsWith([DRAFT_TTL_MS]))
       this.lease = new Lease(client, { subject: 'a draft', ttlMs: DRAFT_TTL_MS, sentAt, renew })
 
       // A source may hang, so an abort does not wait for it.
       const filling = this.fill(source, onProgress)
       await (this.signal ? untilAborted(filling, this.signal) : filling)
+      const pauseMs = restoredAt - client.clock.monotonic()
+      if (pauseMs > 0) await sleep(client.clock, pauseMs, this.signal)
       await this.finish(firstEntry, beganAt)
     } catch (error) {
       // If this fails too, the draft expires.
@@ -99,38 +89,47 @@ class Rebuild {
     }
   }
 
+  /** Whether adds may have gone with no trace, so that the journal is whole only once their writers have put them back. */
+  private mayHaveLostAdds(oldBuild: string | null): boolean {
+    const { client, filter } = this
+    if (oldBuild !== null && isCurrent(client, filter.key, oldBuild)) return false
+    return client.epochOf(filter.key)?.cause !== 'first' || isEvictable(client, filter)
+  }
+
   private async fill(source: BloomSource, onProgress: RebuildOptions['onProgress']): Promise<void> {
     let read = 0
     for await (const slice of slicesOf(source)) {
-      this.recordCount(await this.step(fillDraft, [this.count, fingerprints(slice)]))
+      const reply = await this.step(fillDraft, [this.count, fingerprints(slice)])
+      if (reply[0] === 'lost') throw this.lost(LOST_WORK)
+      this.count = reply[1]
       read += slice.length
       await onProgress?.(read)
     }
   }
 
   private async finish(entry: number, beganAt: number): Promise<void> {
-    while (entry !== DONE) {
-      const args = [this.count, entry, beganAt, REPLAY_ITEMS]
-      const [count, next] = await this.step(finishDraft, args, (reply) => reply[1] === DONE)
-      this.recordCount(count)
-      entry = next
+    for (;;) {
+      const args = [this.count, entry, beganAt, REPLAY_ITEMS, this.filter.ttlMs]
+      const reply = await this.step(finishDraft, args, ([outcome]) => outcome === 'done')
+      if (reply[0] === 'done') return
+      if (reply[0] === 'lost') throw this.lost(LOST_WORK)
+      this.count = reply[1]
+      entry = reply[2]
     }
+  }
+
+  private argsWith(args: Argument[]) {
+    return (epoch: Epoch) => [this.id, buildOf(epoch, this.id), ...args]
   }
 
   private step<Reply>(script: Script<Reply>, args: Argument[], confirm?: Confirm<Reply>): Promise<Reply> {
     const { client, signal } = this
     signal?.throwIfAborted()
     const until = client.clock.monotonic() + TIMEOUTS_PER_STEP * client.timeoutMs
-    return retry(client, () => client.write(script, this.keys, [this.id, ...args], confirm), {
+    return retry(client, () => client.write(script, this.keys, this.argsWith(args), confirm), {
       until,
       signal,
     })
-  }
-
-  private recordCount(count: number): void {
-    if (count === LOST)
-      throw this.lost('Redis lost part of the work, by an eviction, a restart or a failover')
-    this.count = count
   }
 
   private lost(reason: string): HoldfastError {

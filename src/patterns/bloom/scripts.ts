@@ -1,79 +1,42 @@
-import * as reply from '../../client/replies.js'
-import { defineScript } from '../../client/script.js'
-import { FILTER_LUA } from './filter-lua.js'
-import { JOURNAL_LUA } from './journal-lua.js'
-import type { LayerFill } from './layout.js'
+import { flag, ignored, integer, list, nullable, text, tuple, variants } from '../../client/replies.js'
+import { defineCommand, defineScript } from '../../client/script.js'
+import addLua from './lua/add.lua'
+import beginDraftLua from './lua/begin-draft.lua'
+import describeLua from './lua/describe.lua'
+import discardDraftLua from './lua/discard-draft.lua'
+import fillDraftLua from './lua/fill-draft.lua'
+import findLua from './lua/find.lua'
+import finishDraftLua from './lua/finish-draft.lua'
+import journalIdsLua from './lua/journal-ids.lua'
+import renewDraftLua from './lua/renew-draft.lua'
+import restoreLua from './lua/restore.lua'
+import stopGuardingLua from './lua/stop-guarding.lua'
 
-/** KEYS: filter, journal. ARGV: fingerprints, how long to keep them, shape. Replies: is overfull, and which were new. */
-export const addItems = defineScript(
-  `${FILTER_LUA}${JOURNAL_LUA}
-local filter = open_filter(KEYS[1]) or new_filter(KEYS[1], unpack(ARGV, 3))
-local journal = open_journal(KEYS[2], filter)
-local kept_until = now + ARGV[2]
+const build = nullable(text)
+const layers = list(tuple(integer, integer, integer))
+const READ = { isRepeatable: true }
 
--- First, since a full Redis refuses a script only at its first write.
-call('HSET', journal.key, journal.next, struct.pack(KEPT_UNTIL, kept_until) .. ARGV[1])
-journal.next = journal.next + 1
--- Each add drops a few entries, so the journal shrinks faster than it grows and no call pays for many.
-for _ = 1, journal.pinned_until < now and 4 or 0 do
-  if struct.unpack(KEPT_UNTIL, call('HGET', journal.key, journal.first)) >= now then break end
-  call('HDEL', journal.key, journal.first)
-  journal.first = journal.first + 1
-end
-filter.recent_until = math.max(filter.recent_until, kept_until)
-journal.kept_until = math.max(journal.kept_until, filter.recent_until)
-save_journal(journal)
-
-local added = insert(filter, ARGV[1])
-save_header(filter)
-return { filter.is_overfull and 1 or 0, added }
-`,
-  reply.tuple(reply.integer, reply.list(reply.integer)),
-)
-
-/** KEYS: filter. ARGV: fingerprints. Replies: is guarding, and which may be there. */
-export const findItems = defineScript(
-  `${FILTER_LUA}
-local filter = open_filter(KEYS[1])
-return { filter and filter.guarding or 0, look_up(filter, ARGV[1]) }
-`,
-  reply.tuple(reply.integer, reply.list(reply.integer)),
-  { isRepeatable: true },
-)
-
-/** KEYS: filter. ARGV: the fingerprint of a row that exists. Replies with the id of the build that lacks it, if so. */
-export const standDown = defineScript(
-  `${FILTER_LUA}
-local filter = open_filter(KEYS[1])
-if not filter or look_up(filter, ARGV[1])[1] == 1 then return false end
-filter.guarding = 0
-save_header(filter)
-return filter.build
-`,
-  reply.nullable(reply.text),
-)
-
-/** KEYS: filter. Replies: is guarding, count, capacity, rate, layers; or nothing for a filter that is missing. */
+export const addItems = defineScript(addLua, tuple(flag, text, list(flag)))
+export const findItems = defineScript(findLua, tuple(build, list(flag)), READ)
 export const describeFilter = defineScript(
-  `${FILTER_LUA}
-local filter = open_filter(KEYS[1])
-if not filter then return {} end
-local layers, counted = {}, 0
-for number, layer in ipairs(filter) do
-  local reached = number == #filter and filter.count or layer.full_at
-  layers[number], counted = { reached - counted, layer.bits, layer.probes }, reached
-end
-return { filter.guarding, filter.count, filter.capacity, string.format('%.17g', filter.rate), layers }
-`,
-  (stored): [number, number, number, string, LayerFill[]] | [] =>
-    reply.array(stored).length === 0
-      ? []
-      : reply.tuple(
-          reply.integer,
-          reply.integer,
-          reply.integer,
-          reply.text,
-          reply.list(reply.tuple(reply.integer, reply.integer, reply.integer)),
-        )(stored),
-  { isRepeatable: true },
+  describeLua,
+  nullable(tuple(build, integer, integer, text, layers)),
+  READ,
 )
+export const deleteFilter = defineCommand('unlink', ignored)
+export const stopGuarding = defineScript(stopGuardingLua, build)
+
+export const readJournalIds = defineScript(journalIdsLua, list(text), { ...READ, takesManyKeys: true })
+export const restoreItems = defineScript(restoreLua, text)
+
+export const beginDraft = defineScript(
+  beginDraftLua,
+  variants({ gap: [integer], begun: [integer, integer, build] }),
+)
+export const renewDraft = defineScript(renewDraftLua, flag, { isUrgent: true })
+export const fillDraft = defineScript(fillDraftLua, variants({ filled: [integer], lost: [] }))
+export const finishDraft = defineScript(
+  finishDraftLua,
+  variants({ more: [integer, integer], done: [], lost: [] }),
+)
+export const discardDraft = defineScript(discardDraftLua, ignored)

@@ -139,6 +139,7 @@ contract('a bad argument is named before anything is sent', { only: ['engine'] }
   for (const errorRate of [0, 1, NaN, '0.1']) {
     expect(() => app.bloom('ids', { capacity: 1, errorRate })).toThrow(bad('errorRate'))
   }
+  for (const ttl of [0, 60, 'soon']) expect(() => app.bloom('ids', { capacity: 1, ttl })).toThrow(bad('ttl'))
   const filter = app.bloom('ids', { capacity: 100 })
   for (const item of [undefined, null, '', NaN, 2 ** 53, {}, '\ud800']) {
     await expect(filter.add(item)).rejects.toEqual(bad('item'))

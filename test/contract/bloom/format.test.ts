@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs'
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
 import { range, shareOf } from './items.js'
+import { openShop, RESTARTS } from './shop.js'
 
 // Users have filters like this one in Redis. If a test here fails, the code is wrong: never make the fixture anew.
 const FIXTURE = Buffer.from(
@@ -16,11 +17,39 @@ const FIXED_HEADER_BYTES = 30
 
 contract('a stored filter opens whole', async (world) => {
   await world.redis.set(`${world.prefix}bloom:ids`, FIXTURE)
-  const filter = (await world.connect()).bloom('ids', { capacity: 5 })
+  const filter = (await world.connect({ durable: true })).bloom('ids', { capacity: 5 })
   expect(shareOf(await filter.hasMany(ITEMS))).toBe(1)
   expect(shareOf(await filter.hasMany(range(100, 'other:')))).toBe(0)
   expect(await filter.info()).toMatchObject({ ...OPTIONS, count: 102, layers: 3, guarding: true })
 })
+
+contract(
+  'a stored filter guards on a server that has never loaded data',
+  { ...RESTARTS, only: ['redis'] },
+  async (world) => {
+    await world.redis.set(`${world.prefix}bloom:rows`, FIXTURE)
+    const { filter, read } = await openShop(world, { audits: false })
+    expect(await filter.info()).toMatchObject({ guarding: true })
+    expect(await read('unknown')).toBeUndefined()
+  },
+)
+
+contract(
+  'a filter that names no epoch guards after a restart only on a durable Redis',
+  RESTARTS,
+  async (world) => {
+    await world.redis.set(`${world.prefix}bloom:rows`, FIXTURE)
+    await world.save()
+    await (await openShop(world)).filter.add('row')
+    await world.restart({ keepData: 'saved' })
+
+    const { filter, read, warnings } = await openShop(world, { audits: false })
+    expect(await read('row')).toEqual({ id: 'row' })
+    expect(warnings).toEqual(['HOLDFAST_FILTER_OUT_OF_DATE'])
+    expect(shareOf(await filter.hasMany(ITEMS))).toBe(1)
+    expect(await (await openShop(world, { durable: true })).filter.info()).toMatchObject({ guarding: true })
+  },
+)
 
 contract('the same items give the same bytes', async (world) => {
   await (await world.connect()).bloom('ids', OPTIONS).rebuild(ITEMS)

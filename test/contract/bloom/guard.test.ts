@@ -1,25 +1,8 @@
 import { expect, vi } from 'vitest'
-import { seededRandom } from '../../../src/base/random.js'
-import { findItems, standDown } from '../../../src/patterns/bloom/scripts.js'
+import { findItems, stopGuarding } from '../../../src/patterns/bloom/scripts.js'
 import { calls, contract } from '../../support/contract.js'
 import { heldSource, range } from './items.js'
-
-/** A process with a table, its filter, and a guarded read. `audits` fixes the guard's dice. */
-async function openShop(world, { audits = undefined, rows = ['row'] } = {}) {
-  const dice = audits === undefined ? {} : { fraction: () => (audits ? 0 : 0.5) }
-  const app = await world.connect({
-    timeout: '500ms',
-    random: { ...seededRandom(world.random.hex(8)), ...dice },
-  })
-  const warnings = []
-  app.on('warning', ({ code }) => warnings.push(code))
-  app.on('outage', () => {})
-  const filter = app.bloom('rows', { capacity: 1000, errorRate: 1e-6 })
-  const query = vi.fn(async (id) => (rows.includes(id) ? { id } : null))
-  const read = (id) =>
-    app.cacheAside(`row:${id}`, () => query(id), { ttl: '1m', guard: { filter, item: id } })
-  return { app, filter, query, read, warnings }
-}
+import { openShop } from './shop.js'
 
 contract('an unknown item never reaches the loader, and nothing is cached', async (world) => {
   const { app, filter, query, read } = await openShop(world, { audits: false })
@@ -116,10 +99,11 @@ contract('a row that was added between the check and the load is no alarm', asyn
 contract('an alarm that Redis missed is raised again', async (world) => {
   const { app, filter, read, warnings } = await openShop(world, { audits: true })
   await filter.rebuild([])
-  app.faults.failNext(calls(standDown), 'BUSY Redis is busy running a script')
+  app.faults.failAll(calls(stopGuarding), 'BUSY Redis is busy running a script')
   expect(await read('row')).toEqual({ id: 'row' })
   expect(await filter.info()).toMatchObject({ guarding: true })
   expect(await read('unknown')).toBeNull()
+  app.faults.heal()
   await world.until(() => warnings.length === 1)
   expect(await filter.info()).toMatchObject({ guarding: false })
 })

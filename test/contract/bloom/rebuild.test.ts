@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { beginDraft, fillDraft, finishDraft } from '../../../src/patterns/bloom/rebuild-scripts.js'
+import { beginDraft, fillDraft, finishDraft } from '../../../src/patterns/bloom/scripts.js'
 import { calls, contract } from '../../support/contract.js'
 import { heldSource, range, shareOf } from './items.js'
 

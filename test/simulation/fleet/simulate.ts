@@ -6,6 +6,7 @@ import { diceOf } from './dice.js'
 import { faultsOf, MOST_STEPPED_BACK_MS } from './faults.js'
 import { Fleet, MAX_TTL_MS } from './fleet.js'
 import { Recorder } from './recorder.js'
+import * as bloom from './use-bloom.js'
 import * as cache from './use-cache.js'
 import * as limiters from './use-limiters.js'
 import * as locks from './use-locks.js'
@@ -23,6 +24,7 @@ const WORKLOADS = {
   lock: { calls: (run) => locks.lockCalls(run, 'lock'), copesWith: locks.COPES_WITH },
   redlock: { calls: (run) => locks.lockCalls(run, 'redlock'), copesWith: locks.COPES_WITH },
   limiter: { calls: limiters.limiterCalls, copesWith: limiters.COPES_WITH },
+  bloom: { calls: bloom.bloomCalls, copesWith: bloom.COPES_WITH },
 }
 
 export const PATTERNS = Object.keys(WORKLOADS)
@@ -34,7 +36,7 @@ async function untilIdle(recorder) {
 }
 
 /** A storm of faults under load, then load in a calm that must show no trace of it, then a clean shutdown. */
-async function play({ fleet, dice, recorder, log, among }) {
+async function play({ fleet, dice, recorder, among }) {
   // Each run uses only some of the patterns and faults: all at once would keep each other from going deep.
   const patterns = dice.some(among)
   const redlockNodes = patterns.includes('redlock') ? dice.pick([3, 5]) : 0
@@ -63,8 +65,9 @@ async function play({ fleet, dice, recorder, log, among }) {
     await makeCalls()
     if (!dice.chance(faultChance)) continue
     const [name, strike] = dice.pick(faults)
-    log.push({ fault: name, at: recorder.now() })
-    striking.push(strike())
+    const fault = { name, from: recorder.now(), until: Infinity }
+    recorder.history.faults.push(fault)
+    striking.push(Promise.resolve(strike()).then(() => (fault.until = recorder.now())))
   }
   await Promise.all(striking)
   await untilIdle(recorder)
@@ -87,14 +90,14 @@ export async function simulate(seed, among = PATTERNS) {
   const unhandled = []
   const noteUnhandled = (reason) => unhandled.push(`unhandled rejection: ${reason?.stack ?? reason}`)
   process.on('unhandledRejection', noteUnhandled)
-  const { history, faults, commands } = await inVirtualTime(
+  const { history, commands } = await inVirtualTime(
     async () => {
       const dice = diceOf(seed)
-      const [fleet, recorder, faults] = [new Fleet(seed, dice), new Recorder(), []]
+      const [fleet, recorder] = [new Fleet(seed, dice), new Recorder()]
       try {
-        await play({ fleet, dice, recorder, log: faults, among })
+        await play({ fleet, dice, recorder, among })
         // A copy, because stopping the fleet lets killed processes run on.
-        return { history: structuredClone(recorder.history), faults, commands: fleet.network.commands() }
+        return { history: structuredClone(recorder.history), commands: fleet.network.commands() }
       } finally {
         await fleet.stop()
       }
@@ -107,5 +110,11 @@ export async function simulate(seed, among = PATTERNS) {
     .update(JSON.stringify([history, traffic]))
     .digest('hex')
     .slice(0, 16)
-  return { history, faults, commands, digest, violations: [...violationsOf(history), ...unhandled] }
+  return {
+    history,
+    faults: history.faults,
+    commands,
+    digest,
+    violations: [...violationsOf(history), ...unhandled],
+  }
 }

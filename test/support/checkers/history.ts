@@ -8,8 +8,16 @@ export const emptyHistory = () => ({
   writes: [],
   /** `{ process, name, mode, owner, token?, outerToken?, askedAt, from, until }`: valid, by its signal, between the two. */
   holds: [],
-  /** `{ allowance, rules, cost, startedAt, endedAt }`: what a limiter let pass. */
+  /** `{ allowance, rules, cost, kind?, process?, startedAt, endedAt }`: what a limiter let pass. */
   admissions: [],
+  /** As an admission, with `retryAfterMs`: what Redis refused under a rule with `blockFor`. */
+  blocks: [],
+  /** `{ id, process, addedAt, committedAt }`: rows that were added to a filter, and then committed. */
+  rows: [],
+  /** `{ id, process, startedAt }`: what a guard turned away. */
+  refusals: [],
+  /** `{ name, from, until }` */
+  faults: [],
   /** `{ process, kind, startedAt, endedAt?, limitMs, outcome?, mayFail }` */
   calls: [],
   /** `{ process, from, until }`. A killed process is stopped for ever. */

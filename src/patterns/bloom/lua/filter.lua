@@ -1,48 +1,45 @@
-import { BITS_PER_PROBE, HEADER_BYTES, LEAST_LAYER_ITEMS, MOST_BITS } from './layout.js'
+-- Reads and writes one filter: a single string, so that no part of it can be evicted alone. A header is followed by
+-- layers that each hold twice the items of the last (Almeida et al., "Scalable Bloom Filters").
+-- Positions are worked out here, from the stored header, so no caller's options can misread a filter.
 
-/**
- * Reads and writes one filter: a single string, so that no part of it can be evicted alone. A header is followed by
- * layers that each hold twice the items of the last (Almeida et al., "Scalable Bloom Filters").
- * Positions are worked out here, from the stored header, so no caller's options can misread a filter.
- */
-export const FILTER_LUA = `
 local call, floor, format = redis.call, math.floor, string.format
-local MAGIC, HEADER, HEADER_BYTES = 'HFB1', '>c4BBddddc10', ${HEADER_BYTES}
+
+-- The stored format, which docs/bloom.md describes.
+local MAGIC, HEADER, HEADER_BYTES = 'HFB1', '>c4BBddddc10', 48
 local FINGERPRINT, FINGERPRINT_BYTES = '>I4I4', 8
+local BITS_PER_PROBE, LEAST_LAYER_ITEMS, MOST_BITS = 1.4427, 32, 2 ^ 32
 
 local function add_layer(filter)
   local number, last = #filter + 1, filter[#filter]
-  local items = math.max(filter.capacity, ${LEAST_LAYER_ITEMS}) * 2 ^ (number - 1)
+  local items = math.max(filter.capacity, LEAST_LAYER_ITEMS) * 2 ^ (number - 1)
   local probes = filter.probes + (last and number or 0)
-  local bits = math.ceil(items * probes * ${BITS_PER_PROBE} / 8) * 8
+  local bits = math.ceil(items * probes * BITS_PER_PROBE / 8) * 8
   local start = last and last.start + last.bits or HEADER_BYTES * 8
-  filter.is_overfull = start + bits > ${MOST_BITS}
+  filter.is_overfull = start + bits > MOST_BITS
   if filter.is_overfull then return end
   filter[number] = { start = start, bits = bits, probes = probes, full_at = items + (last and last.full_at or 0) }
 end
 
-local function grow(filter)
+local function with_layers(filter)
   while not filter.is_overfull and (#filter == 0 or filter.count > filter[#filter].full_at) do add_layer(filter) end
-end
-
-local function new_filter(key, probes, capacity, rate)
-  local filter = { key = key, guarding = 0, probes = tonumber(probes), capacity = tonumber(capacity),
-    rate = tonumber(rate), count = 0, recent_until = 0, build = '0000000000' }
-  grow(filter)
   return filter
 end
 
-local function open_filter(key)
+local function new(key, probes, capacity, rate)
+  return with_layers({ key = key, guarding = 0, probes = tonumber(probes), capacity = tonumber(capacity),
+    rate = tonumber(rate), count = 0, recent_until = 0, build = '0000000000' })
+end
+
+-- Gives nil for a filter that is missing.
+local function open(key)
   local header = call('GETRANGE', key, 0, HEADER_BYTES - 1)
   if header == '' then return nil end
   if #header < HEADER_BYTES or header:sub(1, #MAGIC) ~= MAGIC then
     error('HOLDFAST the key of this Bloom filter holds something else, or a newer format', 0)
   end
   local _, guarding, probes, capacity, rate, count, recent_until, build = struct.unpack(HEADER, header)
-  local filter = { key = key, guarding = guarding, probes = probes, capacity = capacity,
-    rate = rate, count = count, recent_until = recent_until, build = build }
-  grow(filter)
-  return filter
+  return with_layers({ key = key, guarding = guarding, probes = probes, capacity = capacity,
+    rate = rate, count = count, recent_until = recent_until, build = build })
 end
 
 local function save_header(f)
@@ -99,4 +96,17 @@ local function insert(filter, fingerprints)
   end
   return added
 end
-`
+
+-- The id of the rebuild that made the filter, or false if the filter is missing or does not guard.
+local function guarding_build(filter)
+  return filter ~= nil and filter.guarding == 1 and filter.build
+end
+
+return {
+  new = new,
+  open = open,
+  save_header = save_header,
+  look_up = look_up,
+  insert = insert,
+  guarding_build = guarding_build,
+}
