@@ -10,6 +10,7 @@ export interface AddressOptions {
 // With a port too, since some proxies forward it. A server on both families sees each IPv4 client as mapped.
 const DOTTED = /^(?:::ffff:)?([\d.]+)(?::\d+)?$/i
 const BRACKETED = /^\[(.+)\](?::\d+)?$/
+const BEFORE_PORT = /^(.+):\d+$/
 const NAT64 = ipaddr.IPv6.parseCIDR('64:ff9b::/96')
 
 export function requireSubnet(bits: unknown = 56): number {
@@ -19,19 +20,34 @@ export function requireSubnet(bits: unknown = 56): number {
 
 /**
  * One key for all spellings of a client's address: without its port, a mapped IPv4 address as IPv4,
- * and an IPv6 address as its subnet.
+ * and an IPv6 address as its subnet. Of a list, it takes the first that is an address: a proxy may forward `unknown`.
  * @example addressKey('[2001:db8:0:1ff::7]:443') // '2001:db8:0:100::/56'
+ * @example addressKey([request.ip, request.socket.remoteAddress])
  */
-export function addressKey(address: string | undefined, options: AddressOptions = {}): string {
+export function addressKey(
+  address: string | undefined | readonly (string | undefined)[],
+  options: AddressOptions = {},
+): string {
   requireOptions('the options of addressKey', options, ['ipv6Subnet'])
   const bits = requireSubnet(options.ipv6Subnet)
+  const candidates = [address].flat()
+  for (const candidate of candidates) {
+    const key = keyOf(candidate, bits)
+    if (key !== undefined) return key
+  }
+  throw badArgument("the client's address", 'an IP address (without one, give a key)', candidates[0])
+}
+
+/** Gives nothing for what is not an address. */
+export function keyOf(address: string | undefined, bits: number): string | undefined {
   const text = typeof address === 'string' ? address.trim() : ''
   const dotted = DOTTED.exec(text)?.[1] ?? ''
   if (isIPv4(dotted)) return dotted
 
-  const host = (BRACKETED.exec(text)?.[1] ?? text).split('%')[0]!
-  if (!isIPv6(host))
-    throw badArgument("the client's address", 'an IP address (without one, give a key)', address)
+  const whole = (BRACKETED.exec(text)?.[1] ?? text).split('%')[0]!
+  // Some proxies add the port with no brackets.
+  const host = isIPv6(whole) ? whole : (BEFORE_PORT.exec(whole)?.[1] ?? '')
+  if (!isIPv6(host)) return undefined
 
   const parsed = ipaddr.IPv6.parse(host)
   // Behind a NAT64 translator the whole IPv4 internet would otherwise be one subnet.

@@ -5,7 +5,7 @@ import { hasCode, HoldfastError } from '../base/errors.js'
 import type { Decision } from '../patterns/limiter/decision.js'
 import { resolveRules, type Rule } from '../patterns/limiter/rule.js'
 import { WARN, type Limiter, type LimiterKey } from '../patterns/limiter/types.js'
-import { addressKey, requireSubnet, type AddressOptions } from './address.js'
+import { addressKey, keyOf, requireSubnet, type AddressOptions } from './address.js'
 import { rateLimitHeaders, type HeaderOptions } from './headers.js'
 
 declare global {
@@ -95,12 +95,13 @@ export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): Rat
   if (typeof cost !== 'function') requireInteger('cost', cost)
   if (typeof rule !== 'function' && rule !== undefined) resolveRules(limiter.name, rule)
   const isCounted = countedBy(options.count)
-  const addressOptions = { ipv6Subnet: requireSubnet(options.ipv6Subnet) }
+  const ipv6Subnet = requireSubnet(options.ipv6Subnet)
   const headerOptions = { legacyHeaders: options.legacyHeaders }
 
   function defaultKey(req: Request): string {
     checkProxySetting(req, limiter)
-    return addressKey(req.ip, addressOptions)
+    // `req.ips` runs from the client through the trusted proxies.
+    return keyOf(req.ip, ipv6Subnet) ?? addressKey([...req.ips, req.socket.remoteAddress], { ipv6Subnet })
   }
 
   async function refundUnlessCounted(

@@ -13,8 +13,14 @@ const UNSAFE_IN_NAME = /[^ -~]|["\\,;%]/gu
 
 const seconds = (ms: number) => Math.ceil(ms / 1000)
 
-/** On a refusal the drafts want `Retry-After` to be no earlier than `t`. */
-const resetOf = ({ retryAfterMs, resetAfterMs }: RuleStatus) => retryAfterMs || resetAfterMs
+/**
+ * The draft's effective window: the time within which no more than what remains can be used. On a refusal it ends with
+ * `Retry-After`, which must not come before it.
+ */
+const windowOf = ({ retryAfterMs, refillAfterMs }: RuleStatus) => retryAfterMs || refillAfterMs
+
+/** What can never pass has no time. */
+const timeParameter = (ms: number) => (ms === Infinity ? '' : `;t=${seconds(ms)}`)
 
 function distinctNames(rules: readonly RuleStatus[]): string[] {
   const names: string[] = []
@@ -29,7 +35,7 @@ function distinctNames(rules: readonly RuleStatus[]): string[] {
 
 /**
  * The headers for one decision, or for those of several stacked limiters: `RateLimit` and `RateLimit-Policy`
- * in the form of IETF drafts 8 to 11, and `Retry-After` on a refusal.
+ * as in IETF draft 11, and `Retry-After` on a refusal that will end. A rule with no limit is left out.
  * @example
  * rateLimitHeaders(await logins.take(key))
  * // { RateLimit: '"login";r=4;t=12', 'RateLimit-Policy': '"login";q=5;w=60' }
@@ -39,24 +45,28 @@ export function rateLimitHeaders(
   options: HeaderOptions = {},
 ): Record<string, string> {
   requireOptions('the options of rateLimitHeaders', options, ['legacyHeaders'])
-  const rules = [decisions].flat().flatMap((decision) => decision.rules)
+  const rules = [decisions]
+    .flat()
+    .flatMap((decision) => decision.rules.filter(({ limit }) => limit < Infinity))
   if (rules.length === 0) return {}
   const names = distinctNames(rules)
   const list = (parameters: (rule: RuleStatus) => string) =>
     rules.map((rule, index) => `"${names[index]}";${parameters(rule)}`).join(', ')
 
   const headers: Record<string, string> = {
-    RateLimit: list((rule) => `r=${rule.remaining};t=${seconds(resetOf(rule))}`),
+    RateLimit: list((rule) => `r=${rule.remaining}${timeParameter(windowOf(rule))}`),
     'RateLimit-Policy': list((rule) => `q=${rule.limit};w=${seconds(rule.perMs)}`),
   }
   const tightest = rules.reduce((a, b) =>
     (b.retryAfterMs - a.retryAfterMs || a.remaining - b.remaining) > 0 ? b : a,
   )
-  if (tightest.retryAfterMs > 0) headers['Retry-After'] = String(seconds(tightest.retryAfterMs))
+  const { retryAfterMs, resetAfterMs } = tightest
+  if (retryAfterMs > 0 && retryAfterMs < Infinity) headers['Retry-After'] = String(seconds(retryAfterMs))
   if (options.legacyHeaders) {
     headers['X-RateLimit-Limit'] = String(tightest.limit)
     headers['X-RateLimit-Remaining'] = String(tightest.remaining)
-    headers['X-RateLimit-Reset'] = String(seconds(systemClock.now() + resetOf(tightest)))
+    const resetAt = systemClock.now() + (retryAfterMs || resetAfterMs)
+    if (resetAt < Infinity) headers['X-RateLimit-Reset'] = String(seconds(resetAt))
   }
   return headers
 }

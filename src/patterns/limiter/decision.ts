@@ -1,13 +1,17 @@
-import type { Order } from './order.js'
+import type { Operation } from './operation.js'
+import { isCounted, neverAdmits } from './rule.js'
 
 /** Where a key stands under one rule. */
 export interface RuleStatus {
   name: string
   limit: number
+  /** For a calendar, 24 hours or 30 days. */
   perMs: number
   remaining: number
   /** 0 unless this rule refuses. */
   retryAfterMs: number
+  /** When `remaining` next grows. 0 if nothing is used. */
+  refillAfterMs: number
   resetAfterMs: number
 }
 
@@ -17,7 +21,7 @@ export interface Decision {
   limit: number
   /** How much more would pass right now. */
   remaining: number
-  /** When the same call will pass, unless others come first. 0 if it is allowed. */
+  /** When the same call will pass, unless others come first. 0 if it is allowed, `Infinity` if it never can be. */
   retryAfterMs: number
   /** When the whole allowance is back under every rule. */
   resetAfterMs: number
@@ -27,41 +31,42 @@ export interface Decision {
   rules: RuleStatus[]
 }
 
-/** For each rule: what remains, the ms until the cost fits, and the ms until the key is idle. */
+/** As lua/apply.lua replies. */
 export type Readings = readonly number[]
 
-export const READINGS_PER_RULE = 3
+export const READINGS_PER_RULE = 4
 
-/** How long after the readings were taken every rule lets the cost through. */
-export function delayOf({ rules }: Order, readings: Readings, offset: number): number {
-  let delayMs = 0
-  for (let index = 0; index < rules.length; index++) {
-    delayMs = Math.max(delayMs, readings[offset + index * READINGS_PER_RULE + 1]!)
-  }
-  return delayMs
-}
-
-/** A reservation's decision describes the key as of its slot. */
-export function decisionOf(order: Order, readings: Readings, offset: number, degraded: boolean): Decision {
-  const delayMs = delayOf(order, readings, offset)
-  const allowed = delayMs <= order.maxWaitMs
-  const rules = order.rules.map(({ name, limit, perMs }, index): RuleStatus => {
-    const at = offset + index * READINGS_PER_RULE
-    const retryAfterMs = allowed ? 0 : readings[at + 1]!
-    const resetAfterMs = readings[at + 2]! - (allowed ? delayMs : 0)
-    return {
+export function decisionOf(
+  operation: Operation,
+  readings: Readings,
+  offset: number,
+  degraded: boolean,
+): Decision {
+  const rules = operation.rules.map((rule): RuleStatus => {
+    const { name, limit, perMs } = rule
+    const status = {
       name,
       limit,
       perMs,
-      remaining: readings[at]!,
-      retryAfterMs,
-      resetAfterMs: Math.max(0, resetAfterMs),
+      remaining: limit,
+      retryAfterMs: 0,
+      refillAfterMs: 0,
+      resetAfterMs: 0,
     }
+    if (isCounted(rule)) {
+      status.remaining = readings[offset++]!
+      status.retryAfterMs = readings[offset++]!
+      status.refillAfterMs = readings[offset++]!
+      status.resetAfterMs = readings[offset++]!
+    }
+    if (operation.isHopeless && neverAdmits(rule, operation.cost)) status.retryAfterMs = Infinity
+    return status
   })
-  let { limit, remaining, resetAfterMs } = rules[0]!
+  let { limit, remaining, retryAfterMs, resetAfterMs } = rules[0]!
   for (const rule of rules) {
     if (rule.remaining < remaining) ({ limit, remaining } = rule)
+    retryAfterMs = Math.max(retryAfterMs, rule.retryAfterMs)
     resetAfterMs = Math.max(resetAfterMs, rule.resetAfterMs)
   }
-  return { allowed, limit, remaining, retryAfterMs: allowed ? 0 : delayMs, resetAfterMs, degraded, rules }
+  return { allowed: retryAfterMs === 0, limit, remaining, retryAfterMs, resetAfterMs, degraded, rules }
 }

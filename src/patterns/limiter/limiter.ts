@@ -10,9 +10,9 @@ import {
 import { parseDuration } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
 import type { Decision } from './decision.js'
-import { Ledger, OUTAGE_POLICIES, type Call, type OutagePolicy } from './ledger.js'
-import { Order, type Action } from './order.js'
-import { CENTURY_MS, requireCost, resolveRules, RULE_OPTIONS, type ResolvedRule, type Rule } from './rule.js'
+import { Operation, type Action } from './operation.js'
+import { CENTURY_MS, resolveRules, RULE_OPTIONS, type ResolvedRule, type Rule } from './rule.js'
+import { LimiterStore, OUTAGE_POLICIES, type Call, type OutagePolicy } from './store.js'
 import type { Limiter, LimiterFactory, LimiterKey, LimiterOptions } from './types.js'
 import { WARN, type RefundOptions, type TakeOptions, type WaitOptions } from './types.js'
 import { Waiters } from './waiters.js'
@@ -21,7 +21,7 @@ const LONGEST_PLAIN_KEY = 128
 const TAKE_OPTIONS = ['cost', 'rule']
 const WAIT_OPTIONS = [...TAKE_OPTIONS, 'signal', 'maxWait']
 const REFUND_OPTIONS = [...TAKE_OPTIONS, 'decision']
-const RESET = new Order('reset', [], 0)
+const RESET = new Operation('reset', [], 0)
 
 function optionsOf<Options extends TakeOptions>(
   call: string,
@@ -41,11 +41,11 @@ function requireKey(key: unknown): string {
 
 class NamedLimiter {
   private readonly keyPrefix: string
-  private readonly plainTake: Order
+  private readonly plainTake: Operation
 
   constructor(
     private readonly client: Client,
-    private readonly ledger: Ledger,
+    private readonly store: LimiterStore,
     private readonly waiters: Waiters,
     readonly name: string,
     private readonly rules: readonly ResolvedRule[],
@@ -53,65 +53,70 @@ class NamedLimiter {
   ) {
     // Encoded, so that no colon in a name can reach the keys of another limiter.
     this.keyPrefix = client.keys.of('limit', encodeURIComponent(name))
-    this.plainTake = new Order('take', rules, 1)
+    this.plainTake = new Operation('take', rules, 1)
   }
 
   // Not async: that would add three turns of the microtask queue to every decision.
   readonly take: Limiter['take'] = (key, cost = 1) => {
     try {
-      const order = cost === 1 ? this.plainTake : this.orderOf('take', optionsOf('take', cost, TAKE_OPTIONS))
-      return this.ledger.submit(this.callOf(key, order)) as Promise<Decision>
+      const operation =
+        cost === 1 ? this.plainTake : this.operationOf('take', optionsOf('take', cost, TAKE_OPTIONS))
+      return this.store.submit(this.callOf(key, operation)) as Promise<Decision>
     } catch (error) {
       return Promise.reject(error as Error)
     }
   }
 
   readonly peek: Limiter['peek'] = async (key, cost = 1) => {
-    const order = this.orderOf('peek', optionsOf('peek', cost, TAKE_OPTIONS))
-    return (await this.ledger.submit(this.callOf(key, order)))!
+    const operation = this.operationOf('peek', optionsOf('peek', cost, TAKE_OPTIONS))
+    return (await this.store.submit(this.callOf(key, operation)))!
   }
 
   readonly wait: Limiter['wait'] = async (key, cost = 1) => {
     const options = optionsOf<WaitOptions>('wait', cost, WAIT_OPTIONS)
     const signal = optionalSignal('signal', options.signal)
     const maxWaitMs = parseDuration('maxWait', options.maxWait ?? Infinity, { zero: true, infinite: true })
-    const call = this.callOf(key, this.orderOf('reserve', options, Math.min(maxWaitMs, CENTURY_MS)))
+    const call = this.callOf(key, this.operationOf('wait', options))
     signal?.throwIfAborted()
-    return this.waiters.wait(call, signal)
+    return this.waiters.wait(call, Math.min(maxWaitMs, CENTURY_MS), signal)
   }
 
   readonly refund: Limiter['refund'] = async (key, cost = 1) => {
     const options = optionsOf<RefundOptions>('refund', cost, REFUND_OPTIONS)
     const { cost: amount = 1, rule, decision } = options
     // Any amount will do, since it is often a difference, and no more comes back than was used.
-    const call = this.callOf(key, new Order('refund', this.rulesFor(rule), requireInteger('cost', amount, 0)))
+    const call = this.callOf(
+      key,
+      new Operation('refund', this.rulesFor(rule), requireInteger('cost', amount, 0)),
+    )
     if (amount === 0 || decision?.allowed === false) return
-    if (!decision?.degraded) await this.ledger.submit(call)
+    this.waiters.pacer.follow(call.key, call.operation)
+    if (!decision?.degraded) await this.store.submit(call)
     const isLocal = decision ? decision.degraded : call.outage !== undefined
-    if (isLocal) this.ledger.fallback.apply(call.key, call.order)
+    if (isLocal) this.store.local.apply(call.key, call.operation)
   }
 
   readonly reset: Limiter['reset'] = async (key) => {
     const call = this.callOf(key, RESET)
-    await this.ledger.submit(call)
-    this.ledger.fallback.forget(call.key)
+    await this.store.submit(call)
+    this.store.local.forget(call.key)
+    this.waiters.pacer.follow(call.key, RESET)
     if (call.outage) throw call.outage
   }
 
-  private orderOf(action: Action, { cost = 1, rule }: TakeOptions, maxWaitMs?: number): Order {
-    const rules = this.rulesFor(rule)
-    return new Order(action, rules, requireCost(cost, rules), maxWaitMs)
+  private operationOf(action: Action, { cost = 1, rule }: TakeOptions): Operation {
+    return new Operation(action, this.rulesFor(rule), requireInteger('cost', cost))
   }
 
   private rulesFor(rule: TakeOptions['rule']): readonly ResolvedRule[] {
     return rule === undefined ? this.rules : resolveRules(this.name, rule)
   }
 
-  private callOf(key: LimiterKey, order: Order): Call {
+  private callOf(key: LimiterKey, operation: Operation): Call {
     const text = requireKey(key)
     this.client.lifecycle.admit()
     const suffix = text.length > LONGEST_PLAIN_KEY ? `#${hash('sha256', text, 'base64url')}` : `:${text}`
-    return { limiter: this, key: this.keyPrefix + suffix, order }
+    return { limiter: this, key: this.keyPrefix + suffix, operation }
   }
 }
 
@@ -124,8 +129,8 @@ function separate(given: Parameters<LimiterFactory>[1]): [Rule | readonly Rule[]
 }
 
 export function createLimiter(client: Client): LimiterFactory {
-  const ledger = new Ledger(client)
-  const waiters = new Waiters(client, ledger)
+  const store = new LimiterStore(client)
+  const waiters = new Waiters(client, store)
   const warn = (code: string, message: string) => client.events.warn(code, message)
 
   return (name, given, options = {}) => {
@@ -134,7 +139,7 @@ export function createLimiter(client: Client): LimiterFactory {
     const [rules, inline] = separate(given)
     const chosen = options.whenUnavailable ?? inline.whenUnavailable ?? 'local'
     const policy = requireOneOf('whenUnavailable', chosen, OUTAGE_POLICIES)
-    const limiter = new NamedLimiter(client, ledger, waiters, name, resolveRules(name, rules), policy)
+    const limiter = new NamedLimiter(client, store, waiters, name, resolveRules(name, rules), policy)
     const { take, peek, wait, refund, reset } = limiter
     return { name, take, peek, wait, refund, reset, [WARN]: warn }
   }

@@ -1,7 +1,7 @@
 import type { Duration } from '../../base/duration.js'
 import type { Decision } from './decision.js'
-import type { OutagePolicy } from './ledger.js'
 import type { Rule } from './rule.js'
+import type { OutagePolicy } from './store.js'
 
 /** Whose allowance is meant: a user, an address, an API token. 7, 7n and '7' are one key. */
 export type LimiterKey = string | number | bigint
@@ -24,7 +24,7 @@ export interface TakeOptions {
 export interface WaitOptions extends TakeOptions {
   /** Ends the wait with the signal's reason. */
   signal?: AbortSignal | undefined
-  /** If the next slot is further off, the call rejects at once with `RATE_LIMITED`. Default: `Infinity`. */
+  /** If the next slot is further off, the call rejects with `RATE_LIMITED`. Default: `Infinity`. */
   maxWait?: Duration | undefined
 }
 
@@ -50,7 +50,7 @@ export interface Limiter {
    */
   peek: (key: LimiterKey, cost?: number | TakeOptions) => Promise<Decision>
   /**
-   * Reserves the next slot, and resolves when it has come.
+   * Resolves when the cost fits, and charges it then. Callers go in order.
    * @example await partner.wait('all', { maxWait: '30s' })
    */
   wait: (key: LimiterKey, cost?: number | WaitOptions) => Promise<Decision>
@@ -60,7 +60,7 @@ export interface Limiter {
    */
   refund: (key: LimiterKey, cost?: number | RefundOptions) => Promise<void>
   /**
-   * Forgets what the key has used. Rejects with `UNAVAILABLE` in an outage.
+   * Forgets what the key has used, and lifts its block. Rejects with `UNAVAILABLE` in an outage.
    * @example await logins.reset(email)
    */
   reset: (key: LimiterKey) => Promise<void>

@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { applyOrders } from '../../../src/patterns/limiter/script.js'
+import { applyOperations } from '../../../src/patterns/limiter/script.js'
 import { calls, contract } from '../../support/contract.js'
 import { ALGORITHMS, BURSTY, passes, takeMany } from './takes.js'
 
@@ -152,7 +152,7 @@ contract('the decisions of one tick are one script call', { skip: ['cluster'] },
   const [a, b] = [app.limiter('a', { limit: 1, per: '1h' }), app.limiter('b', { limit: 5, per: '1h' })]
   const decisions = await Promise.all([a.take(1), a.take(1), b.take(1, 2), a.peek(2), b.take(2), b.take(2)])
   expect(decisions.map(({ remaining }) => remaining)).toEqual([0, 0, 3, 1, 4, 3])
-  expect(app.commands(calls(applyOrders))).toHaveLength(1)
+  expect(app.commands(calls(applyOperations))).toHaveLength(1)
   expect(app.stats()).toMatchObject({ 'limiter:allowed': { count: 4 }, 'limiter:refused': { count: 1 } })
 })
 
@@ -178,16 +178,29 @@ contract('a bad argument is named before anything is sent', { only: ['engine'] }
     expect.objectContaining({ code: 'BAD_ARGUMENT', message: expect.stringContaining(name) })
   const rule = { limit: 5, per: '1m' }
   const faults = {
-    limit: [-1, 0, 1.5, '5', undefined, 1e15],
+    limit: [-1, -Infinity, NaN, 1.5, '5', undefined, 1e15],
     per: [60, '60', 0, undefined],
     burst: [0, 1e14],
-    algorithm: ['fixed-window'],
+    algorithm: ['gcra'],
+    blockFor: [60, -1, Infinity],
+    calendar: ['week', 'day'],
+    timeZone: ['UTC'],
     whenUnavailable: ['open'],
     windowMs: [1000],
   }
   for (const [option, values] of Object.entries(faults)) {
     for (const value of values)
       expect(() => app.limiter('api', { ...rule, [option]: value })).toThrow(bad(option))
+  }
+  for (const fault of [
+    { timeZone: 'Mars/Olympus' },
+    { timeZone: 1 },
+    { burst: 2 },
+    { algorithm: 'sliding-window' },
+  ]) {
+    expect(() => app.limiter('api', { limit: 5, calendar: 'day', ...fault })).toThrow(
+      bad(Object.keys(fault)[0]),
+    )
   }
   expect(() => app.limiter('', rule)).toThrow(bad('name'))
   expect(() => app.limiter('api', [])).toThrow(bad('rule'))
@@ -196,7 +209,7 @@ contract('a bad argument is named before anything is sent', { only: ['engine'] }
   const limiter = app.limiter('api', [{ limit: 100, per: '1h' }, rule])
   for (const call of [limiter.take, limiter.peek, limiter.wait, limiter.refund]) {
     for (const key of ['', undefined, null, NaN, {}]) await expect(call(key)).rejects.toEqual(bad('key'))
-    for (const cost of call === limiter.refund ? [-1, 0.5, '1'] : [0, -1, 0.5, '1', 6])
+    for (const cost of call === limiter.refund ? [-1, 0.5, '1'] : [0, -1, 0.5, '1', Infinity])
       await expect(call('k', cost)).rejects.toEqual(bad('cost'))
     await expect(call('k', { weight: 2 })).rejects.toEqual(bad('weight'))
   }

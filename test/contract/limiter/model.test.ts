@@ -1,13 +1,15 @@
 import fc from 'fast-check'
 import { expect } from 'vitest'
-import { systemClock } from '../../../src/base/clock.js'
-import { decisionOf, delayOf } from '../../../src/patterns/limiter/decision.js'
-import { Fallback } from '../../../src/patterns/limiter/fallback.js'
-import { Order } from '../../../src/patterns/limiter/order.js'
+import { decisionOf } from '../../../src/patterns/limiter/decision.js'
+import { LocalStore } from '../../../src/patterns/limiter/local-store.js'
+import { Operation } from '../../../src/patterns/limiter/operation.js'
 import { resolveRules } from '../../../src/patterns/limiter/rule.js'
-import { applyOrders } from '../../../src/patterns/limiter/script.js'
 import { contract } from '../../support/contract.js'
+import { scriptAt } from './script-at.js'
 import { ALGORITHMS } from './takes.js'
+
+/** Five seconds before a month ends in UTC, in microseconds. */
+const START = (Date.UTC(2027, 1, 1) - 5000) * 1000
 
 /**
  * The model is each algorithm's bound, read off the history of what passed, with no state of its own.
@@ -16,6 +18,11 @@ import { ALGORITHMS } from './takes.js'
 function fits({ algorithm, limit, perMs, capacity }, history, time, cost) {
   const per = perMs * 1000
   const costSince = (index) => history.slice(index).reduce((sum, each) => sum + each.cost, 0)
+  if (algorithm === 'fixed-window') {
+    let opening = 0
+    history.forEach((each, index) => each.time >= history[opening].time + per && (opening = index))
+    return history.length === 0 || time >= history[opening].time + per || costSince(opening) + cost <= limit
+  }
   return history.every((first, index) => {
     const span = time - first.time
     if (algorithm === 'sliding-window') return span >= per || costSince(index) + cost <= limit
@@ -40,24 +47,12 @@ const anySteps = (actions, gap) =>
     maxLength: 40,
   })
 
-/**
- * The real script with its clock handed in, since Redis's own cannot be set. Expiry would still follow
- * the real clock, so keys are made to last.
- */
-function scriptAt(world, key) {
-  const source = applyOrders.source
-    .replace("call('TIME')", '{ 0, table.remove(ARGV) }')
-    .replace(/'PX', .*?\)\)+/g, "'PX', 3600000)")
-  const loading = world.redis.script('LOAD', source)
-  return async (time, order) => world.redis.evalsha(await loading, 1, key, order.json, time)
-}
-
-function fallbackAt() {
+function localStoreAt() {
   let nowMs = 0
-  const fallback = new Fallback({ ...systemClock, monotonic: () => nowMs })
-  return (time, order) => {
+  const store = new LocalStore({ now: () => nowMs, monotonic: () => nowMs }, 1000)
+  return (time, operation) => {
     nowMs = time / 1000
-    return fallback.apply('k', order)
+    return store.apply('k', operation)
   }
 }
 
@@ -65,39 +60,17 @@ function fallbackAt() {
 async function holdToModel(apply, given, steps) {
   const rules = resolveRules('api', given)
   const history = []
-  const allFit = (time, cost) =>
-    time >= (history.at(-1)?.time ?? 0) && rules.every((rule) => fits(rule, history, time, cost))
-  let time = 1_800_000_000_000_000
-  let standing = []
+  const allFit = (time, cost) => rules.every((rule) => fits(rule, history, time, cost))
+  let time = START
 
   for (const { action, cost, gap } of steps) {
     time += gap
-    if (action === 'cancel') {
-      const last = standing.pop()
-      if (!last || history.at(-1).time <= time) continue
-      await apply(time, new Order('cancel', rules, history.pop().cost, 0, last))
-      continue
-    }
-    const order = new Order(action, rules, cost, action === 'reserve' ? 1e9 : 0)
-    const reply = await apply(time, order)
-    const { allowed, retryAfterMs, remaining } = decisionOf(order, reply, 0, false)
-    const isExact = !steps.some((step) => step.action === 'cancel')
-    if (action === 'reserve') {
-      const ticket = Array.isArray(reply.at(-1)) ? reply.at(-1) : undefined
-      const slot = ticket?.[1] ?? time + delayOf(order, reply, 0) * 1000
-      expect(allFit(slot, cost)).toBe(true)
-      if (isExact && slot > time) expect(allFit(slot - (ticket ? 1 : 1000), cost)).toBe(false)
-      history.push({ time: slot, cost })
-      standing.push(ticket)
-      continue
-    }
-    if (allowed || isExact) expect(allowed).toBe(allFit(time, cost))
+    const operation = new Operation(action, rules, cost)
+    const { allowed, retryAfterMs, remaining } = decisionOf(operation, await apply(time, operation), 0, false)
+    expect(allowed).toBe(allFit(time, cost))
     expect(allFit(time + retryAfterMs * 1000, cost)).toBe(true)
-    if (!allowed && isExact) expect(allFit(time + (retryAfterMs - 1) * 1000, cost)).toBe(false)
-    if (allowed && action === 'take') {
-      history.push({ time, cost })
-      standing = []
-    }
+    if (!allowed) expect(allFit(time + (retryAfterMs - 1) * 1000, cost)).toBe(false)
+    if (allowed && action === 'take') history.push({ time, cost })
     if (remaining > 0) expect(allFit(time, remaining)).toBe(true)
   }
 }
@@ -114,26 +87,79 @@ const SUBJECTS = [
   ...ALGORITHMS.map((algorithm) => [algorithm, anyRule([algorithm])]),
   ['several rules', fc.array(anyRule(ALGORITHMS), { minLength: 2, maxLength: 3 })],
 ]
-const SCENARIOS = [
-  ['takes match the model', ['take', 'take', 'take', 'peek']],
-  ['reservations match the model', ['take', 'reserve']],
-  ['slots that are given back never break the bound', ['take', 'reserve', 'reserve', 'cancel', 'cancel']],
-]
+
+const ENGINE_AND_REDIS = { only: ['engine', 'redis'], timeout: 60_000 }
+
+const anyPlan = fc.array(
+  fc
+    .tuple(
+      fc.oneof(
+        { arbitrary: anyRule(ALGORITHMS), weight: 4 },
+        fc.record({ limit: fc.integer({ min: 2, max: 20 }), calendar: fc.constantFrom('day', 'month') }),
+      ),
+      fc.constantFrom(0, 0, 0, '1500ms'),
+    )
+    .map(([rule, blockFor]) => ({ ...rule, blockFor })),
+  { minLength: 1, maxLength: 3 },
+)
+
+const anyOperation = fc.record({
+  action: fc.constantFrom(
+    ...'take take take take wait wait wait wait peek refund cancel cancel reset'.split(' '),
+  ),
+  cost: fc.integer({ min: 1, max: 4 }),
+  // The last gap lands just after the slot that the last refusal named.
+  gap: fc.oneof(fc.constant(0), fc.nat(8000), microseconds, fc.constant('due')),
+  plan: fc.constantFrom(0, 0, 0, 0, 0, 0, 0, 1),
+  waiter: fc.record({
+    id: fc.integer({ min: 1, max: 3 }),
+    waitedMs: fc.nat(3000),
+    maxWaitMs: fc.constantFrom(0, 400, 1e9),
+  }),
+})
+
+contract(
+  'the script and the store in a process answer every operation alike',
+  ENGINE_AND_REDIS,
+  async (world) => {
+    let runs = 0
+    const plainPlan = anyRule(['token-bucket']).map((rule) => [rule])
+    const property = fc.asyncProperty(
+      fc.tuple(fc.oneof(plainPlan, anyPlan, anyPlan), anyPlan),
+      fc.array(anyOperation, { minLength: 50, maxLength: 60 }),
+      async (plans, steps) => {
+        const [inRedis, inProcess] = [scriptAt(world, `${world.prefix}${runs++}`), localStoreAt()]
+        const waits = []
+        let [time, dueInMs] = [START, 0]
+        for (const { action, cost, gap, plan, waiter } of steps) {
+          time += gap === 'due' ? Math.min(dueInMs, 5000) * 1000 + 2000 : gap
+          const terms = action === 'wait' ? { ...waiter, ticket: 0 } : undefined
+          const operation =
+            action === 'cancel'
+              ? waits.pop()
+              : new Operation(action, resolveRules('api', plans[plan]), cost, terms)
+          if (operation === undefined) continue
+          const readings = await inRedis(time, operation)
+          expect(inProcess(time, operation)).toEqual(readings)
+          dueInMs = readings[1] ?? 0
+          if (operation.effective.action === 'wait')
+            waits.push(new Operation('cancel', operation.rules, cost, { ...terms, ticket: readings.at(-1) }))
+        }
+      },
+    )
+    await fc.assert(property, { seed: 8, endOnFailure: true, numRuns: Number(process.env.RUNS ?? 40) })
+  },
+)
 
 for (const [subject, rules] of SUBJECTS) {
-  for (const [claim, actions] of SCENARIOS) {
-    contract(`${subject}: ${claim}`, { only: ['engine', 'redis'], timeout: 60_000 }, async (world) => {
-      let runs = 0
-      await check(rules, anySteps(actions, microseconds), (given, steps) =>
-        holdToModel(scriptAt(world, `${world.prefix}${runs++}`), given, steps),
-      )
-    })
-  }
+  const steps = anySteps(['take', 'take', 'take', 'peek'], microseconds)
+  contract(`${subject}: the script matches the model`, ENGINE_AND_REDIS, async (world) => {
+    let runs = 0
+    await check(rules, steps, (...run) => holdToModel(scriptAt(world, `${world.prefix}${runs++}`), ...run))
+  })
 
   contract(`${subject}: decisions in an outage match the model`, { only: ['engine'] }, () =>
-    check(rules, anySteps(['take', 'reserve', 'peek'], wholeMilliseconds), (given, steps) =>
-      holdToModel(fallbackAt(), given, steps),
-    ),
+    check(rules, steps, (...run) => holdToModel(localStoreAt(), ...run)),
   )
 
   contract(`${subject}: take matches the model, with expiry`, { only: ['engine'] }, async (world) => {

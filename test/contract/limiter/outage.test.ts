@@ -1,15 +1,9 @@
 import { expect } from 'vitest'
-import { applyOrders } from '../../../src/patterns/limiter/script.js'
+import { applyOperations } from '../../../src/patterns/limiter/script.js'
 import { calls, contract } from '../../support/contract.js'
-import { passes, takeMany } from './takes.js'
+import { connectQuietly, passes, takeMany } from './takes.js'
 
 const RULE = { limit: 5, per: '1d' }
-
-async function connectQuietly(world) {
-  const app = await world.connect({ timeout: '500ms' })
-  app.on('outage', () => {})
-  return app
-}
 
 const untilBack = (world, limiter) => world.until(async () => !(await limiter.peek('k')).degraded)
 
@@ -51,7 +45,7 @@ contract('whenUnavailable allows or denies everything', async (world) => {
 contract('a lost reply charges Redis once', async (world) => {
   const app = await connectQuietly(world)
   const limiter = app.limiter('api', RULE)
-  app.faults.loseNextReply(calls(applyOrders))
+  app.faults.loseNextReply(calls(applyOperations))
   expect(await limiter.take('k')).toMatchObject({ allowed: true, degraded: true })
   await untilBack(world, limiter)
   expect((await limiter.peek('k')).remaining).toBe(4)
@@ -81,7 +75,7 @@ contract('reset does not claim a success that Redis never saw', async (world) =>
 
 contract('a forbidden command is an error, not an outage', async (world) => {
   const app = await connectQuietly(world)
-  app.faults.failNext(calls(applyOrders), 'NOPERM this user has no permissions to run the command')
+  app.faults.failNext(calls(applyOperations), 'NOPERM this user has no permissions to run the command')
   await expect(app.limiter('api', RULE).take('k')).rejects.toMatchObject({ code: 'MISCONFIGURED' })
 })
 

@@ -20,13 +20,22 @@ contract('several rules are charged all or none', VIRTUAL, async (world) => {
     resetAfterMs: 3_600_000,
     degraded: false,
     rules: [
-      { name: 'api-1s', limit: 3, perMs: 1000, remaining: 1, retryAfterMs: 0, resetAfterMs: 667 },
+      {
+        name: 'api-1s',
+        limit: 3,
+        perMs: 1000,
+        remaining: 1,
+        retryAfterMs: 0,
+        refillAfterMs: 334,
+        resetAfterMs: 667,
+      },
       {
         name: 'hourly',
         limit: 5,
         perMs: 3_600_000,
         remaining: 0,
         retryAfterMs: 3_599_000,
+        refillAfterMs: 3_599_000,
         resetAfterMs: 3_600_000,
       },
     ],

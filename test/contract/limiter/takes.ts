@@ -1,5 +1,5 @@
 /** The algorithms that let several calls through at once. */
-export const BURSTY = ['token-bucket', 'sliding-window']
+export const BURSTY = ['token-bucket', 'sliding-window', 'fixed-window']
 export const ALGORITHMS = [...BURSTY, 'leaky-bucket']
 
 export const takeMany = (limiter, key, count, options?) =>
@@ -8,3 +8,12 @@ export const takeMany = (limiter, key, count, options?) =>
 /** How many of `count` calls at once are allowed. */
 export const passes = async (...args: Parameters<typeof takeMany>) =>
   (await takeMany(...args)).filter(({ allowed }) => allowed).length
+
+/** Sets the engine's clock, and leaves those of the processes as they are. */
+export const setServerTime = (world, time) => world.serverClock.step(new Date(time) - world.serverClock.now())
+
+export async function connectQuietly(world) {
+  const app = await world.connect({ timeout: '500ms' })
+  app.on('outage', () => {})
+  return app
+}

@@ -1,7 +1,6 @@
 import { getEventListeners } from 'node:events'
 import { expect } from 'vitest'
-import { applyOrders } from '../../../src/patterns/limiter/script.js'
-import { calls, contract } from '../../support/contract.js'
+import { contract } from '../../support/contract.js'
 import { ALGORITHMS } from './takes.js'
 
 const VIRTUAL = { virtual: true }
@@ -15,7 +14,7 @@ async function slots(world, limiters) {
   return times.sort((a, b) => a - b)
 }
 
-contract('waiters in two processes are paced, with one command each', async (world) => {
+contract('waiters in two processes are paced', async (world) => {
   const apps = [await world.connect(), await world.connect()]
   const [a, b] = apps.map((app) =>
     app.limiter('partner', { limit: 10, per: '1s', algorithm: 'leaky-bucket' }),
@@ -23,7 +22,6 @@ contract('waiters in two processes are paced, with one command each', async (wor
   const times = await slots(world, [a, b, a, b, a, b])
   times.forEach((time, index) => expect(time).toBeGreaterThanOrEqual(index * 100 - 2))
   if (world.virtual) expect(times).toEqual([0, 100, 200, 300, 400, 500])
-  expect(world.commands(calls(applyOrders))).toHaveLength(2)
 })
 
 contract('every rule holds at the time of the slot, not of the call', VIRTUAL, async (world) => {
@@ -67,7 +65,7 @@ for (const algorithm of ALGORITHMS) {
     const before = await limiter.peek('k')
     const controller = new AbortController()
     const waits = Array.from({ length: 40 }, () => limiter.wait('k', { signal: controller.signal }))
-    expect((await limiter.peek('k')).retryAfterMs).toBeGreaterThan(20 * 3_600_000)
+    await limiter.peek('k')
     expect(getEventListeners(controller.signal, 'abort')).toHaveLength(1)
     controller.abort('enough')
     for (const outcome of await Promise.allSettled(waits)) expect(outcome.reason).toBe('enough')
@@ -80,29 +78,25 @@ for (const algorithm of ALGORITHMS) {
 }
 
 contract('waiters that abort in the tick of their call reserve nothing', async (world) => {
-  const limiter = (await world.connect()).limiter('partner', { limit: 1, per: '1h' })
+  const limiter = (await world.connect()).limiter('partner', { limit: 600, per: '600d' })
   const controller = new AbortController()
-  const waits = Array.from({ length: 40 }, () => limiter.wait('k', { signal: controller.signal }))
+  const waits = Array.from({ length: 700 }, () => limiter.wait('k', { signal: controller.signal }))
   controller.abort()
   await Promise.allSettled(waits)
-  await world.until(async () => (await limiter.peek('k')).allowed, { within: '3s' })
+  await world.until(async () => (await limiter.peek('k', 600)).allowed, { within: '3s' })
 })
 
-contract(
-  'a slot in the middle of the queue goes unused, so no two callers share one',
-  VIRTUAL,
-  async (world) => {
-    const limiter = (await world.connect()).limiter('partner', { limit: 1, per: '1s' })
-    const controller = new AbortController()
-    await limiter.take('k')
-    const aborted = limiter.wait('k', { signal: controller.signal }).catch(() => {})
-    const second = slots(world, [limiter])
-    await limiter.peek('k')
-    controller.abort()
-    await aborted
-    expect(await Promise.all([second, slots(world, [limiter])])).toEqual([[2000], [3000]])
-  },
-)
+contract('callers move up when one ahead of them gives up', VIRTUAL, async (world) => {
+  const limiter = (await world.connect()).limiter('partner', { limit: 1, per: '1s' })
+  const controller = new AbortController()
+  await limiter.take('k')
+  const aborted = limiter.wait('k', { signal: controller.signal }).catch(() => {})
+  const second = slots(world, [limiter])
+  await limiter.peek('k')
+  controller.abort()
+  await aborted
+  expect(await Promise.all([second, slots(world, [limiter])])).toEqual([[1000], [2000]])
+})
 
 contract('close ends waiters and gives their slots back', async (world) => {
   const [app, other] = [await world.connect(), await world.connect()]

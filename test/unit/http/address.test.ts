@@ -22,9 +22,16 @@ test.each([
   '[2001:db8:0:1aa::7]:443',
   '[2001:db8:0:100::]',
   '2001:db8:0:100::1%eth0',
+  '2001:db8:0:100::1:54321',
+  '2001:db8:0:100:1:2:3:4:443',
 ])('%j is the subnet 2001:db8:0:100::/56', (address) =>
   expect(addressKey(address)).toBe('2001:db8:0:100::/56'),
 )
+
+test('of a list, the first that is an address counts', () => {
+  expect(addressKey(['unknown', undefined, '192.0.2.1:80', '192.0.2.2'])).toBe('192.0.2.1')
+  expect(() => addressKey(['unknown', undefined])).toThrow('got "unknown"')
+})
 
 test('a neighbouring subnet is another client, and the size can be chosen', () => {
   expect(addressKey('2001:db8:0:200::1')).toBe('2001:db8:0:200::/56')

@@ -73,6 +73,32 @@ describe.each([
     expect(await statuses(...addresses.map(forwarded))).toEqual([200, 200, 429, 200])
   })
 
+  test('a forwarded address that is none is limited by the nearest that is one', async () => {
+    const { statuses } = await serve((app, limiter) => app.set('trust proxy', 2).use(rateLimit(limiter(1))))
+    const pairs = [
+      ['unknown, 192.0.2.1', '_hidden, 192.0.2.1'],
+      ['unknown', 'unknown, unknown'],
+      ['2001:db8::1:54321', '2001:db8:0:0:0:0:0:1:443'],
+    ]
+    for (const pair of pairs) expect(await statuses(...pair.map(forwarded))).toEqual([200, 429])
+  })
+
+  test.each([{ rule: { limit: 0, per: '1d' } }, { cost: 6 }])(
+    '%j is a 429 with no Retry-After',
+    async (options) => {
+      const { get } = await serve((app, limiter) => app.use(rateLimit(limiter(5), options)))
+      const { status, headers } = await get()
+      expect([status, headers.has('retry-after')]).toEqual([429, false])
+    },
+  )
+
+  test('t is the time until the next token, not until all are back', async () => {
+    const { get } = await serve((app, _, { limiter }) =>
+      app.use(rateLimit(limiter('api', { limit: 100, per: '1h' }), { cost: 100 })),
+    )
+    expect((await get()).headers.get('ratelimit')).toBe('"api";r=0;t=36')
+  })
+
   test('trust proxy: true is refused with the default key only, in a sub-app too', async () => {
     const { get } = await serve((app, limiter) => {
       app.set('trust proxy', true)

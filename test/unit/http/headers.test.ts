@@ -2,7 +2,15 @@ import fc from 'fast-check'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { rateLimitHeaders } from '../../../src/http/index.js'
 
-const status = { name: 'login', limit: 5, perMs: 60_000, remaining: 4, retryAfterMs: 0, resetAfterMs: 11_001 }
+const status = {
+  refillAfterMs: 11_001,
+  name: 'login',
+  limit: 5,
+  perMs: 60_000,
+  remaining: 4,
+  retryAfterMs: 0,
+  resetAfterMs: 23_001,
+}
 const decision = (...changes) => ({ rules: changes.map((change) => ({ ...status, ...change })) })
 
 test('an allowed request shows its policy, with seconds rounded up', () => {
@@ -28,6 +36,18 @@ test('a refusal waits for the slowest rule, and the legacy headers show that rul
     'X-RateLimit-Remaining': '1',
     'X-RateLimit-Reset': '1003',
   })
+})
+
+test('what can never pass names no time, and a rule with no limit is left out', () => {
+  const never = { limit: 0, remaining: 0, retryAfterMs: Infinity }
+  const unlimited = { name: 'all', limit: Infinity, remaining: Infinity }
+  expect(rateLimitHeaders(decision(unlimited, never), { legacyHeaders: true })).toEqual({
+    RateLimit: '"login";r=0',
+    'RateLimit-Policy': '"login";q=0;w=60',
+    'X-RateLimit-Limit': '0',
+    'X-RateLimit-Remaining': '0',
+  })
+  expect(rateLimitHeaders(decision(unlimited), { legacyHeaders: true })).toEqual({})
 })
 
 test('any names give a well-formed list of distinct strings', () => {

@@ -1,0 +1,134 @@
+-- Carries out one operation for each key.
+-- KEYS: limiter keys, which may repeat.
+-- ARGV: the operations; the last stands for all that follow it. Each is a JSON array: the action, the cost, a waiter's
+-- terms or 0, and for each rule its tag, period, limit, capacity, block, and calendar boundaries or 0. Times are ms.
+-- Replies: a flat list that has, for each operation, one of
+--   * for each rule of a take, peek or wait: what remains, and the ms until the cost fits, until more remains, and
+--     until all is back. A wait adds its ticket;
+--   * 0 for any other action;
+--   * -1 if the key holds something else;
+--   * -2 and the time, if that lies outside a calendar's boundaries. Nothing was done.
+
+local bucket = require('./bucket.lua')
+
+local call, ceil, keys, argv = redis.call, math.ceil, KEYS, ARGV
+local clock = call('TIME')
+local now = clock[1] * 1000000 + clock[2]
+local values, written = call('MGET', unpack(keys)), {}
+local reply, replied, fields = { 0, 0, 0, 0 }, 0, nil
+
+-- Most operations are a take under one token bucket, on a key that knows no other rule and has no block or claim. This
+-- loop settles those with no table and no closure, in less than half the time. It stops at the first that is not so.
+local first = 1
+do
+  -- A header and one meter. See state.lua.
+  local PLAIN, PLAIN_BYTES = '<BdddBdddddI4', 70
+  local refill, time_for = bucket.refill, bucket.time_for
+  local cost, per, limit, capacity
+  for index = 1, #keys do
+    local text = argv[index]
+    if text and text ~= argv[index - 1] then
+      fields = cjson.decode(text)
+      if fields[1] ~= 'take' or fields[4] ~= 0 or fields[8] ~= 0 or fields[10] then break end
+      cost, per, limit, capacity = fields[2], fields[5] * 1000, fields[6], fields[7]
+    end
+
+    local key = keys[index]
+    local value = written[key] or values[index]
+    local serial, expires_at, used, credit = now, 0, 0, 0
+    if value then
+      if #value ~= PLAIN_BYTES then break end
+      local version, blocked_until, tag, its_per, its_limit, at
+      version, serial, blocked_until, expires_at, tag, its_per, its_limit, at, used, credit =
+        struct.unpack(PLAIN, value)
+      local is_plain = version == 1 and tag == 0 and its_per == per and its_limit == limit and blocked_until <= now
+        and at >= 0 and at <= now and used >= 0 and used <= capacity and credit >= 0 and credit < per
+      if not is_plain then break end
+      used, credit = refill(used, credit, now - at, limit, per)
+    end
+
+    local excess = used + cost - capacity
+    if excess <= 0 then used = used + cost end
+    local idle_in = time_for(used, credit, limit, per)
+    if excess <= 0 then
+      -- Setting an expiry costs more than all the rest, so each has room for later charges, up to a whole refill.
+      local ttl = now + idle_in > expires_at and ceil(math.min(2 * idle_in + 1e6, capacity * per / limit) / 1000)
+      if ttl then expires_at = now + ttl * 1000 end
+      local charged = struct.pack(PLAIN, 1, serial + 1, 0, expires_at, 0, per, limit, now, used, credit, 0)
+      if not ttl then
+        call('SETRANGE', key, '0', charged)
+      -- MGET shows a key of another type as missing.
+      elseif not call('SET', key, charged, 'PX', string.format('%d', ttl), value and 'XX' or 'NX') then
+        break
+      end
+      if index < #keys then written[key] = charged end
+    end
+
+    reply[replied + 1] = capacity - used
+    reply[replied + 2] = excess > 0 and ceil(time_for(excess, credit, limit, per) / 1000) or 0
+    reply[replied + 3] = ceil(time_for(1, credit, limit, per) / 1000)
+    reply[replied + 4] = ceil(idle_in / 1000)
+    replied, first = replied + 4, index + 1
+  end
+end
+if first > #keys then return reply end
+
+local meters = require('./meter.lua')()
+local states = require('./state.lua')(meters, now)
+local decide = require('./decide.lua')(meters, states, now)
+local DONE, FOREIGN, OFF_CALENDAR = { 0 }, { -1 }, { -2, math.floor(now / 1000) }
+
+local function parse(f)
+  local op = { action = f[1], cost = f[2], rules = {} }
+  if f[3] ~= 0 then op.id, op.waited, op.max_wait, op.ticket = f[3][1], f[3][2] * 1000, f[3][3] * 1000, f[3][4] end
+  for at = 4, #f, 6 do
+    local boundaries = f[at + 5] ~= 0 and f[at + 5] or nil
+    if boundaries and (now < boundaries[1] * 1000 or now >= boundaries[#boundaries] * 1000) then
+      op.is_off_calendar = true
+    end
+    op.rules[#op.rules + 1] = { tag = f[at], per = f[at + 1] * 1000, limit = f[at + 2], capacity = f[at + 3],
+      block = f[at + 4] * 1000, boundaries = boundaries }
+  end
+  return op
+end
+
+-- By key. False for one that holds something else.
+local opened = {}
+
+local function open(key, value)
+  if not value then return call('EXISTS', key) == 0 and states.new() end
+  local is_sound, state = pcall(states.decode, value)
+  return is_sound and state
+end
+
+local function apply(op, key, value)
+  if op.is_off_calendar then return OFF_CALENDAR end
+  if op.action == 'reset' then
+    opened[key] = states.new()
+    opened[key].is_changed = true
+    return DONE
+  end
+  if opened[key] == nil then opened[key] = open(key, value) end
+  if not opened[key] then return FOREIGN end
+  -- A log that does not add up shows only when it is walked.
+  local is_sound, readings = pcall(decide, opened[key], op)
+  if is_sound then return readings[1] and readings or DONE end
+  opened[key] = false
+  return FOREIGN
+end
+
+local op = parse(fields)
+reply = replied > 0 and reply or {}
+for index = first, #keys do
+  if index > first and argv[index] and argv[index] ~= argv[index - 1] then op = parse(cjson.decode(argv[index])) end
+  for _, item in ipairs(apply(op, keys[index], written[keys[index]] or values[index])) do reply[#reply + 1] = item end
+end
+-- Each key is saved once, since a cluster may stop a script that touches a key after deleting it.
+for index = first, #keys do
+  local state = opened[keys[index]]
+  if state and state.is_changed then
+    states.save(keys[index], state)
+    state.is_changed = false
+  end
+end
+return reply

@@ -1,0 +1,57 @@
+import { isCounted, neverAdmits, type ResolvedRule } from './rule.js'
+
+export type Action = 'take' | 'peek' | 'wait' | 'cancel' | 'refund' | 'reset'
+
+/** Who is waiting, for a `wait` and its `cancel`. */
+export interface WaitTerms {
+  readonly id: number
+  readonly waitedMs: number
+  /** How much longer the caller will wait. */
+  readonly maxWaitMs: number
+  /** For a `cancel`: what the wait was answered with. */
+  readonly ticket: number
+}
+
+/** What to do to a key. All the plain takes of one limiter share one operation. */
+export class Operation {
+  /** The rules that a store is asked about. With none, nothing is sent. */
+  readonly counted: readonly ResolvedRule[]
+  readonly isQuestion: boolean
+  /** It can never pass, so a store is asked only what remains. */
+  readonly isHopeless: boolean
+  /** The longest block that it can start. */
+  readonly blockMs: number
+  private json: string | undefined
+
+  constructor(
+    readonly action: Action,
+    readonly rules: readonly ResolvedRule[],
+    readonly cost: number,
+    readonly waiter?: WaitTerms,
+  ) {
+    this.counted = rules.filter(isCounted)
+    this.isQuestion = action === 'take' || action === 'peek' || action === 'wait'
+    this.isHopeless = this.isQuestion && rules.some((rule) => neverAdmits(rule, cost))
+    this.blockMs =
+      action === 'take' && !this.isHopeless ? Math.max(...rules.map(({ blockMs }) => blockMs)) : 0
+  }
+
+  /** What a store carries out. */
+  get effective(): Operation {
+    return this.isHopeless ? new Operation('peek', this.counted, 1) : this
+  }
+
+  /** As lua/apply.lua takes it, with the calendars' boundaries around `time`. */
+  encode(time: number): string {
+    if (this.json !== undefined) return this.json
+    const { action, cost, waiter } = this.effective
+    const terms = waiter ? [waiter.id, waiter.waitedMs, waiter.maxWaitMs, waiter.ticket] : 0
+    const rules = this.counted.flatMap(({ tag, perMs, limit, capacity, blockMs, calendar }) => [
+      ...[tag, perMs, limit, capacity, blockMs],
+      calendar?.boundariesAround(time) ?? 0,
+    ])
+    const json = JSON.stringify([action, cost, terms, ...rules])
+    if (!this.counted.some(({ calendar }) => calendar)) this.json = json
+    return json
+  }
+}

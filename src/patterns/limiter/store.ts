@@ -1,0 +1,122 @@
+import { hasCode, HoldfastError } from '../../base/errors.js'
+import type { Batcher } from '../../client/batcher.js'
+import type { Client } from '../../client/client.js'
+import { decisionOf, READINGS_PER_RULE, type Decision, type Readings } from './decision.js'
+import { LocalStore } from './local-store.js'
+import type { Operation } from './operation.js'
+import { applyOperations, FOREIGN, NO_TICKET, OFF_CALENDAR } from './script.js'
+
+export const OUTAGE_POLICIES = ['local', 'allow', 'deny'] as const
+
+export type OutagePolicy = (typeof OUTAGE_POLICIES)[number]
+
+/** An outage may meet any number of keys, so their windows are kept small. */
+const EXACT_ENTRIES_IN_OUTAGE = 16
+
+/** One operation on one key. The fields after `operation` are filled in with the answer. */
+export interface Call {
+  readonly limiter: { readonly name: string; readonly whenUnavailable: OutagePolicy }
+  readonly key: string
+  readonly operation: Operation
+  /** Why Redis did not answer. */
+  outage?: HoldfastError
+  /** For a wait. */
+  ticket?: number
+  /** Redis's time, if the calendars were reckoned for another. */
+  serverTime?: number
+}
+
+type Answer = Decision | undefined
+
+/** Carries the operations of all an instance's limiters out in Redis, each at most once, and answers for it in an outage. */
+export class LimiterStore {
+  /** It remembers from one outage to the next. */
+  readonly local: LocalStore
+  private readonly batcher: Batcher<Call, Answer | Promise<Answer>>
+  /** How far Redis's clock is ahead. Learned only when it is so far off that a calendar misses it. */
+  private clockOffsetMs = 0
+
+  constructor(private readonly client: Client) {
+    const { clock } = client
+    const asRedis = { now: () => clock.now() + this.clockOffsetMs, monotonic: () => clock.monotonic() }
+    this.local = new LocalStore(asRedis, EXACT_ENTRIES_IN_OUTAGE)
+    this.batcher = client.batcher((calls) => this.send(calls))
+  }
+
+  /** Only a take, a peek and a wait get a decision. */
+  submit(call: Call): Promise<Answer> {
+    const { counted, action } = call.operation
+    if (counted.length === 0 && action !== 'reset') return Promise.resolve(this.decide(call, [], 0))
+    return this.batcher.add(call.key, call) as Promise<Answer>
+  }
+
+  report({ limiter: { name } }: Call, { allowed, degraded, retryAfterMs }: Decision): void {
+    if (allowed) this.client.events.emit('limiter:allowed', { name, degraded })
+    else this.client.events.emit('limiter:refused', { name, degraded, retryAfterMs })
+  }
+
+  private async send(calls: Call[]): Promise<(Answer | Promise<Answer>)[]> {
+    const time = this.client.clock.now() + this.clockOffsetMs
+    const keys = calls.map(({ key }) => key)
+    const operations = calls.map(({ operation, serverTime }) => operation.encode(serverTime ?? time))
+    while (operations.length > 1 && operations.at(-1) === operations.at(-2)) operations.pop()
+
+    try {
+      return this.read(calls, await this.client.query(applyOperations, keys, operations))
+    } catch (error) {
+      if (!hasCode(error, 'UNAVAILABLE')) throw error
+      return calls.map((call) => this.decideAlone(call, error))
+    }
+  }
+
+  private read(calls: Call[], reply: Readings): (Answer | Promise<Answer>)[] {
+    let next = 0
+    return calls.map((call) => {
+      const offset = next++
+      if (reply[offset] === FOREIGN) return Promise.reject(foreignKey(call))
+      if (reply[offset] === OFF_CALENDAR) {
+        call.serverTime = reply[next++]!
+        this.clockOffsetMs = call.serverTime - this.client.clock.now()
+        return this.submit(call)
+      }
+      const { isQuestion, counted, effective } = call.operation
+      if (isQuestion) next = offset + counted.length * READINGS_PER_RULE + Number(effective.action === 'wait')
+      return this.decide(call, reply, offset)
+    })
+  }
+
+  private decideAlone(call: Call, outage: HoldfastError): Answer {
+    const { limiter, key, operation } = call
+    call.outage = outage
+    if (!operation.isQuestion) return undefined
+    if (limiter.whenUnavailable === 'local') return this.decide(call, this.local.apply(key, operation), 0)
+    if (limiter.whenUnavailable === 'deny' && operation.effective.action === 'wait') return undefined
+    const { timeoutMs } = this.client
+    const readings = operation.counted.flatMap(({ capacity }) =>
+      limiter.whenUnavailable === 'allow' ? [capacity, 0, 0, 0] : [0, timeoutMs, timeoutMs, timeoutMs],
+    )
+    return this.decide(call, readings, 0)
+  }
+
+  private decide(call: Call, readings: Readings, offset: number): Answer {
+    const { operation } = call
+    if (!operation.isQuestion) return undefined
+    const decision = decisionOf(operation, readings, offset, call.outage !== undefined)
+    // An outage must not lift a block that this process has seen.
+    if (operation.blockMs > 0 && !decision.degraded) {
+      this.local.block(call.key, Math.min(decision.retryAfterMs, operation.blockMs))
+    }
+    // A wait may ask many times, and is reported when it ends.
+    if (operation.action === 'take') this.report(call, decision)
+    else if (operation.effective.action === 'wait') {
+      call.ticket = readings[offset + operation.counted.length * READINGS_PER_RULE] ?? NO_TICKET
+    }
+    return decision
+  }
+}
+
+// The key is not quoted, since it may be a token or an email address.
+function foreignKey({ limiter }: Call): HoldfastError {
+  const fault = `A key of the limiter ${JSON.stringify(limiter.name)} holds something else in Redis, or a newer format`
+  return new HoldfastError('MISCONFIGURED', `${fault}. reset(key) deletes it.`)
+}
