@@ -1,3 +1,4 @@
+import { Fifo } from '../../base/fifo.js'
 import { wait } from '../../base/wait.js'
 import type { Batcher } from '../../client/batcher.js'
 import type { Client } from '../../client/client.js'
@@ -20,7 +21,12 @@ interface Add {
   readonly filter: FilterHandle
   readonly fingerprints: Buffer
   readonly committedBy: number
+}
+
+/** The adds that have one receipt, oldest first. One check serves them all. */
+interface Group {
   readonly receipt: Receipt
+  readonly adds: Fifo<Add>
 }
 
 /**
@@ -28,7 +34,7 @@ interface Add {
  * source nor in the journal, so the process that made it puts it back.
  */
 export class RecentAdds {
-  private readonly adds = new Set<Add>()
+  private readonly groups = new Map<string, Group>()
   private readonly lost: RetryQueue<Add, Add>
   private readonly journalIds: Batcher<string, string>
   private isWatching = false
@@ -40,11 +46,13 @@ export class RecentAdds {
 
   remember(filter: FilterHandle, fingerprints: Buffer, receipt: Receipt): void {
     const committedBy = this.client.clock.monotonic() + filter.commitWithinMs
-    this.keep({ filter, fingerprints, committedBy, receipt })
+    this.keep({ filter, fingerprints, committedBy }, receipt)
   }
 
-  private keep(add: Add): void {
-    this.adds.add(add)
+  private keep(add: Add, receipt: Receipt): void {
+    const id = `${receipt.epochId} ${receipt.journalId}`
+    if (!this.groups.has(id)) this.groups.set(id, { receipt, adds: new Fifo() })
+    this.groups.get(id)!.adds.push(add)
     if (!this.isWatching) void this.watch()
   }
 
@@ -52,26 +60,29 @@ export class RecentAdds {
     const { clock, events, lifecycle } = this.client
     const onNewEpoch = (resume: (event: unknown) => void) => events.on('epoch:ended', resume)
     this.isWatching = true
-    while (this.adds.size > 0 && !lifecycle.closing.aborted) {
+    while (this.groups.size > 0 && !lifecycle.closing.aborted) {
       await wait(clock, CHECK_INTERVAL_MS, [lifecycle.closing], onNewEpoch, { keepAlive: false })
       // What cannot be checked now is checked next time.
-      await Promise.allSettled(Array.from(this.adds, (add) => this.check(add)))
+      await Promise.allSettled(Array.from(this.groups, ([id, group]) => this.check(id, group)))
     }
     this.isWatching = false
   }
 
-  private async check(add: Add): Promise<void> {
+  private async check(id: string, { receipt, adds }: Group): Promise<void> {
     const { client } = this
-    const { filter, receipt } = add
-    // Only a reply shows that the epoch is still the one that the client knows, so the last check always asks.
-    const isLast = client.clock.monotonic() > add.committedBy
-    const asks = isLast || isEvictable(client, filter)
+    const { filter, committedBy } = adds.first!
+    const now = client.clock.monotonic()
+    // Only a reply shows that the epoch is still the one that the client knows, so no add is dropped without one.
+    const asks = committedBy < now || isEvictable(client, filter)
     const journalId = asks
       ? await this.journalIds.add(filter.journalKey, filter.journalKey)
       : receipt.journalId
     const isKept = journalId === receipt.journalId && client.epochOf(filter.key)?.id === receipt.epochId
-    if (isLast || !isKept) this.adds.delete(add)
-    if (!isKept) this.lost.set(add, add)
+    while (adds.first && (!isKept || adds.first.committedBy < now)) {
+      const add = adds.shift()!
+      if (!isKept) this.lost.set(add, add)
+    }
+    if (adds.first === undefined) this.groups.delete(id)
   }
 
   private async restore(add: Add): Promise<void> {
@@ -84,6 +95,6 @@ export class RecentAdds {
       return [add.fingerprints, commitWithinMs, client.nextId()]
     }
     const journalId = await client.write(restoreItems, [key, journalKey], args, true)
-    if (isUncommitted) this.keep({ ...add, receipt: { epochId, journalId } })
+    if (isUncommitted) this.keep(add, { epochId, journalId })
   }
 }

@@ -147,7 +147,7 @@ contract(
         }
       },
     )
-    await fc.assert(property, { seed: 8, endOnFailure: true, numRuns: Number(process.env.RUNS ?? 40) })
+    await fc.assert(property, { seed: 8, endOnFailure: true, numRuns: 40 })
   },
 )
 

@@ -20,9 +20,9 @@ function ignoreNewEpochs() {
 }
 
 testVariants([
-  hiding('a guard that trusts an older snapshot', 1, ignoreNewEpochs),
+  hiding('a guard that trusts an older snapshot', 36, ignoreNewEpochs),
   hiding('a rebuild that skips the journal', 1, () =>
     rewrite(finishDraft, 'kept_until >= began_at', 'false'),
   ),
-  hiding('writers that never put back a lost add', 1, () => override(RecentAdds, 'remember', () => {})),
+  hiding('writers that never put back a lost add', 10, () => override(RecentAdds, 'remember', () => {})),
 ])

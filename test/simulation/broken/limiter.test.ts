@@ -20,14 +20,14 @@ const VARIANTS = [
   [
     'noLimiterOverItsBound',
     'a fixed window that ends early',
-    1,
+    4,
     inScript('  return meter.at\n', '  return meter.at - (meter.tag == 25 and 0.9 * meter.per or 0)\n'),
   ],
-  ['blocksHold', 'a block that is not stored', 1, inScript('now + block, true', 'now + block, false')],
+  ['blocksHold', 'a block that is not stored', 3, inScript('now + block, true', 'now + block, false')],
   [
     'waitersKeepThePace',
     'waiters that resume with their replies',
-    1,
+    11,
     () => override(Pacer, 'admit', () => 0),
   ],
 ]

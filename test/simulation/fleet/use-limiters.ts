@@ -26,8 +26,7 @@ export function limiterCalls({ dice, recorder }) {
   const { admissions, blocks } = recorder.history
   const names = dice.some(Object.keys(RULES))
 
-  function ask(app, kind, terms, send) {
-    const name = dice.pick(names)
+  function ask(app, name, kind, terms, send) {
     const rules = RULES[name]
     const cost = name === 'pace' ? 1 : dice.between(1, 2)
     // The buckets for an outage belong to the limiter, so a process makes each only once.
@@ -44,10 +43,14 @@ export function limiterCalls({ dice, recorder }) {
   }
 
   const take = (app) =>
-    ask(app, 'take', { limitMs: COMMAND_MS, mayFail: ['degraded', 'CLOSED'] }, (limiter, cost) =>
-      limiter.take('client', cost),
+    ask(
+      app,
+      dice.pick(names),
+      'take',
+      { limitMs: COMMAND_MS, mayFail: ['degraded', 'CLOSED'] },
+      (limiter, cost) => limiter.take('client', cost),
     )
-  function wait(app) {
+  function wait(app, name = dice.pick(names)) {
     const controller = new AbortController()
     const signal = controller.signal
     if (dice.chance(0.3)) void app.sleep(dice.lapse(MAX_WAIT_MS)).then(() => controller.abort(ownError()))
@@ -56,9 +59,14 @@ export function limiterCalls({ dice, recorder }) {
       limitMs: 2 * MAX_WAIT_MS + 2 * COMMAND_MS,
       mayFail: ['degraded', 'RATE_LIMITED', 'CLOSED', 'OWN'],
     }
-    return ask(app, 'wait', terms, (limiter, cost) =>
+    return ask(app, name, 'wait', terms, (limiter, cost) =>
       limiter.wait('client', { cost, signal, maxWait: MAX_WAIT_MS }),
     )
   }
-  return dice.pick([[take], [take, take, take, wait], [take, wait, wait, wait]])
+
+  function queueUp(app) {
+    const name = dice.pick(names)
+    for (let count = 0; count < 4; count++) void wait(app, name)
+  }
+  return dice.pick([[take], [take, take, take, wait], [take, wait, queueUp]])
 }
