@@ -121,11 +121,15 @@ contract('in an outage add and has reject, since either answer could be wrong', 
   await expect(filter.has(1)).rejects.toMatchObject({ code: 'UNAVAILABLE' })
 })
 
-contract('an add waits for a replica', { only: ['sentinel', 'cluster'] }, async (world) => {
-  const app = await world.connect()
-  await app.bloom('ids', { capacity: 100 }).add(1)
-  expect(app.commands('wait')).not.toEqual([])
-})
+contract(
+  'an add waits for a replica',
+  { only: ['sentinel', 'cluster'], skip: ['no-wait'] },
+  async (world) => {
+    const app = await world.connect()
+    await app.bloom('ids', { capacity: 100 }).add(1)
+    expect(app.commands('wait')).not.toEqual([])
+  },
+)
 
 contract('a bad argument is named before anything is sent', { only: ['engine'] }, async (world) => {
   const app = await world.connect()

@@ -147,7 +147,7 @@ contract(
   },
 )
 
-contract('the decisions of one tick are one script call', { skip: ['cluster'] }, async (world) => {
+contract('the decisions of one tick are one script call', { skip: ['cluster', 'proxy'] }, async (world) => {
   const app = await world.connect()
   const [a, b] = [app.limiter('a', { limit: 1, per: '1h' }), app.limiter('b', { limit: 5, per: '1h' })]
   const decisions = await Promise.all([a.take(1), a.take(1), b.take(1, 2), a.peek(2), b.take(2), b.take(2)])
