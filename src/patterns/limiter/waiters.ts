@@ -75,7 +75,7 @@ export class Waiters {
     const signals = [signal, lifecycle.closing]
     const id = (this.lastId = (this.lastId ?? parseInt(random.hex(ID_DIGITS), 16)) + 1)
 
-    return new Promise((resolve, reject: (reason: unknown) => void) => {
+    return new Promise((resolve, reject) => {
       const abort = () => end({ error: signals.find((each) => each?.aborted)!.reason })
       const end: Waiter['end'] = (outcome) => {
         if (waiter.isOver) return
@@ -85,6 +85,7 @@ export class Waiters {
         if ('decision' in outcome) return resolve(outcome.decision)
         if (waiter.phase === 'asking') this.unanswered.add(waiter)
         else this.release(waiter)
+        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a signal's reason may be anything
         reject(outcome.error)
       }
       const waiter: Waiter = {
