@@ -7,7 +7,7 @@ testVariants([
     checker: 'everyCallSettles',
     fault: 'commands with no deadline',
     pattern: 'limiter',
-    firstSeed: 3,
+    firstSeed: 32,
     apply: () => override(SilenceWatch, 'restart', () => {}),
   },
   {
