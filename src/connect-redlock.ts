@@ -5,7 +5,7 @@ import { Events } from './client/events.js'
 import { CLIENT_OPTIONS, resolveSettings } from './client/settings.js'
 import type { Target } from './client/target.js'
 import { openClient } from './connect.js'
-import { DEFAULT_TTL_MS, parseTtl } from './patterns/lock/terms.js'
+import { DEFAULT_TTL_MS, parseTtl } from './patterns/lock/options.js'
 import { createRedlock, type Redlock, type RedlockOptions } from './patterns/redlock/index.js'
 
 // One server under two names shows only once it answers. The same name shows at once.

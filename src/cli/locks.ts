@@ -9,18 +9,22 @@ import { connect } from '../connect.js'
 import type { LockState } from '../patterns/lock/types.js'
 
 export const usage = `Usage: holdfast locks --url URL [options] [name…]
+       holdfast locks release NAME --token T --url URL [options]
 
-Shows who holds the named locks, or all of them, and how many wait.
+Shows who holds the named locks, or all of them, and how many wait. \`release\` ends the holder that has
+that token, and fails if there is none. To show a lock named release, put -- before it.
 
   --url URL             redis:// or rediss://; of a cluster, any node
   --prefix TEXT         as given to connect(); default hf:
   --lock-prefix TEXT    as given to connect(); default the prefix and lock:
+  --token T             the holder to end, from the TOKEN column
   --json                print what lock.inspect() gives`
 
 const OPTIONS = {
   url: { type: 'string' },
   prefix: { type: 'string', default: 'hf:' },
   'lock-prefix': { type: 'string' },
+  token: { type: 'string' },
   json: { type: 'boolean' },
 } as const
 
@@ -31,10 +35,22 @@ const HEADINGS = ['LOCK', 'MODE', 'HOST', 'PID', 'OWNER', 'SINCE', 'TOKEN', 'EXP
 
 function parse(args: string[]) {
   try {
-    const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true })
+    const { values, positionals, tokens } = parseArgs({
+      args,
+      options: OPTIONS,
+      allowPositionals: true,
+      tokens: true,
+    })
     if (!values.url) throw new Error('--url is missing')
     const lockPrefix = values['lock-prefix'] ?? `${values.prefix}lock:`
-    return { ...values, url: values.url, lockPrefix, names: positionals }
+    const first = tokens.find(({ kind }) => kind !== 'option')
+    const isRelease = first?.kind === 'positional' && first.value === 'release'
+    const names = isRelease ? positionals.slice(1) : positionals
+    if (isRelease && names.length !== 1) throw new Error('release takes one name')
+    if (isRelease && !/^[1-9]\d{0,15}$/.test(values.token ?? ''))
+      throw new Error("release needs --token, with the holder's number from the TOKEN column")
+    if (!isRelease && values.token !== undefined) throw new Error('--token is only for release')
+    return { ...values, url: values.url, lockPrefix, names, isRelease }
   } catch (error) {
     throw new HoldfastError('BAD_ARGUMENT', `${(error as Error).message}\n\n${usage}`)
   }
@@ -105,11 +121,25 @@ async function inspectAll(client: Redis | Cluster, { prefix, lockPrefix, names }
   return names.length > 0 ? states : states.filter((state) => state.status !== 'free')
 }
 
+async function release(
+  client: Redis | Cluster,
+  { prefix, lockPrefix, names, token, json }: ReturnType<typeof parse>,
+) {
+  await using holdfast = connect(client, { prefix, lockPrefix })
+  const name = names[0]!
+  const released = await holdfast.lock.forceRelease(name, { token: Number(token) })
+  if (!released) process.exitCode = 1
+  if (json) console.log(JSON.stringify({ released }))
+  else if (released) console.log(`Released "${printable(name)}". Its holder is told within 2 s.`)
+  else console.error(`No holder of "${printable(name)}" has the token ${token}. Nothing was released.`)
+}
+
 export async function run(args: string[]): Promise<void> {
   const options = parse(args)
   let client: Redis | Cluster | undefined
   try {
     client = await open(options.url)
+    if (options.isRelease) return await release(client, options)
     const states = await inspectAll(client, options)
     if (options.json) console.log(JSON.stringify(states, null, 2))
     else console.log(states.length > 0 ? table(states) : `No locks are held under "${options.lockPrefix}".`)

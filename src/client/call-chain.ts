@@ -10,25 +10,46 @@ export interface Frame {
   isRunning: boolean
 }
 
-const storage = new AsyncLocalStorage<readonly Frame[]>()
-let runningFrames = 0
-
-/** The running frames that the calling code is in, innermost first. */
-export function callChain(): Frame[] {
-  return storage.getStore()?.filter((frame) => frame.isRunning) ?? []
+interface Chain {
+  readonly frames: readonly Frame[]
+  /** Frames that the code was started from, and was kept out of. */
+  readonly hidden: readonly Frame[]
 }
 
-/** Runs the user's code in a new frame, inside the `outer` ones. */
+const NO_FRAMES: readonly Frame[] = []
+const storage = new AsyncLocalStorage<Chain>()
+let runningFrames = 0
+
+const isRunning = (frame: Frame) => frame.isRunning
+
+/**
+ * The running frames that the calling code is in, innermost first. An async context leaks: a queue or a pool that was
+ * started in a frame runs other callers' jobs in it. So this says only on whose behalf the code may be running.
+ */
+export function callChain(): Frame[] {
+  return storage.getStore()?.frames.filter(isRunning) ?? []
+}
+
+/** The running frames that led to the calling code but do not speak for it, as a lock's does not for a shared loader. */
+export function hiddenFrames(): readonly Frame[] {
+  return storage.getStore()?.hidden.filter(isRunning) ?? NO_FRAMES
+}
+
+/** Runs the user's code in a new frame, inside the `outer` ones. Default: the whole call chain. */
 export async function runInFrame<T>(
   runner: object,
   subject: object,
   work: () => T | PromiseLike<T>,
-  outer: readonly Frame[] = callChain(),
+  outer?: readonly Frame[],
 ): Promise<T> {
   const frame = { runner, subject, isRunning: true }
+  const callers = callChain()
+  const hidden = outer
+    ? [...callers.filter((caller) => !outer.includes(caller)), ...hiddenFrames()]
+    : hiddenFrames()
   runningFrames++
   try {
-    return await storage.run([frame, ...outer], work)
+    return await storage.run({ frames: [frame, ...(outer ?? callers)], hidden }, work)
   } finally {
     frame.isRunning = false
     // On Node 20 an enabled storage slows every promise in the process.

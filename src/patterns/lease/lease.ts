@@ -8,8 +8,10 @@ export interface LeaseTerms {
   ttlMs: number
   /** When the request that got the grant was sent, on the monotonic clock. */
   sentAt: number
-  /** Extends the lease in Redis by `ttlMs`, and gives false if it is gone. It must never bring one back. */
-  renew: () => Promise<boolean>
+  /** Makes the lease last for `ttlMs` from now, and gives false if it is gone. */
+  renew: (ttlMs: number) => Promise<boolean>
+  /** Renews at least this often, for a holder that must soon learn of a loss. Default: at each third of the ttl. */
+  renewEveryMs?: number
   onLost?: ((error: HoldfastError) => void) | undefined
 }
 
@@ -26,7 +28,7 @@ export function validityMs(ttlMs: number): number {
  */
 export class Lease {
   private deadline: number
-  private renewsUntil = Infinity
+  private endsAt = Infinity
   private renewalTimer: Timer | undefined
   private deadlineTimer: Timer | undefined
   private isOver = false
@@ -50,9 +52,9 @@ export class Lease {
     return this.deadline - this.sources.clock.monotonic()
   }
 
-  /** Sends no renewal later than `maxHoldMs` from now. */
+  /** After `maxHoldMs` from now, renewals extend the lease no further. They still find out if it is gone. */
   limitTo(maxHoldMs: number): void {
-    this.renewsUntil = this.sources.clock.monotonic() + maxHoldMs
+    this.endsAt = this.sources.clock.monotonic() + maxHoldMs + this.terms.ttlMs
   }
 
   /** Stops renewing. A lease that was valid until now is never reported lost. */
@@ -81,13 +83,14 @@ export class Lease {
   }
 
   private isPastMaxHold(): boolean {
-    return this.sources.clock.monotonic() >= this.renewsUntil
+    return this.sources.clock.monotonic() >= this.endsAt - this.terms.ttlMs
   }
 
   private scheduleRenewal(renewedAt: number): void {
     const { clock } = this.sources
-    const delayMs = renewedAt + this.terms.ttlMs / RENEWALS_PER_TTL - clock.monotonic()
-    this.renewalTimer = clock.setTimer(delayMs, () => void this.renew())
+    const { ttlMs, renewEveryMs = Infinity } = this.terms
+    const dueAt = Math.min(renewedAt + Math.min(ttlMs / RENEWALS_PER_TTL, renewEveryMs), this.deadline)
+    this.renewalTimer = clock.setTimer(dueAt - clock.monotonic(), () => void this.renew())
   }
 
   private async renew(): Promise<void> {
@@ -95,23 +98,24 @@ export class Lease {
     const { clock } = this.sources
     // Most holds end before their first renewal, so only now is a second timer worth its cost.
     this.deadlineTimer = clock.setTimer(this.remainingMs, () => this.expire())
-    if (this.isPastMaxHold()) return
 
     let sentAt = 0
+    let ttlMs = 0
     const attempt = () => {
       sentAt = clock.monotonic()
-      return this.loss || this.isOver ? Promise.resolve(false) : this.terms.renew()
+      ttlMs = Math.floor(Math.min(this.terms.ttlMs, this.endsAt - sentAt))
+      return this.loss || this.isOver ? Promise.resolve(false) : this.terms.renew(ttlMs)
     }
     try {
       if (!(await retry(this.sources, attempt, { until: this.deadline }))) this.lose('it is gone from Redis')
+      if (this.loss || this.isOver) return
+      this.deadline = Math.max(this.deadline, sentAt + validityMs(ttlMs))
     } catch (error) {
       // The lease still stands in Redis until its deadline, whatever refused the renewal.
       if (this.remainingMs <= 0) this.lose('it could not be renewed in time', error)
-      return
+      if (this.isOver) return
     }
-    if (this.loss || this.isOver) return
     this.deadlineTimer.cancel()
-    this.deadline = sentAt + validityMs(this.terms.ttlMs)
     this.scheduleRenewal(sentAt)
   }
 }

@@ -1,21 +1,20 @@
 import { requireInteger, requireName } from '../../base/arguments.js'
 import type { Client } from '../../client/client.js'
-import { LockServer } from './lock-server.js'
 import { Locker } from './locker.js'
+import { RedisLockBackend } from './redis-backend.js'
 import type { Lock } from './types.js'
 
 export function createLock(client: Client): Lock {
-  const server = new LockServer(client)
-  const locker = new Locker(client, server)
+  const backend = new RedisLockBackend(client)
+  const locker = new Locker(client, backend)
   return {
     ...locker.exclusiveCalls(),
     withReadLock: (names, work, options) => locker.run('read', names, work, options),
     withPermit: async (name, permits, work, options) =>
-      locker.run(requireInteger('permits', permits), requireName('name', name), work, options),
+      await locker.run(requireInteger('permits', permits), requireName('name', name), work, options),
     async inspect(name) {
       requireName('name', name)
-      client.lifecycle.admit()
-      return client.lifecycle.track(server.inspect(name))
+      return locker.command(() => backend.store.inspect(name))
     },
   }
 }

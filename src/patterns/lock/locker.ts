@@ -1,63 +1,58 @@
-import { badArgument, requireFunction, requireName, requireNames } from '../../base/arguments.js'
+import { requireFunction, requireInteger, requireName, requireOptions } from '../../base/arguments.js'
 import { HoldfastError } from '../../base/errors.js'
-import { callChain } from '../../client/call-chain.js'
-import type { Arbiter } from './arbiter.js'
-import { Bid, type Patience } from './bid.js'
-import { Claim, describeHolder, kindOf, type Mode } from './claim.js'
-import { Entry } from './entry.js'
-import { Grant } from './grant.js'
-import { Holding, leaveAll } from './holding.js'
-import { upgradeRefused } from './lock-server.js'
-import type { Desk, Surroundings } from './surroundings.js'
-import { DEFAULT_WAIT_MS, parseTerms, type Terms } from './terms.js'
+import { retry } from '../../client/retry.js'
+import type { LockBackend, LockDeps } from './backend.js'
+import { LockHold } from './hold.js'
+import { describeHolder } from './holder.js'
+import { LocalWaiters } from './local-waiters.js'
+import {
+  DEFAULT_WAIT_MS,
+  parseNames,
+  parseTerms,
+  type LockTerms,
+  type Mode,
+  type WaitOptions,
+} from './options.js'
+import { holdersInContext, NestedCall, type Refusal } from './reentry.js'
+import { LockRequest, type RequestDeps } from './request.js'
+import { leaveAll, Share } from './share.js'
 import type { ExclusiveLock, LockOptions, LockWork } from './types.js'
 
 type Names = string | readonly string[]
 
-/** A lock that stayed busy. Not an error yet: `tryAcquire` has no use for a stack trace. */
-interface Refusal {
-  readonly name: string
-  readonly waitMs: number
-  readonly reason: string
-}
-
 const NO_OPTIONS: LockOptions = {}
-const SIBLING_HAS_TURN = 'another task of the same owner is inside it'
 
-function parseNames(names: unknown): string[] {
-  if (!Array.isArray(names)) return [requireName('name', names)]
-  if (names.length === 0) throw badArgument('names', 'at least one name', names)
-  return requireNames('name', names)
-}
-
-/** Counted from when all names are held, so that a wait takes nothing from the work. A re-entry has no lease. */
-function limitOwnLeases(entries: readonly Entry[], maxHoldMs: number): void {
-  for (const { grant, parent } of entries) if (parent === undefined) grant.lease.limitTo(maxHoldMs)
-}
-
-/** Turns calls into holds: by re-entry where the call chain has the lock, and from the arbiter otherwise. */
+/** Turns calls into holds: by re-entry where the holder awaits the call, and from the back end otherwise. */
 export class Locker {
-  private readonly desk: Desk
+  private readonly deps: RequestDeps
 
   constructor(
-    { clock, random, events, lifecycle, timeoutMs }: Surroundings,
-    arbiter: Arbiter,
+    { clock, random, events, lifecycle, timeoutMs }: LockDeps,
+    backend: LockBackend,
     private readonly maxTtlMs = Infinity,
   ) {
-    this.desk = { clock, random, events, lifecycle, timeoutMs, arbiter, rooms: new Map() }
+    const waiters = new LocalWaiters(clock, backend.inbox)
+    this.deps = { clock, random, events, lifecycle, timeoutMs, backend, waiters }
   }
 
   exclusiveCalls(): ExclusiveLock {
     return {
       withLock: (names, work, options) => this.run('exclusive', names, work, options),
       acquire: async (names, options) => {
-        const holding = await this.hold('exclusive', names, options, DEFAULT_WAIT_MS)
-        if (holding instanceof Holding) return holding.asHold()
-        throw this.timedOut(holding)
+        const terms = this.termsOf('exclusive', options, DEFAULT_WAIT_MS)
+        const hold = await this.hold(names, terms)
+        if (hold instanceof LockHold) return hold.expose()
+        throw this.errorOf(hold, terms)
       },
       tryAcquire: async (names, options) => {
-        const holding = await this.hold('exclusive', names, options, 0)
-        return holding instanceof Holding ? holding.asHold() : null
+        const hold = await this.hold(names, this.termsOf('exclusive', options, 0))
+        return hold instanceof LockHold ? hold.expose() : null
+      },
+      forceRelease: async (name, holder) => {
+        requireName('name', name)
+        requireOptions('the options of forceRelease', holder, ['token'])
+        const token = requireInteger('token', holder.token)
+        return this.command(() => this.deps.backend.forceRelease(name, token))
       },
     }
   }
@@ -69,80 +64,76 @@ export class Locker {
     options?: LockOptions,
   ): Promise<Result> {
     requireFunction('work', work)
-    const holding = await this.hold(mode, names, options, DEFAULT_WAIT_MS)
-    if (holding instanceof Holding) return await holding.runAndLeave(work)
-    throw this.timedOut(holding)
+    const terms = this.termsOf(mode, options, DEFAULT_WAIT_MS)
+    const hold = await this.hold(names, terms)
+    if (hold instanceof LockHold) return await hold.runAndLeave(work)
+    throw this.errorOf(hold, terms)
   }
 
-  private async hold(
-    mode: Mode,
-    given: Names,
-    options = NO_OPTIONS,
-    defaultWaitMs: number,
-  ): Promise<Holding | Refusal> {
-    const { clock, events, lifecycle } = this.desk
-    const names = parseNames(given)
-    const terms = parseTerms(mode, options, defaultWaitMs, this.maxTtlMs)
-    const { signal, waitMs, maxHoldMs } = terms
+  /** Sends an operator's command, which outlasts a dropped connection. */
+  command<Result>(send: () => Promise<Result>): Promise<Result> {
+    const { clock, lifecycle, timeoutMs } = this.deps
     lifecycle.admit()
-    signal?.throwIfAborted()
+    return lifecycle.track(retry(this.deps, send, { until: clock.monotonic() + timeoutMs }))
+  }
+
+  private termsOf(mode: Mode, options = NO_OPTIONS, defaultWaitMs: number): LockTerms {
+    return parseTerms(mode, options, defaultWaitMs, this.maxTtlMs)
+  }
+
+  private async hold(given: Names, terms: LockTerms): Promise<LockHold | Refusal> {
+    const { clock, lifecycle } = this.deps
+    const { signal, waitMs, maxHoldMs } = terms
+    const names = parseNames(given)
+    lifecycle.admit()
     const startedAt = clock.monotonic()
     const closing = lifecycle.isInsideRunningWork() ? undefined : lifecycle.closing
-    const patience: Patience = { startedAt, deadline: startedAt + waitMs, signal, closing }
+    const waiting: WaitOptions = { startedAt, deadline: startedAt + waitMs, signal, closing }
     // Everyone takes names in the same order, so no two calls wait for each other.
     const ordered = names.length === 1 ? names : names.toSorted()
 
     for (;;) {
-      const entries: Entry[] = []
+      const shares: Share[] = []
       let isComplete = false
       try {
         for (const name of ordered) {
-          const outer = this.outerEntry(name, terms)
-          if (outer) {
-            const entry = await outer.reenter(clock, patience)
-            if (entry === undefined) return { name, waitMs, reason: SIBLING_HAS_TURN }
-            entries.push(entry)
-            continue
-          }
-          const claim = new Claim(this.desk.arbiter.nextId(), name, terms)
-          const bid = new Bid(this.desk, claim, patience)
-          const answer = await bid.run()
-          if (answer.outcome === 'busy') return { name, waitMs, reason: describeHolder(answer.holder) }
-          const grant = new Grant(this.desk, claim, answer.token, bid.sentAt)
-          entries.push(new Entry(grant))
-          events.emit('lock:acquired', { name, durationMs: grant.grantedAt - startedAt })
+          signal?.throwIfAborted()
+          const share = await this.enter(name, terms, waiting)
+          if (!(share instanceof Share)) return share
+          shares.push(share)
         }
         // One name may be lost during the wait for another. No work has run yet, so starting over is safe.
-        const lost = entries.find((entry) => entry.grant.loss)
+        const lost = shares.find((share) => share.request.loss)
         isComplete = lost === undefined
         if (lost === undefined) {
-          if (maxHoldMs !== undefined) limitOwnLeases(entries, maxHoldMs)
-          return new Holding(lifecycle, entries, names[0]!)
+          // Counted from now, so that a wait takes nothing from the work. A re-entry has no lease of its own.
+          if (maxHoldMs !== undefined)
+            for (const { request, parent } of shares) if (!parent) request.limitTo(maxHoldMs)
+          return new LockHold(lifecycle, shares, names[0]!)
         }
-        if (lost.parent || clock.monotonic() >= patience.deadline) throw lost.grant.loss!
+        if (lost.parent || clock.monotonic() >= waiting.deadline) throw lost.request.loss!
       } finally {
-        if (!isComplete) await leaveAll(entries)
+        if (!isComplete) await leaveAll(shares)
       }
     }
   }
 
-  /** The innermost hold of the name that the calling code runs under, if the call may re-enter it. */
-  private outerEntry(name: string, { mode, owner }: Terms): Entry | undefined {
-    for (const { runner, subject } of callChain()) {
-      if (runner !== this.desk.lifecycle || !(subject instanceof Holding)) continue
-      const entry = subject.entryOf(name)
-      if (entry === undefined) continue
-      const { claim, loss } = entry.grant
-      if (owner !== undefined && owner !== claim.terms.owner) continue
-      if (loss) throw loss
-      if (claim.terms.mode === 'exclusive' || kindOf(claim.terms.mode) === kindOf(mode)) return entry
-      throw upgradeRefused(name)
-    }
-    return undefined
+  private enter(name: string, terms: LockTerms, waiting: WaitOptions): Promise<Share | Refusal> {
+    const holders = holdersInContext(this.deps, name)
+    if (holders.length === 0) return this.request(name, terms, waiting)
+    const call = new NestedCall(this.deps, holders, name, terms, waiting)
+    return call.enter((asRival) => this.request(name, terms, asRival))
   }
 
-  private timedOut({ name, waitMs, reason }: Refusal): HoldfastError {
-    this.desk.events.emit('lock:timeout', { name, durationMs: waitMs })
-    return new HoldfastError('LOCK_TIMEOUT', `The lock "${name}" stayed busy for ${waitMs} ms: ${reason}`)
+  private async request(name: string, terms: LockTerms, waiting: WaitOptions): Promise<Share | Refusal> {
+    const request = new LockRequest(this.deps, name, terms)
+    const busy = await request.acquire(waiting)
+    return busy ? { code: 'LOCK_TIMEOUT', name, reason: describeHolder(busy.holder) } : new Share(request)
+  }
+
+  private errorOf({ code, name, reason }: Refusal, { waitMs }: LockTerms): HoldfastError {
+    if (code === 'DEADLOCK') return new HoldfastError(code, `Cannot take the lock "${name}": ${reason}`)
+    this.deps.events.emit('lock:timeout', { name, durationMs: waitMs })
+    return new HoldfastError(code, `The lock "${name}" stayed busy for ${waitMs} ms: ${reason}`)
   }
 }

@@ -7,7 +7,7 @@ export interface LockOptions {
   wait?: Duration
   /** Ends renewal after this long, so that work that hangs loses the lock within one more `ttl`. Default: no end. */
   maxHold?: Duration
-  /** Calls with the same owner share the lock and its token, in any process. Default: the async call chain. */
+  /** Calls with the same owner share the lock and its token, in any process. Default: a call re-enters a hold whose work awaits it. */
   owner?: string
   /** Ends the wait, with the signal's reason. It has no effect once the lock is held. Default: none. */
   signal?: AbortSignal
@@ -21,17 +21,18 @@ export interface LockContext {
   readonly token: number
   /** The token of each name. */
   readonly tokens: Readonly<Record<string, number>>
+  /**
+   * Runs work as the holder, so that the calls which it awaits re-enter the lock. For code that is reached through a
+   * queue or a callback. Rejects with `LOCK_LOST` as `withLock` does.
+   * @example await queue.add(() => run(() => ship(order)))
+   */
+  readonly run: <Result>(work: LockWork<Result>) => Promise<Result>
 }
 
 export type LockWork<Result> = (context: LockContext) => Result | PromiseLike<Result>
 
 /** A lock that is held, and renewed, until it is released. */
 export interface Hold extends LockContext, AsyncDisposable {
-  /**
-   * Runs work as the owner, so that calls inside it re-enter the lock. Rejects with `LOCK_LOST` as `withLock` does.
-   * @example await hold.run(() => ship(order))
-   */
-  run: <Result>(work: LockWork<Result>) => Promise<Result>
   /** Gives whether the lock was held to the end. Safe to repeat, and never rejects. */
   release: () => Promise<boolean>
 }
@@ -54,6 +55,12 @@ export interface ExclusiveLock {
    * @example await using hold = await lock.tryAcquire('report')
    */
   tryAcquire: (names: string | readonly string[], options?: LockOptions) => Promise<Hold | null>
+  /**
+   * For an operator: ends the holder that has this token, and gives whether there was one. The lock is free at once,
+   * and the holder is told within 2 s.
+   * @example await lock.forceRelease('order:7', { token: holders[0].token })
+   */
+  forceRelease: (name: string, holder: { token: number }) => Promise<boolean>
 }
 
 export interface Lock extends ExclusiveLock {

@@ -1,10 +1,10 @@
-import type { Answer, Busy, Granted } from '../lock/arbiter.js'
-import type { Tally } from './canvass.js'
+import type { Busy, Granted } from '../lock/backend.js'
+import type { Tally } from './await-quorum.js'
 
 export interface Vote {
-  readonly answer: Answer
+  readonly answer: Granted | Busy
   /** The node has been up for `maxTtl`, so it cannot have forgotten a lock that still stands. */
-  readonly isSeasoned: boolean
+  readonly isPastRestartDelay: boolean
 }
 
 export const majorityOf = (nodeCount: number) => Math.floor(nodeCount / 2) + 1
@@ -22,21 +22,21 @@ export class Ballot {
   readonly grants: Granted[] = []
   readonly refusals: Busy[] = []
   private readonly majority: number
-  private seasonedGrants = 0
+  private trustedGrants = 0
 
   constructor(
     private readonly nodeCount: number,
     private readonly tally: Tally<Vote>,
   ) {
     this.majority = majorityOf(nodeCount)
-    for (const { answer, isSeasoned } of tally.replies) {
+    for (const { answer, isPastRestartDelay } of tally.replies) {
       if (answer.outcome === 'busy') this.refusals.push(answer)
       else this.grants.push(answer)
-      if (answer.outcome === 'granted' && isSeasoned) this.seasonedGrants++
+      if (answer.outcome === 'granted' && isPastRestartDelay) this.trustedGrants++
     }
   }
 
-  /** If every node grants, so did those of an earlier holder that have forgotten nothing. */
+  /** A restarted node may have lost a lock. If all nodes grant, any earlier holder's other nodes did too, so it has none left. */
   get isWon(): boolean {
     return this.isWonWith(0)
   }
@@ -70,7 +70,7 @@ export class Ballot {
 
   private isWonWith(moreGrants: number): boolean {
     return (
-      this.seasonedGrants + moreGrants >= this.majority || this.grants.length + moreGrants === this.nodeCount
+      this.trustedGrants + moreGrants >= this.majority || this.grants.length + moreGrants === this.nodeCount
     )
   }
 }

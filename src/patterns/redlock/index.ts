@@ -5,7 +5,7 @@ import { Lifecycle } from '../../client/lifecycle.js'
 import type { ClientOptions, Settings } from '../../client/settings.js'
 import { Locker } from '../lock/locker.js'
 import type { ExclusiveLock } from '../lock/types.js'
-import { Quorum } from './quorum.js'
+import { QuorumBackend } from './quorum-backend.js'
 
 export interface RedlockOptions extends ClientOptions {
   /**
@@ -31,10 +31,10 @@ export function createRedlock(clients: readonly Client[], settings: Settings, ma
     })
   }
 
-  const surroundings = { clock, random, events, timeoutMs, lifecycle }
-  const quorum = new Quorum(surroundings, clients, maxTtlMs)
+  const deps = { clock, random, events, timeoutMs, lifecycle }
+  const quorum = new QuorumBackend(deps, clients, maxTtlMs)
   return {
-    ...new Locker(surroundings, quorum, maxTtlMs).exclusiveCalls(),
+    ...new Locker(deps, quorum, maxTtlMs).exclusiveCalls(),
     ...instanceOf(events, {
       async ready() {
         lifecycle.admit()

@@ -3,15 +3,22 @@ import type { InfoFields } from '../../base/info-text.js'
 import type { Client } from '../../client/client.js'
 import type { Inbox } from '../../client/inbox.js'
 import { retry } from '../../client/retry.js'
-import type { Claim } from '../lock/claim.js'
-import { LockServer } from '../lock/lock-server.js'
+import type { Busy, Granted } from '../lock/backend.js'
+import type { LockRequest } from '../lock/request.js'
+import { LockStore, type RecoveryRules, type Renewal } from '../lock/store.js'
 
 /** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
 const UPTIME_ROUNDING_MS = 1000
 
+/** A node never waits after a restart: the ballot gives its vote less weight instead. */
+const RULES: RecoveryRules = {
+  grantsFrom: () => 0,
+  reclaimsUntil: (_request, _epoch, { isSpreading }) => (isSpreading ? Number.MAX_SAFE_INTEGER : 0),
+}
+
 /** One of the independent servers of a RedLock. */
 export class Node {
-  readonly server: LockServer
+  readonly store: LockStore
   /** Its last request failed. Until a probe gets through, no vote waits for it. */
   isDown = false
 
@@ -21,7 +28,7 @@ export class Node {
     readonly index: number,
     inbox: Inbox,
   ) {
-    this.server = new LockServer(client, inbox)
+    this.store = new LockStore(client, inbox, RULES)
   }
 
   /** The same under every name of a server. Known once it has answered. */
@@ -37,8 +44,15 @@ export class Node {
     return Math.max(0, reportedMs - UPTIME_ROUNDING_MS) + (at - facts.at)
   }
 
-  renew(claim: Claim, token?: number): Promise<boolean> {
-    return this.server.renew(claim, token).catch(this.noteFailure)
+  async vote(request: LockRequest, mayQueue: boolean, attempt: number): Promise<Granted | Busy> {
+    for (;;) {
+      const answer = await this.store.acquire(request, mayQueue, attempt).catch(this.noteFailure)
+      if (answer.outcome !== 'recovering') return answer
+    }
+  }
+
+  renew(request: LockRequest, renewal: Renewal): Promise<boolean> {
+    return this.store.renew(request, renewal).catch(this.noteFailure)
   }
 
   readonly noteFailure = (error: unknown): never => {

@@ -19,7 +19,7 @@ export async function measureLocks({ only = '' }) {
     free: () =>
       withLockers(1, context, async (fleets) => [
         ...(await uncontended(fleets, 64, 1)),
-        ...(await uncontended(fleets, 1, 0.8)),
+        ...(await uncontended(fleets, 1, 0.85)),
       ]),
     contended: () => withLockers(4, context, (fleets) => contention(fleets, contest)),
   }

@@ -208,6 +208,7 @@ lockContract("a copy of the work's context is whole", TIMED, async (_, subject) 
   const copy = await app.withLock('job', (context) => ({ ...context }))
   expect(copy).toEqual({
     signal: expect.any(AbortSignal),
+    run: expect.any(Function),
     token: expect.any(Number),
     tokens: { job: copy.token },
   })

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { connectRedlock } from '../../../src/index.js'
-import { contract } from '../../support/contract.js'
+import { ACQUIRE, GIVE_BACK } from '../../../src/patterns/lock/scripts.js'
+import { calls, contract } from '../../support/contract.js'
 import { SCRIPT, TIMED, failureOf, redlock } from './subjects.js'
 
 /** Long enough for the votes of new nodes to count, with the default `maxTtl`. */
@@ -226,11 +227,11 @@ contract('a partial grant that goes back late does not undo a renewal', TIMED, a
   const subject = await seasoned(world, { count: 3 })
   const [a, b] = [await reaching(subject, [0, 1, 2]), await reaching(subject, [0, 1, 2])]
   await plant(world, subject.nodes.slice(0, 2), 'job')
-  const givingBack = a.lines[2].holdNext(/ giveBack /)
+  const givingBack = a.lines[2].holdNext(calls(GIVE_BACK))
   const acquiring = a.acquire('job', { ttl: '9s' })
   await givingBack.reached
   // The attempt that wins never reaches the third node, which still has the first one's grant.
-  a.lines[2].holdNext(/ ask /)
+  a.lines[2].holdNext(calls(ACQUIRE))
   for (const { redis } of subject.nodes.slice(0, 2)) await redis.del(`${world.prefix}lock:job`)
   const hold = await acquiring
   a.lines[0].cut()

@@ -51,7 +51,7 @@ lockContract(
     }
     await withLock('order', () =>
       Promise.all([
-        withLock('order', () => void withLock('order', () => section('grandchild'))),
+        withLock('order', ({ run }) => void run(() => withLock('order', () => section('grandchild')))),
         withLock('order', () => section('second')),
         withLock('order', () => section('third')),
       ]),
@@ -68,11 +68,12 @@ lockContract(
   async (world, subject) => {
     const { withLock } = await subject.connect()
     const controller = new AbortController()
-    await withLock('order', async () => {
-      const first = withLock('order', () => world.sleep('2s'))
-      const impatient = failureOf(withLock('order', () => {}, { wait: '1s' }))
-      const aborted = failureOf(withLock('order', () => {}, { signal: controller.signal }))
-      const last = withLock('order', () => 'ran')
+    await withLock('order', async ({ run }) => {
+      const child = (...args) => run(() => withLock('order', ...args))
+      const first = child(() => world.sleep('2s'))
+      const impatient = failureOf(child(() => {}, { wait: '1s' }))
+      const aborted = failureOf(child(() => {}, { signal: controller.signal }))
+      const last = child(() => 'ran')
       controller.abort('enough')
       expect(await aborted).toBe('enough')
       expect(await impatient).toMatchObject({ code: 'LOCK_TIMEOUT' })
@@ -88,7 +89,8 @@ lockContract(
   async (world, subject) => {
     const { withLock } = await subject.connect()
     let child
-    await withLock('order', () => void (child = withLock('order', () => world.sleep('5s'))), { ttl: '1s' })
+    const work = ({ run }) => void (child = run(() => withLock('order', () => world.sleep('5s'))))
+    await withLock('order', work, { ttl: '1s' })
     await world.sleep('4s')
     expect(await subject.isTaken('order')).toBe(true)
     await child

@@ -19,30 +19,15 @@ contract('a full Redis grants nothing, but renews and releases', OWN_SERVER, asy
   expect(await subject.leftovers()).toEqual([])
 })
 
-for (const [config, warnings] of [
-  [{ maxmemory: '100mb', 'maxmemory-policy': 'volatile-lru' }, ['HOLDFAST_EVICTION']],
-  [{ maxmemory: '100mb', 'maxmemory-policy': 'noeviction' }, []],
-  [{ maxmemory: '0', 'maxmemory-policy': 'allkeys-lru' }, []],
-]) {
-  const name = `${Object.values(config).join(' with ')} gets ${warnings.length} warnings of eviction`
-  contract(name, { ...OWN_SERVER, config }, async (world) => {
-    const app = await world.connect()
-    const codes = []
-    app.on('warning', ({ code }) => codes.push(code))
-    await app.lock.withLock('a', () => app.lock.withReadLock('b', () => {}))
-    expect(codes).toEqual(warnings)
-  })
-}
-
 contract('a free lock costs two commands', TIMED, async (world) => {
-  const { lock } = await world.connect()
+  const { lock } = await world.connect({ durable: true })
   world.clearCommands()
   await lock.withLock('job', () => lock.withLock('job', () => {}))
   expect(world.commands()).toHaveLength(2)
 })
 
 contract('locks work on after the scripts are flushed', TIMED, async (world) => {
-  const { lock } = await world.connect()
+  const { lock } = await world.connect({ durable: true })
   for (const options of [{}, { owner: 'saga' }, {}, { owner: 'saga' }]) {
     await lock.withLock('job', () => world.flushScripts(), options)
   }
@@ -53,7 +38,7 @@ contract(
   'a grant and a renewal count only once a replica has them',
   { only: ['sentinel', 'cluster'] },
   async (world) => {
-    const app = await world.connect()
+    const app = await world.connect({ durable: true })
     const sent = () => app.commands((command) => SCRIPT.test(command.name) || command.name === 'WAIT')
     const kinds = () => sent().map(({ name }) => (name === 'WAIT' ? name : 'script'))
     const hold = await app.lock.acquire('job', { ttl: '4s' })
@@ -66,13 +51,13 @@ contract(
 )
 
 contract('a cache loader does not own the locks of the caller that started it', TIMED, async (world) => {
-  const { lock, cacheAside } = await world.connect()
+  const { lock, cacheAside } = await world.connect({ durable: true })
   const load = async () => (await lock.tryAcquire('job')) === null
   expect(await lock.withLock('job', () => cacheAside('key', load, { ttl: '1m' }))).toBe(true)
 })
 
 contract('locks that are asked for in one tick travel together', TIMED, async (world) => {
-  const { lock } = await world.connect()
+  const { lock } = await world.connect({ durable: true })
   world.clearCommands()
   const names = Array.from({ length: 30 }, (_, index) => `job:${index}`)
   expect(await Promise.all(names.map((name) => lock.withLock(name, () => name)))).toEqual(names)
@@ -80,7 +65,7 @@ contract('locks that are asked for in one tick travel together', TIMED, async (w
 })
 
 contract('a call that is aborted in the tick of its batch leaves no lock', TIMED, async (world) => {
-  const { lock } = await world.connect()
+  const { lock } = await world.connect({ durable: true })
   await world.sleep(1)
   const controller = new AbortController()
   const { signal } = controller
@@ -95,9 +80,12 @@ contract(
   'a grant that fails halfway leaves no lock for ever',
   { exclusive: true, only: ['redis'] },
   async (world) => {
-    const { lock } = await world.connect()
-    await world.redis.acl('SETUSER', 'default', '-zadd')
-    expect(await failureOf(lock.withReadLock('job', () => {}))).toMatchObject({ code: 'MISCONFIGURED' })
-    expect(await singleLock(world).pttl('job')).toBeGreaterThan(0)
+    const { lock } = await world.connect({ durable: true })
+    await world.redis.acl('SETUSER', 'default', '-pexpireat')
+    expect(await failureOf(lock.withLock('job', () => {}, { ttl: '200ms' }))).toMatchObject({
+      code: 'MISCONFIGURED',
+    })
+    await world.redis.acl('SETUSER', 'default', '+pexpireat')
+    expect(await lock.withLock('job', () => 'ran', { wait: '2s' })).toBe('ran')
   },
 )

@@ -71,7 +71,7 @@ contract('a reader re-enters past a waiting writer, and a writer may read', TIME
   const read = async (outer) => {
     writer = b.withLock('doc', async (own) => (await b.withReadLock('doc', token)) === own.token)
     await subject.untilWaiting('doc', 1)
-    const children = [1, 2].map(() => occupy((work) => a.withReadLock('doc', work)))
+    const children = [1, 2].map(() => occupy((work) => outer.run(() => a.withReadLock('doc', work))))
     for (const child of children) expect((await child.entered).token).toBe(outer.token)
     await Promise.all(children.map((child) => child.finish()))
     expect(await b.withReadLock('doc', token, { owner })).toBe(outer.token)

@@ -1,4 +1,5 @@
-import { contract } from '../../support/contract.js'
+import { RENEW } from '../../../src/patterns/lock/scripts.js'
+import { calls, contract } from '../../support/contract.js'
 
 const NODE_COUNT = 5
 
@@ -17,15 +18,15 @@ export const failureOf = (promise) =>
 
 /** Matches any script, which is all that locks send. */
 export const SCRIPT = /^EVAL/
-export const RENEWAL = / renew /
+export const RENEWAL = calls(RENEW)
 
 /** For a test of exact or long times. */
 export const TIMED = { virtual: true, only: ['engine'] }
 
 function subjectOn(world, servers, connect) {
-  const onEach = (command, key) => Promise.all(servers.map(({ redis }) => redis[command](key)))
+  const onEach = (command, ...args) => Promise.all(servers.map(({ redis }) => redis[command](...args)))
   const keyOf = (name) => `${world.prefix}lock:${name}`
-  const queueOf = (name) => `${world.prefix}queue:{${world.keyPrefix}${keyOf(name)}}`
+  const queueOf = (name) => `${world.prefix}waiters:{${world.keyPrefix}${keyOf(name)}}`
   const isTaken = async (name) =>
     (await onEach('exists', keyOf(name))).filter(Boolean).length > servers.length / 2
   return {
@@ -35,7 +36,9 @@ function subjectOn(world, servers, connect) {
     pttl: async (name) => Math.max(...(await onEach('pttl', keyOf(name)))),
     erase: (name) => onEach('del', keyOf(name)),
     untilWaiting: (name, count) =>
-      world.until(async () => (await onEach('zcard', queueOf(name))).every((length) => length === count)),
+      world.until(async () =>
+        (await onEach('zcount', queueOf(name), 0, '+inf')).every((length) => length === count),
+      ),
     /** All keys but the last tokens, which stay for a minute. */
     async leftovers() {
       const keys = await Promise.all(servers.map((server) => server.keys()))
@@ -44,9 +47,10 @@ function subjectOn(world, servers, connect) {
   }
 }
 
+/** On a Redis that is declared durable, unless a test says otherwise: a new server then delays no lock. */
 export const singleLock = (world) =>
   subjectOn(world, [world], async (options) => {
-    const app = await world.connect(options)
+    const app = await world.connect({ durable: true, ...options })
     return Object.assign(app, app.lock, { lines: [app.faults] })
   })
 

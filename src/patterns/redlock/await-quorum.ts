@@ -7,7 +7,7 @@ export interface Tally<Reply> {
   pending: number
 }
 
-export interface CanvassRules<Reply> {
+export interface QuorumRules<Reply> {
   readonly isDecided: (tally: Tally<Reply>) => boolean
   /** Once `majority` nodes have replied, the others get only `graceMs`. */
   readonly majority: number
@@ -15,13 +15,13 @@ export interface CanvassRules<Reply> {
 }
 
 /** Counts the nodes' replies until the outcome is certain, or no more are worth waiting for. Never rejects. */
-export function canvass<Reply>(
+export function awaitQuorum<Reply>(
   clock: Clock,
-  requests: readonly Promise<Reply>[],
-  { isDecided, majority, graceMs }: CanvassRules<Reply>,
+  replies: readonly Promise<Reply>[],
+  { isDecided, majority, graceMs }: QuorumRules<Reply>,
 ): Promise<Tally<Reply>> {
   return new Promise((resolve) => {
-    const tally: Tally<Reply> = { replies: [], errors: [], pending: requests.length }
+    const tally: Tally<Reply> = { replies: [], errors: [], pending: replies.length }
     let grace: Timer | undefined
     let isOver = false
     const finish = () => {
@@ -37,7 +37,7 @@ export function canvass<Reply>(
         if (--tally.pending === 0 || isDecided(tally)) finish()
         else if (tally.replies.length >= majority) grace ??= clock.setTimer(graceMs, finish)
       }
-    for (const request of requests) request.then(countIn(tally.replies), countIn(tally.errors))
-    if (requests.length === 0) finish()
+    for (const reply of replies) reply.then(countIn(tally.replies), countIn(tally.errors))
+    if (replies.length === 0) finish()
   })
 }

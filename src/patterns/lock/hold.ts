@@ -2,70 +2,78 @@ import { requireFunction } from '../../base/arguments.js'
 import { HoldfastError } from '../../base/errors.js'
 import { runInFrame } from '../../client/call-chain.js'
 import type { Lifecycle } from '../../client/lifecycle.js'
-import type { Entry } from './entry.js'
+import { giveBackMarker, takeMarker } from './async-stack.js'
 import { promptController } from './prompt-signal.js'
+import { leaveAll, type Share } from './share.js'
 import type { Hold, LockContext, LockWork } from './types.js'
 
 /** Makes its signal and its tokens only for work that asks: an AbortSignal costs as much as a command. */
 class Context implements LockContext {
   declare readonly signal: AbortSignal
   declare readonly tokens: Record<string, number>
-  readonly #holding: Holding
+  readonly run: LockContext['run']
+  readonly #hold: LockHold
 
   // On the instance, so that `{ ...context }` keeps them.
   static readonly #signal: PropertyDescriptor = {
     enumerable: true,
     get(this: Context) {
-      return this.#holding.signal
+      return this.#hold.signal
     },
   }
   static readonly #tokens: PropertyDescriptor = {
     enumerable: true,
     get(this: Context) {
-      return Object.fromEntries(this.#holding.entries.map(({ grant }) => [grant.claim.name, grant.token]))
+      return Object.fromEntries(this.#hold.shares.map(({ request }) => [request.name, request.token]))
     },
   }
 
   constructor(
-    holding: Holding,
+    hold: LockHold,
     readonly token: number,
   ) {
-    this.#holding = holding
+    this.#hold = hold
+    this.run = (work) => hold.run(work)
     Object.defineProperty(this, 'signal', Context.#signal)
     Object.defineProperty(this, 'tokens', Context.#tokens)
   }
 }
 
-export function leaveAll(entries: readonly Entry[]): Promise<unknown> | undefined {
-  if (entries.length === 1) return entries[0]!.leave()
-  return Promise.all(entries.flatMap((entry) => entry.leave() ?? []))
+/** The subject of a frame in which a holder's work runs. */
+export class HolderWork {
+  constructor(
+    readonly hold: LockHold,
+    /** Shows in the async stack of every call that the work awaits. */
+    readonly markerName: string,
+  ) {}
 }
 
-/** The locks that one call holds. It is the subject of the frames in which their work runs. */
-export class Holding {
+/** The locks that one call holds. */
+export class LockHold {
   private readonly context: LockContext
   private controller: AbortController | undefined
   private abort: ((error: HoldfastError) => void) | undefined
-  /** The call itself, until it releases, and each `run` that is under way. */
+  /** The call itself, until it lets go, and each `run` that is under way. */
   private users = 1
+  private releasing: Promise<boolean> | undefined
   private hasEnded = false
   private lossError: HoldfastError | undefined
 
   constructor(
     private readonly lifecycle: Lifecycle,
-    readonly entries: readonly Entry[],
+    readonly shares: readonly Share[],
     firstName: string,
   ) {
-    this.context = new Context(this, this.entryOf(firstName)!.grant.token)
+    this.context = new Context(this, this.shareOf(firstName)!.request.token)
   }
 
-  entryOf(name: string): Entry | undefined {
-    return this.entries.find((entry) => entry.grant.claim.name === name)
+  shareOf(name: string): Share | undefined {
+    return this.shares.find((share) => share.request.name === name)
   }
 
-  /** What befalls a grant after this call has ended concerns only the re-entries that outlive it. */
+  /** What befalls a lock after this call has ended concerns only the re-entries that outlive it. */
   get loss(): HoldfastError | undefined {
-    if (!this.hasEnded) for (const { grant } of this.entries) this.lossError ??= grant.loss
+    if (!this.hasEnded) for (const { request } of this.shares) this.lossError ??= request.loss
     return this.lossError
   }
 
@@ -74,18 +82,21 @@ export class Holding {
     const controller = (this.controller = promptController(() => void this.loss))
     this.abort = (error) => controller.abort(error)
     if (this.loss) this.abort(this.loss)
-    else if (!this.hasEnded) for (const { grant } of this.entries) grant.watch(this.abort)
+    else if (!this.hasEnded) for (const { request } of this.shares) request.watch(this.abort)
     return controller.signal
   }
 
   /** Runs the work and gives up one use. The work's own error comes before a loss. */
   async runAndLeave<Result>(work: LockWork<Result>): Promise<Result> {
+    const marker = takeMarker()
     let result: Result
     try {
       const { loss } = this
       if (loss) throw loss
-      result = await runInFrame(this.lifecycle, this, () => work(this.context))
+      const subject = new HolderWork(this, marker.name)
+      result = await runInFrame(this.lifecycle, subject, () => marker(() => work(this.context)))
     } finally {
+      giveBackMarker(marker)
       await this.leave()
       this.settle()
     }
@@ -94,32 +105,27 @@ export class Holding {
     return result
   }
 
-  asHold(): Hold {
-    const { signal, token, tokens } = this.context
-    let releasing: Promise<boolean> | undefined
+  async run<Result>(work: LockWork<Result>): Promise<Result> {
+    requireFunction('work', work)
+    if (this.releasing || this.users === 0)
+      throw this.loss ?? new HoldfastError('LOCK_LOST', 'This hold was released')
+    this.users++
+    return await this.runAndLeave(work)
+  }
+
+  /** What `acquire` gives. */
+  expose(): Hold {
     const leave = async () => {
       await this.leave()
       this.settle()
       return this.loss === undefined
     }
-    const release = () => (releasing ??= leave())
-    return {
-      signal,
-      token,
-      tokens,
-      release,
-      run: async (work) => {
-        requireFunction('work', work)
-        if (releasing) throw this.loss ?? new HoldfastError('LOCK_LOST', 'This hold was released')
-        this.users++
-        return this.runAndLeave(work)
-      },
-      [Symbol.asyncDispose]: async () => void (await release()),
-    }
+    const release = () => (this.releasing ??= leave())
+    return { ...this.context, release, [Symbol.asyncDispose]: async () => void (await release()) }
   }
 
   private leave(): Promise<unknown> | undefined {
-    return --this.users === 0 ? leaveAll(this.entries) : undefined
+    return --this.users === 0 ? leaveAll(this.shares) : undefined
   }
 
   /** After the release, whose reply may tell of a loss. */
@@ -127,6 +133,6 @@ export class Holding {
     if (this.users > 0) return
     this.lossError = this.loss
     this.hasEnded = true
-    if (this.abort) for (const { grant } of this.entries) grant.unwatch(this.abort)
+    if (this.abort) for (const { request } of this.shares) request.unwatch(this.abort)
   }
 }
