@@ -19,6 +19,8 @@ export interface Busy {
   readonly checkInMs: number
   /** Who is in the way, for `describeHolder`. Only a request that did not queue is told. */
   readonly holder: string
+  /** It has just joined the queue, with no other instance's waiter directly ahead. */
+  readonly followsOwn?: boolean
   readonly wasKnown: boolean
 }
 

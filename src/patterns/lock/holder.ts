@@ -8,8 +8,9 @@ const thisProcess = `${process.pid} ${encodeURIComponent(hostname()) || 'unknown
 export const kindOf = (mode: Mode): LockHolder['mode'] => (typeof mode === 'number' ? 'permit' : mode)
 
 /** How Redis knows a request, as a waiter and as a holder: `<id> <mode> <pid> <host> <owner>`. */
-export function requestText(id: string, { mode, owner = '' }: LockTerms): string {
-  return `${id} ${typeof mode === 'number' ? `permit${mode}` : mode} ${thisProcess} ${owner}`
+export function requestText(id: string, { mode, owner }: LockTerms): string {
+  const quotedOwner = owner === undefined ? '' : JSON.stringify(owner)
+  return `${id} ${typeof mode === 'number' ? `permit${mode}` : mode} ${thisProcess} ${quotedOwner}`
 }
 
 const RECORD = /^(\d+) (\d+) \S+ (\S+) (\d+) (\S+) (.*)$/s
@@ -22,7 +23,7 @@ export function parseHolder(record: string): LockHolder | undefined {
     mode: mode === 'exclusive' || mode === 'read' ? mode : 'permit',
     host: decodeURIComponent(host),
     pid: Number(pid),
-    ...(owner ? { owner } : {}),
+    ...(owner ? { owner: JSON.parse(owner) as string } : {}),
     since: new Date(Number(since) / 1000),
     token: Number(token),
   }

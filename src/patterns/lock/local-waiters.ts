@@ -10,10 +10,14 @@ const POLL_MS = 25
 /** Why a waiter should ask again. Redis sends `turn`. */
 export type WakeReason = 'turn' | 'check' | 'recall'
 
-export type Wake = (reason: WakeReason) => void
+export interface LocalWaiter {
+  readonly wake: (reason: WakeReason) => void
+  /** No other instance's waiter was directly ahead of it in Redis. */
+  readonly followsOwn: boolean
+}
 
 interface Queue {
-  readonly waiters: LinkedList<Wake>
+  readonly waiters: LinkedList<LocalWaiter>
   timer: Timer | undefined
   checkDueAt: number
   hasRecalled: boolean
@@ -31,16 +35,16 @@ export class LocalWaiters {
     private readonly inbox: Inbox,
   ) {}
 
-  join(name: string, wake: Wake): ListNode<Wake> {
+  join(name: string, waiter: LocalWaiter): ListNode<LocalWaiter> {
     let queue = this.queues.get(name)
     if (queue === undefined) {
       queue = { waiters: new LinkedList(), timer: undefined, checkDueAt: Infinity, hasRecalled: false }
       this.queues.set(name, queue)
     }
-    return queue.waiters.push(wake)
+    return queue.waiters.push(waiter)
   }
 
-  leave(name: string, place: ListNode<Wake>): void {
+  leave(name: string, place: ListNode<LocalWaiter>): void {
     const queue = this.queues.get(name)!
     queue.waiters.remove(place)
     if (queue.waiters.first) return
@@ -49,7 +53,13 @@ export class LocalWaiters {
   }
 
   checkNow(name: string): void {
-    this.queues.get(name)?.waiters.first?.('check')
+    this.queues.get(name)?.waiters.first?.wake('check')
+  }
+
+  /** This instance is releasing the lock. A waiter that is likely to be next asks in the same write, ahead of its message. */
+  wakeSuccessor(name: string): void {
+    const next = this.queues.get(name)?.waiters.first
+    if (next && (next.followsOwn || this.inbox.isDeaf)) next.wake('turn')
   }
 
   checkWithin(name: string, delayMs: number): void {
@@ -68,10 +78,10 @@ export class LocalWaiters {
   }
 
   /** Redis had dropped a waiter. It drops them from the front, so if that is the oldest, the others must ask too. */
-  recallAfter(name: string, dropped: ListNode<Wake>): void {
+  recallAfter(name: string, dropped: ListNode<LocalWaiter>): void {
     const queue = this.queues.get(name)!
     if (queue.hasRecalled || dropped.ahead) return
     queue.hasRecalled = true
-    for (const wake of queue.waiters) if (wake !== dropped.item) wake('recall')
+    for (const waiter of queue.waiters) if (waiter !== dropped.item) waiter.wake('recall')
   }
 }

@@ -1,4 +1,5 @@
 import type { Client } from '../../client/client.js'
+import { CHECK_INTERVAL_MS } from '../../client/connection/link.js'
 import { unavailable } from '../../client/failures.js'
 import type { Inbox } from '../../client/inbox.js'
 import type { Epoch } from '../../client/topology/epoch.js'
@@ -7,8 +8,10 @@ import { DEFAULT_TTL_MS } from './options.js'
 import type { LockRequest } from './request.js'
 import { LockStore } from './store.js'
 
-/** Enough for any process that knew a restarted server to reconnect, and to say that it is not a new one. */
-const NEW_SERVER_DELAY_MS = 2000
+/** A process that knew a restarted server has this long to reconnect, and to record that it is not a new one. */
+const WITNESS_MS = 1000
+/** That, and the second within which the epoch is read again. */
+const NEW_SERVER_DELAY_MS = WITNESS_MS + CHECK_INTERVAL_MS
 
 const mayHaveForgotten = ({ cause }: Epoch) => cause === 'restart' || cause === 'failover'
 
@@ -23,6 +26,7 @@ export class RedisLockBackend implements LockBackend {
   constructor(private readonly client: Client) {
     this.inbox = client.inbox
     this.store = new LockStore(client, client.inbox, {
+      isGrantSound: (sentIn, known) => this.isGrantSound(sentIn, known),
       grantsFrom: (request, epoch) => this.grantsFrom(request, epoch),
       reclaimsUntil: (request, epoch) =>
         this.mayReclaim(request, epoch) ? this.grantsFrom(request, epoch) : 0,
@@ -71,6 +75,12 @@ export class RedisLockBackend implements LockBackend {
     return (
       epoch.beganAt + (mayHaveForgotten(epoch) ? Math.max(DEFAULT_TTL_MS, terms.ttlMs) : NEW_SERVER_DELAY_MS)
     )
+  }
+
+  private isGrantSound(sentIn: Epoch, known: Epoch): boolean {
+    if (this.client.isDurable) return true
+    if (known.id !== sentIn.id || known.cause !== sentIn.cause) return false
+    return known.cause !== 'first' || known.readAt >= known.beganAt + WITNESS_MS
   }
 
   private mayReclaim({ epochId }: LockRequest, epoch: Epoch | undefined): boolean {

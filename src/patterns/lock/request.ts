@@ -8,7 +8,7 @@ import { Lease, validityMs } from '../lease/lease.js'
 import type { Answer, Busy, LockBackend, LockDeps } from './backend.js'
 import { requestText } from './holder.js'
 import type { ListNode } from './linked-list.js'
-import type { LocalWaiters, Wake } from './local-waiters.js'
+import type { LocalWaiter, LocalWaiters } from './local-waiters.js'
 import type { LockTerms, WaitOptions } from './options.js'
 
 /**
@@ -43,10 +43,11 @@ export class LockRequest implements Activity {
   private current: RequestState = 'asking'
   /** Opened before the first command, or a wake-up could pass it by. */
   private readonly waiter: Waiter
-  private place: ListNode<Wake> | undefined
+  private place: ListNode<LocalWaiter> | undefined
   private lease: Lease | undefined
   private sentAt = 0
   private mayQueue = false
+  private followsOwn = false
   private grantedAt = 0
   private lossError: HoldfastError | undefined
   private watchers: Set<(error: HoldfastError) => void> | undefined
@@ -103,6 +104,7 @@ export class LockRequest implements Activity {
             return answer
           }
           this.ticket = answer.ticket
+          this.followsOwn = answer.followsOwn ?? false
           this.moveTo('queued')
           waiters.checkWithin(name, answer.checkInMs)
           // The empty message says that others may have been lost. The oldest waiter finds out for all.
@@ -142,9 +144,10 @@ export class LockRequest implements Activity {
 
     const durationMs = clock.monotonic() - this.grantedAt
     this.moveTo('released')
-    const wasHeld = await backend.release(this)
+    const releasing = backend.release(this)
+    waiters.wakeSuccessor(name)
+    const wasHeld = await releasing
     lifecycle.end(this)
-    if (backend.inbox.isDeaf) waiters.checkNow(name)
     // A release that was so slow that the lease ran out meanwhile says nothing about the work.
     if (wasHeld || lease.remainingMs <= 0) events.emit('lock:released', { name, durationMs })
     else this.reportLoss(new HoldfastError('LOCK_LOST', `Lost the lock "${name}": it is gone from Redis`))
@@ -178,7 +181,10 @@ export class LockRequest implements Activity {
 
     switch (next) {
       case 'queued':
-        this.place = waiters.join(this.name, (reason) => this.waiter.wake(reason))
+        this.place = waiters.join(this.name, {
+          wake: (reason) => this.waiter.wake(reason),
+          followsOwn: this.followsOwn,
+        })
         break
       case 'held':
         this.waiter.close()

@@ -19,7 +19,7 @@ import renewLua from './lua/renew.lua'
 
 const contended = variants({
   granted: [integer, flag],
-  busy: [integer, flag, integer, text],
+  busy: [integer, flag, integer, text, flag],
   recovering: [integer],
   upgrade: [],
 })

@@ -12,8 +12,10 @@ import type { LockRequest } from './request.js'
 import * as scripts from './scripts.js'
 import type { LockState } from './types.js'
 
-/** What a back end makes of a server that may have forgotten holders. Both give a time on the server's clock. */
+/** What a back end makes of a server that may have forgotten holders. Times are on the server's clock. */
 export interface RecoveryRules {
+  /** Whether a grant that was asked for in one epoch counts, by what is known when it arrives. */
+  isGrantSound(sentIn: Epoch, known: Epoch): boolean
   grantsFrom(request: LockRequest, epoch: Epoch): number
   reclaimsUntil(request: LockRequest, epoch: Epoch, renewal: Renewal): number
 }
@@ -157,7 +159,12 @@ export class LockStore {
       const args: Argument[] = [this.inbox.channelPrefix, index ? '1' : '0']
       for (const { request, mayQueue, attempt } of batch) {
         const { text, terms, ticket } = request
-        args.push(text, terms.ttlMs, rules.grantsFrom(request, epoch), ticket, Number(mayQueue), attempt)
+        const grantsFrom = rules.grantsFrom(request, epoch)
+        const isPlain = grantsFrom <= epoch.readAt && ticket === 0 && mayQueue && attempt === 0
+        args.push(
+          text,
+          isPlain ? terms.ttlMs : `${terms.ttlMs} ${grantsFrom} ${ticket} ${Number(!mayQueue)} ${attempt}`,
+        )
       }
       return args
     }
@@ -178,8 +185,7 @@ export class LockStore {
       if (refusal) return refusal
       switch (reply[0]) {
         case 'granted':
-          if (isUnpinned || rules.grantsFrom(request, epoch) > rules.grantsFrom(request, sentIn))
-            return ASK_AGAIN
+          if (isUnpinned || !rules.isGrantSound(sentIn, epoch)) return ASK_AGAIN
           request.epochId = sentIn.id
           return { outcome: 'granted', token: reply[1], wasKnown: reply[2] }
         case 'busy':
@@ -189,6 +195,7 @@ export class LockStore {
             wasKnown: reply[2],
             checkInMs: reply[3],
             holder: reply[4],
+            followsOwn: reply[5],
           }
         case 'recovering':
           return { outcome: 'recovering', waitMs: reply[1] }
@@ -232,11 +239,8 @@ export class LockStore {
   private keysOf(batch: readonly { key: string }[], needsFence: boolean, index?: string): string[] {
     const layout = this.client.keys
     const keys: string[] = []
-    for (const { key } of batch) {
-      keys.push(key)
-      if (needsFence) keys.push(layout.beside(key, 'fence'))
-      keys.push(layout.beside(key, 'waiters'))
-    }
+    for (const { key } of batch) keys.push(key, layout.beside(key, 'waiters'))
+    if (needsFence) for (const { key } of batch) keys.push(layout.beside(key, 'fence'))
     if (index !== undefined) keys.push(index)
     return keys
   }

@@ -12,6 +12,7 @@ const UPTIME_ROUNDING_MS = 1000
 
 /** A node never waits after a restart: the ballot gives its vote less weight instead. */
 const RULES: RecoveryRules = {
+  isGrantSound: () => true,
   grantsFrom: () => 0,
   reclaimsUntil: (_request, _epoch, { isSpreading }) => (isSpreading ? Number.MAX_SAFE_INTEGER : 0),
 }

@@ -58,3 +58,17 @@ for (const [peer, { lockPrefix, tryLock }] of Object.entries(PEERS)) {
     )
   }
 }
+
+contract('a holder of 0.1.0 excludes ours, and our tokens rise past its own', async (world) => {
+  const app = await singleLock(world).connect()
+  const key = `${world.prefix}lock:order`
+  const theirs = (Date.now() + 40_000) * 1000
+  await world.redis.set(`${world.prefix}fence:{${world.keyPrefix}${key}}`, theirs, 'PX', 60_000)
+  for (const value of ['holdfast exclusive', `holdfast ${theirs} ${theirs} 0f.1 exclusive 7 web-1 `]) {
+    await world.redis.set(key, value, 'PX', TTL_MS)
+    expect(await app.tryAcquire('order')).toBeNull()
+  }
+  const waiting = app.withLock('order', ({ token }) => token)
+  await world.redis.del(key)
+  expect(await waiting).toBe(theirs + 1)
+})

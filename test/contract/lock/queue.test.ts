@@ -1,5 +1,6 @@
 import { expect } from 'vitest'
-import { SCRIPT, TIMED, failureOf, lockContract } from './subjects.js'
+import { contract } from '../../support/contract.js'
+import { SCRIPT, TIMED, failureOf, lockContract, singleLock } from './subjects.js'
 
 /** Queues one waiter for each app, in order. Gives the order in which they ran, once all have. */
 async function queueUp(world, subject, apps, options) {
@@ -129,6 +130,34 @@ lockContract('waiters are served though every wake-up is lost', TIMED, async (wo
   await hold.release()
   expect(await timeOf(world, order)).toBeLessThan(2000)
   expect(await order).toEqual([0, 1, 2])
+})
+
+contract('with no channels, waiters are served promptly by polling', TIMED, async (world) => {
+  const subject = singleLock(world)
+  const [holder, b] = [await subject.connect(), await subject.connect()]
+  b.on('warning', () => {})
+  b.faults.failAll('subscribe', 'NOPERM this user has no permissions to access one of the channels')
+  const hold = await holder.acquire('job')
+  const { order } = await queueUp(world, subject, [b, b, b])
+  await world.sleep('1s')
+  await hold.release()
+  expect(await timeOf(world, order)).toBeLessThanOrEqual(30)
+})
+
+contract('a waiter keeps its place while a burst fills the connection', TIMED, async (world) => {
+  const subject = singleLock(world)
+  const [holder, busy] = [await subject.connect(), await subject.connect()]
+  const hold = await holder.acquire('job')
+  const turn = busy.withLock('job', () => 'ran')
+  await subject.untilWaiting('job', 1)
+  busy.faults.delay(700)
+  const filter = busy.bloom('ids', { capacity: 10 })
+  const adding = Promise.all(Array.from({ length: 6000 }, () => filter.addMany([1])))
+  await world.sleep('3s')
+  await hold.release()
+  expect(await holder.tryAcquire('job')).toBeNull()
+  expect(await turn).toBe('ran')
+  await adding
 })
 
 lockContract('the lock of a dead holder passes on when its lease ends', TIMED, async (world, subject) => {

@@ -75,7 +75,7 @@ describe('locks across processes', () => {
   test('holdfast locks shows holders and waiters, and says why it cannot', async (context) => {
     const server = await started(startHoldfast({ requirepass: 'secret' }), context)
     const url = server.url.replace('//', '//:secret@')
-    const { lock, close } = connect(url, { prefix: '[app]:' })
+    const { lock, close } = connect(url, { prefix: '[app]:', durable: true })
     context.onTestFinished(() => close({ timeout: 0 }))
     const { token } = await lock.acquire('order\u001b7', { owner: 'saga' })
     lock.acquire('order\u001b7').catch(() => {})
@@ -104,13 +104,35 @@ describe('locks across processes', () => {
     expect(missing).toContain('--url is missing')
     expect(refused).toMatch(/^holdfast: .*WRONGPASS/)
   })
+
+  test('holdfast locks release ends the holder with that token, and no other', async (context) => {
+    const { url } = await started(startHoldfast(), context)
+    const { lock, close } = connect(url, { durable: true })
+    context.onTestFinished(() => close({ timeout: 0 }))
+    const { token, signal } = await lock.acquire('release')
+
+    const release = (...args) => node(CLI, 'locks', 'release', '--url', url, ...args)
+    const failure = (...args) => release(...args).then(expect.unreachable, (error) => error.stderr)
+    const [wrong, noToken, noName, shown] = await Promise.all([
+      failure('release', '--token', `${token - 1}`),
+      failure('release'),
+      failure('--token', `${token}`),
+      node(CLI, 'locks', '--url', url, '--', 'release'),
+    ])
+    expect(wrong).toContain('Nothing was released')
+    expect(noToken).toContain('release needs --token')
+    expect(noName).toContain('release takes one name')
+    expect(shown).toContain(`${token}`)
+    expect(await release('release', '--token', `${token}`)).toContain('Released "release"')
+    await expect.poll(() => signal.aborted, { timeout: 2000 }).toBe(true)
+  })
 })
 
 contract(
   'holdfast locks finds the locks on every shard',
   { only: ['cluster'], realTime: true },
   async (world) => {
-    const { lock } = await world.connect()
+    const { lock } = await world.connect({ durable: true })
     const names = [...'abcdefghijkl']
     const [{ options }] = await world.primaries()
     const args = [

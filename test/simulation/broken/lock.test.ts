@@ -1,6 +1,7 @@
 import { Lease } from '../../../src/patterns/lease/lease.js'
-import { queueScript } from '../../../src/patterns/lock/queue-script.js'
-import { dropScript } from '../../../src/patterns/lock/solo-scripts.js'
+import { RedisLockBackend } from '../../../src/patterns/lock/redis-backend.js'
+import { NestedCall } from '../../../src/patterns/lock/reentry.js'
+import { ACQUIRE, RELEASE } from '../../../src/patterns/lock/scripts.js'
 import { Ballot } from '../../../src/patterns/redlock/ballot.js'
 import { override, rewrite, testVariants } from './variants.js'
 
@@ -28,17 +29,41 @@ testVariants([
     },
   },
   {
+    checker: 'noTwoHolders',
+    fault: 'a grant straight after a restart',
+    pattern: 'lock',
+    firstSeed: 1,
+    apply: () => override(RedisLockBackend, 'grantsFrom', () => 0),
+  },
+  {
+    checker: 'noTwoHolders',
+    fault: 'a lock that can be evicted',
+    pattern: 'lock',
+    firstSeed: 1,
+    apply: () => rewrite(ACQUIRE, "redis.call('PERSIST', lock)", "redis.call('PEXPIREAT', lock, expiry)"),
+  },
+  {
+    checker: 'noTwoHolders',
+    fault: 're-entry by async context alone',
+    pattern: 'lock',
+    firstSeed: 1,
+    apply: () =>
+      override(NestedCall, 'findAwaiting', function () {
+        return this.holders[0]
+      }),
+  },
+  {
     checker: 'tokensRise',
     fault: "a token that is only the server's time",
     pattern: 'lock',
     firstSeed: 1,
-    apply: () => rewrite(queueScript, 'countsOn and last + 1 or micros', 'micros'),
+    apply: () => rewrite(ACQUIRE, "token = string.format('%d', last + 1)", ''),
   },
   {
     checker: 'nothingLeftBehind',
     fault: 'a release that leaves its key',
     pattern: 'lock',
     firstSeed: 8,
-    apply: () => rewrite(dropScript, "redis.call('DEL', lock)", ''),
+    apply: () => rewrite(RELEASE, "redis.pcall('HDEL', KEYS[2 * i - 1], request)", '1'),
   },
 ])

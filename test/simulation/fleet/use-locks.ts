@@ -1,17 +1,26 @@
+import { AsyncResource } from 'node:async_hooks'
 import { MAX_TTL_MS } from './fleet.js'
 import { COMMAND_MS, ownError } from './recorder.js'
 
-export const COPES_WITH = []
+export const COPES_WITH = ['forgetting', 'volatile-lru', 'allkeys-lru']
 
 const PERMITS = 2
+/** Outlasts the 30 s for which a restarted Redis grants nothing. */
+const PAST_THE_PAUSE_MS = 35_000
+const NEW_SERVER_DELAY_MS = 2000
 const MAY_FAIL = ['OWN', 'LOCK_TIMEOUT', 'LOCK_LOST', 'UNAVAILABLE', 'CLOSED']
 
 /** Takes locks in every mode, on one Redis or on the RedLock. Holders work on whatever their signal says. */
-export function lockCalls({ dice, recorder }, kind) {
+export function lockCalls({ dice, fleet, recorder }, kind) {
   const names = ['x', 'y'].slice(0, dice.between(1, 2))
   const lockOf = (app) => (kind === 'redlock' ? app.redlock : app.lock)
   const open = new Set()
+  const mayForget = kind === 'lock' && fleet.forgets
+  const isRefused = kind === 'lock' && fleet.policy === 'allkeys-lru'
+  /** By process, the async context of its latest holder, as a job queue would keep it. */
+  const contexts = new Map()
   let ownersMade = 0
+  if (mayForget) fleet.startWitness()
 
   /** Records a hold as valid until the returned function is called, or until its signal fires. */
   function enter(app, signal, facts) {
@@ -54,20 +63,30 @@ export function lockCalls({ dice, recorder }, kind) {
     )
   }
 
-  function hold(app, call, { mode = 'exclusive', keys = [dice.pick(names)], owner = undefined }, send) {
-    const options = { ttl: dice.pick([1000, 2000, MAX_TTL_MS]), wait: dice.pick([0, 500, 3000, 8000]), owner }
+  function hold(app, call, how, send) {
+    const { mode = 'exclusive', keys = [dice.pick(names)], owner, isInHoldersContext } = how
+    const wait = dice.pick([0, 500, 3000, 8000, ...(mayForget ? [PAST_THE_PAUSE_MS] : [])])
+    const options = { ttl: dice.pick([1000, 2000, MAX_TTL_MS]), wait, owner }
+    const mayFail = [
+      ...MAY_FAIL,
+      ...(isRefused ? ['MISCONFIGURED'] : []),
+      ...(isInHoldersContext ? ['DEADLOCK'] : []),
+    ]
     // The last request may leave as the wait ends. Then come a repeat of a late grant, and the release.
-    const limitMs = options.wait + 4 * COMMAND_MS * keys.length
+    const limitMs = wait + 4 * COMMAND_MS * keys.length + (mayForget ? NEW_SERVER_DELAY_MS : 0)
     const family = ++ownersMade
-    return recorder.call(app, `${kind} ${call}`, { limitMs, mayFail: MAY_FAIL }, (own, askedAt) => {
-      function work({ signal, tokens }) {
+    return recorder.call(app, `${kind} ${call}`, { limitMs, mayFail }, (own, askedAt) => {
+      function work({ signal, tokens, run }) {
+        contexts.set(app, new AsyncResource('job queue'))
         const common = { mode, owner: owner ?? family, askedAt }
         const holds = keys.map((key) => ({ ...common, key, name: `${kind} ${key}`, token: tokens[key] }))
         return whileHolding(app, signal, holds, async () => {
           // Not awaited, so that some outlive their parent.
           if (mode === 'exclusive' && dice.chance(0.2))
-            for (let child = 0; child < 2; child++) void reenter(app, holds[0], family)
-          await app.sleep(dice.lapse(6000))
+            for (let child = 0; child < 2; child++) run(() => reenter(app, holds[0], family)).catch(() => {})
+          if (mode === 'exclusive' && dice.chance(0.1)) await reenter(app, holds[0], family)
+          if (dice.chance(0.1)) void rivalInContext(app)
+          await app.sleep(dice.lapse(mayForget && dice.chance(0.05) ? PAST_THE_PAUSE_MS : 6000))
           if (dice.chance(0.1)) throw ownError()
         })
       }
@@ -76,6 +95,8 @@ export function lockCalls({ dice, recorder }, kind) {
   }
 
   const withLock = (app) => hold(app, 'withLock', {}, lockOf(app).withLock)
+  const rivalInContext = (app) => hold(app, 'withLock', { isInHoldersContext: true }, lockOf(app).withLock)
+  const leaked = (app) => contexts.get(app)?.runInAsyncScope(() => rivalInContext(app))
   const withSeveral = (app) => hold(app, 'withLock', { keys: names.toReversed() }, lockOf(app).withLock)
   const asOwner = (app) =>
     hold(app, 'withLock', { owner: dice.pick(['job-1', 'job-2']) }, lockOf(app).withLock)
@@ -98,5 +119,5 @@ export function lockCalls({ dice, recorder }, kind) {
     })
 
   const shared = kind === 'redlock' ? [] : [withReadLock, withReadLock, withPermit, withPermit]
-  return [withLock, ...dice.some([withLock, withSeveral, asOwner, acquire, abandon, ...shared])]
+  return [withLock, ...dice.some([withLock, withSeveral, asOwner, acquire, abandon, leaked, ...shared])]
 }

@@ -46,4 +46,12 @@ export function tokensRise({ holds }) {
 /** Whether a key of this pattern may stay until it expires, once every process has closed. */
 export const mayOutlast = ({ key }) => key.includes(':fence:')
 
+const isPinIndex = ({ key }) => key.includes(':pinned:')
+
+/** Where Redis evicts, the index of pinned locks stays, and so does a dead holder's lock until the index has it swept. */
+export function mayPersist(found, keys) {
+  const pinned = keys.filter(isPinIndex).flatMap(({ members }) => members)
+  return isPinIndex(found) || (found.pttl === -1 && pinned.includes(found.key.split(' ').at(-1)))
+}
+
 export const CHECKERS = [noTwoHolders, tokensRise]

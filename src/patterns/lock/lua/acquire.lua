@@ -1,11 +1,11 @@
 -- Asks for a batch of locks. A repeat gets the same answer, and starts its lease afresh.
--- KEYS: the lock, fence and queue of each request; last, where Redis evicts, the index of pinned locks.
--- ARGV: the prefix of the inboxes, and whether there is an index; then for each request its text, its ttl, the time
---   before which nothing may be granted, its ticket (0 for none), whether it may queue, and the number of RedLock's
---   attempt (0 for none).
+-- KEYS: the lock and queue of each request; then the fence of each; last, where Redis evicts, the index of pins.
+-- ARGV: the prefix of the inboxes, and whether there is an index; then each request and its terms. Those are its ttl,
+--   the time before which nothing may be granted, its ticket, whether it must not queue, and the number of RedLock's
+--   attempt. The last four are left out if all are 0.
 -- Replies: the pinned locks that are due for a sweep; then for each request its token if the lock was free, or else
---   { 'granted', token, was_known }, { 'busy', ticket, was_known, check_in_ms, holder }, { 'recovering', wait_ms }
---   or { 'upgrade' }.
+--   { 'granted', token, was_known }, { 'busy', ticket, was_known, check_in_ms, holder, follows_own },
+--   { 'recovering', wait_ms } or { 'upgrade' }.
 
 local extend = require('./extend.lua')
 local next_token = require('./next-token.lua')
@@ -14,8 +14,16 @@ local open_queue = require('./queue.lua')
 local read_clock = require('./now.lua')
 
 local now, micros = read_clock()
-local count = math.floor((#ARGV - 2) / 6)
+local since = string.format('%d', micros)
+local count = math.floor(#ARGV / 2) - 1
 local index = ARGV[2] == '1' and KEYS[3 * count + 1]
+
+local function parse_terms(terms)
+  local ttl = tonumber(terms)
+  if ttl then return ttl, 0, 0, true, 0 end
+  local word = string.gmatch(terms, '%d+')
+  return tonumber(word()), tonumber(word()), tonumber(word()), word() == '0', tonumber(word())
+end
 
 local function contend(lock, fence, queue_key, request, ttl, not_before, ticket, may_queue, attempt)
   local holds = open_holds(lock, now)
@@ -28,6 +36,7 @@ local function contend(lock, fence, queue_key, request, ttl, not_before, ticket,
   local hold = holds.get(request)
   local place = not hold and queue.ticket_of(request)
   local was_known = (hold or place) and 1 or 0
+  local follows_own = false
   if not hold then
     local is_first = queue.is_empty()
     -- Only a semaphore has to find all of its dead holders, and only for whoever may be next.
@@ -39,7 +48,7 @@ local function contend(lock, fence, queue_key, request, ttl, not_before, ticket,
       queue.leave(request)
     elseif not place then
       if is_reentry then return { 'upgrade' } end
-      place = queue.join(request, ticket, micros)
+      place, follows_own = queue.join(request, ticket, micros)
     end
   end
   queue.keep_alive(request)
@@ -49,36 +58,36 @@ local function contend(lock, fence, queue_key, request, ttl, not_before, ticket,
   if hold then
     if hold.token == 0 then
       hold.token, hold.since = holds.owner_token(request) or 0, micros
-      if hold.token == 0 then hold.token = next_token(fence, index, micros, attempt > 0) end
+      if hold.token == 0 then hold.token = tonumber(next_token(fence, index, micros, since, attempt > 0)) end
     end
     hold.expiry, hold.attempt = now + ttl, math.max(hold.attempt, attempt)
     holds.save(hold, index)
     return { 'granted', hold.token, was_known }
   end
-  if may_queue then return { 'busy', place, was_known, holds.check_in_ms(), '' } end
+  if may_queue then return { 'busy', place, was_known, holds.check_in_ms(), '', follows_own and 1 or 0 } end
   queue.leave(request)
   queue.advance()
-  return { 'busy', 0, was_known, 0, holds.describe() }
+  return { 'busy', 0, was_known, 0, holds.describe(), 0 }
 end
 
-local replies = { {} }
+local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
+local replies, met = { {} }, {}
 for i = 1, count do
-  local lock, fence, queue = KEYS[3 * i - 2], KEYS[3 * i - 1], KEYS[3 * i]
-  local at = 6 * i - 3
-  local request, ttl, not_before = ARGV[at], tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
-  local attempt = tonumber(ARGV[at + 5])
-  local kind_if_ownerless = string.match(request, '^%S+ (%a+)%d* %S+ %S+ $')
-
-  if kind_if_ownerless and now >= not_before and redis.call('EXISTS', lock, queue) == 0 then
-    local token = next_token(fence, index, micros, attempt > 0)
-    local record = string.format('%s %d %d %d %d', kind_if_ownerless, now + ttl, token, micros, attempt)
-    redis.call('HSET', lock, request, record)
-    extend(lock, index, now + ttl)
+  local lock, queue, fence = KEYS[2 * i - 1], KEYS[2 * i], KEYS[2 * count + i]
+  local request = ARGV[2 * i + 1]
+  local ttl, not_before, ticket, may_queue, attempt = parse_terms(ARGV[2 * i + 2])
+  -- A request that ends in a space has no owner.
+  local may_be_granted = string.sub(request, -1) == ' ' and now >= not_before
+  if may_be_granted and (are_all_free and not met[lock] or redis.call('EXISTS', lock, queue) == 0) then
+    local token, expiry = next_token(fence, index, micros, since, attempt > 0), string.format('%d', now + ttl)
+    local kind = string.match(request, ' (%a+)')
+    redis.call('HSET', lock, request, string.format('%s %s %s %s %d', kind, expiry, token, since, attempt))
+    extend(lock, index, expiry)
     replies[i + 1] = token
   else
-    local ticket, may_queue = tonumber(ARGV[at + 3]), ARGV[at + 4] == '1'
     replies[i + 1] = contend(lock, fence, queue, request, ttl, not_before, ticket, may_queue, attempt)
   end
+  met[lock] = true
 end
 
 if index then

@@ -3,8 +3,8 @@
 return function(lock, index, expiry)
   if index then
     redis.call('PERSIST', lock)
-    redis.call('ZADD', index, string.format('%d', expiry), lock)
+    redis.call('ZADD', index, expiry, lock)
   else
-    redis.call('PEXPIREAT', lock, string.format('%d', expiry))
+    redis.call('PEXPIREAT', lock, expiry)
   end
 end

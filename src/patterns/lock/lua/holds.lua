@@ -4,8 +4,8 @@
 --   owner <name>   <number of holds> <token>                   for each explicit owner
 --   owned          the number of holds that have an owner
 --
--- A request is `<id> <mode> <pid> <host> <owner>`, and its mode `exclusive`, `read` or `permit<count>`. All holds of a
--- lock have one kind. Expired ones are removed when they are met.
+-- A request is `<id> <mode> <pid> <host> <owner>`. Its mode is `exclusive`, `read` or `permit<count>`, and its owner
+-- is quoted or empty. All holds of a lock have one kind. Expired ones are removed when they are met.
 
 local extend = require('./extend.lua')
 
@@ -123,7 +123,9 @@ return function(lock, now)
     local record = string.format('%s %d %d %d %d', hold.kind, hold.expiry, hold.token, hold.since, hold.attempt)
     redis.call('HSET', lock, hold.request, record)
     -- A key's life is never shortened, and a pinned one (-1) stays pinned.
-    if index or (pttl ~= -1 and now + pttl < hold.expiry) then extend(lock, index, hold.expiry) end
+    if index or (pttl ~= -1 and now + pttl < hold.expiry) then
+      extend(lock, index, string.format('%d', hold.expiry))
+    end
     if hold.owner then update_owner(hold.owner, more_holds, hold.token) end
     holds.kind, sample, next_expiry = hold.kind, hold, math.min(next_expiry, hold.expiry)
   end

@@ -25,13 +25,13 @@ return function(key, now, holds, inbox_prefix)
   function queue.is_empty() return redis.call('EXISTS', key) == 0 end
   function queue.ticket_of(request) return tonumber(redis.call('ZSCORE', key, request)) end
 
-  -- A waiter that was dropped brings its old ticket, and so gets its place back.
+  -- A waiter that was dropped brings its old ticket, and so gets its place back. Gives the ticket, and whether the
+  -- last waiter was of the same instance.
   function queue.join(request, ticket, micros)
-    if ticket == 0 then
-      ticket = math.max(micros, (tonumber(redis.call('ZRANGE', key, '-1', '-1', 'WITHSCORES')[2]) or 0) + 1)
-    end
+    local last = redis.call('ZRANGE', key, '-1', '-1', 'WITHSCORES')
+    if ticket == 0 then ticket = math.max(micros, (tonumber(last[2]) or 0) + 1) end
     redis.call('ZADD', key, string.format('%d', ticket), request)
-    return ticket
+    return ticket, not last[1] or instance_of(last[1]) == instance_of(request)
   end
 
   function queue.leave(request)

@@ -13,21 +13,28 @@ local index = ARGV[2] == '1' and KEYS[2 * count + 1]
 
 local replies = {}
 for i = 1, count do
-  local lock, queue_key, request = KEYS[2 * i - 1], KEYS[2 * i], ARGV[i + 2]
-  local is_ownerless = string.find(request, '^%S+ %S+ %S+ %S+ $')
-  local was_held = is_ownerless and redis.pcall('HDEL', lock, request) == 1
+  -- A request that ends in a space has no owner, so its field is all that the lock has of it.
+  local request = ARGV[i + 2]
+  replies[i] = string.sub(request, -1) == ' ' and redis.pcall('HDEL', KEYS[2 * i - 1], request) == 1 and 1 or 0
+end
 
-  local is_free = redis.call('EXISTS', lock, queue_key) == 0
+local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
+if are_all_free and not index then return replies end
+
+local now = read_clock()
+for i = 1, count do
+  local lock, queue_key, request = KEYS[2 * i - 1], KEYS[2 * i], ARGV[i + 2]
+  local is_free = are_all_free or redis.call('EXISTS', lock, queue_key) == 0
   if not is_free then
-    local now = read_clock()
     local holds = open_holds(lock, now)
     local queue = open_queue(queue_key, now, holds, ARGV[1])
-    queue.leave(request)
-    was_held = was_held or holds.remove(request)
+    if replies[i] == 0 then
+      queue.leave(request)
+      replies[i] = holds.remove(request) and 1 or 0
+    end
     is_free = not holds.kind or holds.kind == 'foreign'
     queue.advance()
   end
   if index and is_free then redis.call('ZREM', index, lock) end
-  replies[i] = was_held and 1 or 0
 end
 return replies

@@ -1,5 +1,5 @@
 -- Extends a batch of holds, and stores their tokens. A holder that the server may have forgotten takes its lock back.
--- KEYS: the lock, fence and queue of each request; last, where Redis evicts, the index of pinned locks.
+-- KEYS: the lock and queue of each request; then the fence of each; last, where Redis evicts, the index of pins.
 -- ARGV: whether there is an index; then for each request its text, its ttl, its token, the time until which it may
 --   reclaim the lock, and the number of RedLock's attempt (0 for none).
 -- Replies: for each, whether it holds the lock.
@@ -61,7 +61,7 @@ end
 local replies = {}
 for i = 1, count do
   local at = 5 * i - 3
-  replies[i] = renew(KEYS[3 * i - 2], KEYS[3 * i - 1], KEYS[3 * i], ARGV[at],
+  replies[i] = renew(KEYS[2 * i - 1], KEYS[2 * count + i], KEYS[2 * i], ARGV[at],
     tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), tonumber(ARGV[at + 3]), tonumber(ARGV[at + 4]))
 end
 return replies

@@ -1,0 +1,41 @@
+// Prints who was let into a held lock, on whichever runtime runs it.
+import { connect } from '../../../dist/index.js'
+
+const { lock, on, close } = connect('memory://')
+on('warning', () => {})
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms))
+const call = () => lock.withLock('job', ({ token }) => token, { wait: '200ms' })
+const detached = (job) =>
+  new Promise((resolve, reject) => setTimeout(() => job().then((value) => resolve(value), reject)))
+const below = async (depth) => (depth === 0 ? await call() : await below(depth - 1))
+
+const WAYS = {
+  awaited: () => below(100),
+  returned: () => call(),
+  inParallel: async () => (await Promise.all([call(), call()]))[1],
+  returnedFromAsync: async () => call(),
+  chained: () => sleep(1).then(call),
+  throughRun: ({ run }) => detached(() => run(call)),
+  detached: () => detached(call),
+  async notAwaited() {
+    const stray = call().catch((error) => error.code)
+    let outcome
+    void stray.then((found) => (outcome = found))
+    while (outcome === undefined) await sleep(10)
+    return outcome
+  },
+}
+
+const outcomes = {}
+for (const [way, work] of Object.entries(WAYS)) {
+  outcomes[way] = await lock.withLock('job', async (context) => {
+    try {
+      const found = await work(context)
+      return found === context.token ? 'entered' : found
+    } catch (error) {
+      return error.code
+    }
+  })
+}
+await close()
+console.log(JSON.stringify(outcomes))
