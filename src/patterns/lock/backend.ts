@@ -24,7 +24,7 @@ export interface Busy {
   readonly wasKnown: boolean
 }
 
-/** Redis may have forgotten a holder, so it grants nothing for `waitMs`. */
+/** Redis may have forgotten a holder, so it grants nothing for `waitMs`. With 0, only this answer is in doubt. */
 export interface Recovering {
   readonly outcome: 'recovering'
   readonly waitMs: number

@@ -89,7 +89,7 @@ export class RedisLockBackend implements LockBackend {
 
   private explain(request: LockRequest, answer: Recovering): Recovering {
     const epoch = this.store.epochOf(request)
-    if (epoch === undefined || !mayHaveForgotten(epoch)) return answer
+    if (answer.waitMs === 0 || epoch === undefined || !mayHaveForgotten(epoch)) return answer
     const event = epoch.cause === 'restart' ? 'has restarted' : 'has failed over'
     const why = `${event} and may have forgotten who holds a lock, so none is granted until those leases have ended`
     const remedy = 'If it never loses a write that it acknowledged, pass durable: true to connect()'

@@ -90,6 +90,7 @@ export class LockRequest implements Activity {
         const now = clock.monotonic()
 
         if (answer.outcome === 'recovering') {
+          if (answer.waitMs === 0) continue
           if (answer.error && now >= deadline) throw answer.error()
           this.moveTo('asking')
           await this.sleep(wait, Math.min(now + answer.waitMs, answer.error ? deadline : Infinity))

@@ -50,6 +50,19 @@ contract(
 )
 
 contract(
+  'a first lock long after a restart is granted at once',
+  { ...TIMED, config: evicting('volatile-lru') },
+  async (world) => {
+    await world.connect()
+    await world.restart({ keepData: false })
+    await world.sleep('1m')
+    const app = world.connectNow()
+    expect(await app.lock.withLock('job', () => 'ran', { wait: 0 })).toBe('ran')
+    expect(app.stats().warning.count).toBe(0)
+  },
+)
+
+contract(
   'tokens rise though the fence is evicted and the clock steps back',
   { ...TIMED, config: evicting('volatile-lru') },
   async (world) => {

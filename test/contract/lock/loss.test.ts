@@ -2,6 +2,9 @@ import { once } from 'node:events'
 import { expect } from 'vitest'
 import { RENEWAL, SCRIPT, TIMED, failureOf, gate, lockContract } from './subjects.js'
 
+/** The client has a timer of its own for a second after a write that no replica confirmed. */
+const SETTLED_MS = 1200
+
 const untilAborted = (signal) => once(signal, 'abort')
 
 /** An app whose outages are expected. */
@@ -179,7 +182,7 @@ lockContract(
     const releasing = hold.release()
     for (const renewal of renewals) renewal.release()
     expect(await releasing).toBe(true)
-    await world.sleep(200)
+    await world.sleep(SETTLED_MS)
     expect([hold.signal.aborted, app.clock.pendingTimers, await subject.leftovers()]).toEqual([false, 0, []])
   },
 )
@@ -193,7 +196,7 @@ lockContract('an abort while the grant is out leaves no key or timer', TIMED, as
   controller.abort('stop')
   expect(await failure).toBe('stop')
   for (const grant of grants) grant.release()
-  await world.sleep(200)
+  await world.sleep(SETTLED_MS)
   expect([app.clock.pendingTimers, await subject.leftovers()]).toEqual([0, []])
 })
 

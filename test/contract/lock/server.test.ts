@@ -1,6 +1,7 @@
 import { expect } from 'vitest'
+import { ACQUIRE, RENEW } from '../../../src/patterns/lock/scripts.js'
 import { contract } from '../../support/contract.js'
-import { SCRIPT, TIMED, failureOf, singleLock } from './subjects.js'
+import { TIMED, failureOf, singleLock } from './subjects.js'
 
 const OWN_SERVER = { exclusive: true, only: ['engine', 'redis'] }
 
@@ -39,8 +40,10 @@ contract(
   { only: ['sentinel', 'cluster'] },
   async (world) => {
     const app = await world.connect({ durable: true })
-    const sent = () => app.commands((command) => SCRIPT.test(command.name) || command.name === 'WAIT')
+    const sent = () =>
+      app.commands((command) => [ACQUIRE.sha, RENEW.sha].includes(command.sha) || command.name === 'WAIT')
     const kinds = () => sent().map(({ name }) => (name === 'WAIT' ? name : 'script'))
+    world.clearCommands()
     const hold = await app.lock.acquire('job', { ttl: '4s' })
     expect(kinds().slice(0, 2)).toEqual(['script', 'WAIT'])
     world.clearCommands()
