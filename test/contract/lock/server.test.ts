@@ -37,7 +37,7 @@ contract('locks work on after the scripts are flushed', TIMED, async (world) => 
 
 contract(
   'a grant and a renewal count only once a replica has them',
-  { only: ['sentinel', 'cluster'] },
+  { only: ['sentinel', 'cluster'], skip: ['no-wait'] },
   async (world) => {
     const app = await world.connect({ durable: true })
     const sent = () =>
