@@ -13,9 +13,10 @@ let markersMade = 0
 
 function makeMarker(name: string): Marker {
   // Bun's traces show only the name that a function has in its source.
-  // eslint-disable-next-line @typescript-eslint/no-implied-eval, @typescript-eslint/no-unsafe-call
-  if (process.versions.bun)
+  if (process.versions.bun) {
+    // eslint-disable-next-line @typescript-eslint/no-implied-eval, @typescript-eslint/no-unsafe-call
     return Function(`return async function ${name}(work) { return await work() }`)() as Marker
+  }
   const marker: Marker = async (work) => await work()
   return Object.defineProperty(marker, 'name', { value: name })
 }

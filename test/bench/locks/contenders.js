@@ -18,7 +18,10 @@ export const CONTENDERS = {
     const instance = urls.length === 1 ? connect(urls[0]) : connectRedlock(urls, redlockOptions)
     instance.on('outage', () => {})
     await instance.ready()
-    return { withLock: (instance.lock ?? instance).withLock, close: instance.close }
+    const { withLock } = instance.lock ?? instance
+    // A new Redis delays its first lock.
+    if (instance.lock) await withLock(`first:${process.pid}`, () => {})
+    return { withLock, close: instance.close }
   },
 
   'redis-semaphore': (urls) =>

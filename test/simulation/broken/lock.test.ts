@@ -39,7 +39,7 @@ testVariants([
     checker: 'noTwoHolders',
     fault: 'a lock that can be evicted',
     pattern: 'lock',
-    firstSeed: 1,
+    firstSeed: 82,
     apply: () => rewrite(ACQUIRE, "redis.call('PERSIST', lock)", "redis.call('PEXPIREAT', lock, expiry)"),
   },
   {
