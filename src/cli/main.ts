@@ -10,7 +10,7 @@ interface Subcommand {
 const SUBCOMMANDS: Record<string, Subcommand> = {
   server: { summary: 'Run the Redis-compatible server', load: () => import('./server.js') },
   sentinel: { summary: 'Watch primaries, and replace one that fails', load: () => import('./sentinel.js') },
-  locks: { summary: 'Show who holds which locks', load: () => import('./locks.js') },
+  locks: { summary: 'Show who holds which locks, or end a holder', load: () => import('./locks.js') },
 }
 
 const USAGE = [

@@ -46,7 +46,7 @@ export class KeyLayout {
     return this.lockPrefix + name
   }
 
-  /** A key in the same cluster slot as `key`, whatever braces that holds: `hf:queue:{hf:lock:order:7}`. */
+  /** A key in the same cluster slot as `key`, whatever braces that holds: `hf:waiters:{hf:lock:order:7}`. */
   beside(key: string, namespace: string): string {
     if (!key.includes('}')) return this.of(namespace, `{${key}}`)
     return this.of(namespace, `{${hashTag(key) ?? tagOfSlot(slotOfText(key))}}${key}`)

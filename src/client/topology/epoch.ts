@@ -24,10 +24,12 @@ export interface Epoch {
   readonly cause: EpochCause
   /** The last moment at which a forgotten write can have been made, in ms on the server's clock. */
   readonly beganAt: number
+  /** When this process last read it, on the same clock. */
+  readonly readAt: number
 }
 
 /** As stored, in JSON. `runId` and `replicationId` are those of the server that last vouched for it. */
-interface EpochRecord extends Epoch {
+interface EpochRecord extends Omit<Epoch, 'readAt'> {
   readonly runId: string
   readonly replicationId: string
   /** It began on another primary. */
@@ -50,6 +52,7 @@ export interface EpochOptions {
 
 export const READ_EPOCH = defineScript(epochLua, tuple(text, integer))
 
+const LONGEST_CLUSTER_START_MS = 30_000
 const ID_DIGITS = 12
 const REDIRECTION = /^(MOVED|ASK|TRYAGAIN) /
 /** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
@@ -130,7 +133,7 @@ export class EpochTracker {
       if (wanted !== stored) reading = await this.exchange(connection, key, [stored, wanted])
       if (reading?.[0] !== wanted) continue
       const ended = [witness.seen?.record, firstFound].find((record) => record && record.id !== due.id)
-      this.adopt(due, key, ended)
+      this.adopt(due, key, ended, now)
       return view
     }
     return this.goWithoutRecord(view)
@@ -181,7 +184,15 @@ export class EpochTracker {
     const lastSeenAt = sawOther ? now - (clock.monotonic() - seen.at) + CHECK_INTERVAL_MS : 0
     const replacedAt = Math.round(Math.min(now, Math.max(this.startOf(facts, now), lastSeenAt)))
     if (found === undefined) {
-      return isSameServer ? begin('emptied') : begin(sawOther ? 'restart' : 'first', replacedAt)
+      // A cluster refuses writes for a while after a node starts, so until now nobody could say that it has restarted.
+      const openedAt = this.options.trackers
+        ? Math.min(now, replacedAt + LONGEST_CLUSTER_START_MS)
+        : replacedAt
+      return isSameServer
+        ? begin('emptied')
+        : sawOther
+          ? begin('restart', replacedAt)
+          : begin('first', openedAt)
     }
     if (!isOwn && !wasPromotedFrom(found, view)) {
       return wasReplica(facts) ? begin('failover') : begin('restart', replacedAt)
@@ -205,12 +216,12 @@ export class EpochTracker {
     return now - Math.max(0, reportedMs - UPTIME_ROUNDING_MS) - (this.settings.clock.monotonic() - at)
   }
 
-  private adopt(record: EpochRecord, key: string, ended: Epoch | undefined): void {
+  private adopt(record: EpochRecord, key: string, ended: EpochRecord | undefined, readAt: number): void {
     const { clock, events } = this.settings
     const { seen } = this
     if (seen?.record.runId !== record.runId) this.unconfirmedUpTo = -Infinity
     this.seen = { record, key, at: clock.monotonic() }
-    this.current = record
+    this.current = { ...record, readAt }
     this.options.trackers?.set(key, this)
     if (ended === undefined || ended.id === this.endedId) return
     this.endedId = ended.id
@@ -220,12 +231,13 @@ export class EpochTracker {
   /** Until the record can be read, a server that is new to us gets an epoch that nothing stored is part of. */
   private goWithoutRecord(view: ServerView): ServerView {
     const { clock, random } = this.settings
-    if (this.seen && !continues(this.seen.record, view) && this.current === this.seen.record)
+    if (this.seen && !continues(this.seen.record, view) && this.current?.id === this.seen.record.id)
       this.current = undefined
     this.current ??= {
       id: random.hex(ID_DIGITS),
       cause: 'restart',
       beganAt: Math.round(this.startOf(view.facts, clock.now())),
+      readAt: clock.now(),
     }
     return view
   }

@@ -9,6 +9,7 @@ import { EpochTracker, type Epoch, type EpochOptions } from './epoch.js'
 import {
   demoted,
   handshake,
+  INFO,
   readReplication,
   saysDemoted,
   type ProbeNames,
@@ -214,7 +215,14 @@ export class Primary {
       cover(replication.offset)
       return { facts, replication }
     })
-    await this.epochs.follow(connection, viewing)
+    await Promise.all([this.epochs.follow(connection, viewing), this.readMemory(connection, facts)])
+  }
+
+  /** The eviction policy can be changed while the server runs. */
+  private async readMemory(connection: Connection, facts: ServerFacts): Promise<void> {
+    if (!facts.info.has('maxmemory_policy')) return
+    const memory = await connection.call(INFO, [], ['memory'])
+    if (this.facts === facts) this.facts = { ...facts, info: new Map([...facts.info, ...memory]) }
   }
 
   private async confirmed(link: Link, reply: unknown): Promise<unknown> {

@@ -77,6 +77,15 @@ export class Fleet {
     this.started.push(app)
   }
 
+  /** An idle process that no fault strikes. Locks assume that someone tells a Redis that it has restarted empty. */
+  startWitness() {
+    const witness = this.participants.addApp(({ clock, random, route }) =>
+      connect(clientOf(this.servers[0], route()), { clock, random }),
+    )
+    witness.on('outage', () => {})
+    witness.ready().catch(() => {})
+  }
+
   /** Gives the process no more calls, and starts another. */
   replace(app) {
     this.apps = this.apps.filter((other) => other !== app)

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { sleep, systemClock } from '../../../src/base/clock.js'
+import { DEFAULT_TTL_MS } from '../../../src/patterns/lock/options.js'
 import { violationsOf } from '../../support/checkers/index.js'
 import { inVirtualTime } from '../../support/virtual-time.js'
 import { diceOf } from './dice.js'
@@ -71,7 +72,7 @@ async function play({ fleet, dice, recorder, among }) {
   }
   await Promise.all(striking)
   await untilIdle(recorder)
-  await pass(AFTERMATH_MS)
+  await pass(AFTERMATH_MS + (forgets && patterns.includes('lock') ? DEFAULT_TTL_MS : 0))
 
   recorder.isCalm = true
   for (let count = 0; count < CALM_STEPS; count++) await makeCalls()

@@ -33,7 +33,7 @@ const NO_EXPIRY = -1
 export function nothingLeftBehind({ keys, closings }) {
   const inRedis = keys.flatMap((found) => {
     const { key, pttl } = found
-    if (key.includes(':epoch:') || PATTERNS.some(({ mayPersist }) => mayPersist?.(found))) return []
+    if (key.includes(':epoch:') || PATTERNS.some(({ mayPersist }) => mayPersist?.(found, keys))) return []
     if (pttl === NO_EXPIRY) return `${key} never expires`
     return PATTERNS.some(({ mayOutlast }) => mayOutlast(found)) ? [] : `${key} is still there`
   })
@@ -57,6 +57,7 @@ export async function describeKeys(redis) {
     key,
     pttl: await redis.pttl(key),
     text: (await redis.type(key)) === 'string' ? await redis.get(key) : undefined,
+    members: (await redis.type(key)) === 'zset' ? await redis.zrange(key, 0, -1) : [],
     fields: (await redis.type(key)) === 'hash' ? await redis.hgetall(key) : {},
   })
   return Promise.all((await redis.keys('*')).sort().map(describe))
