@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { afterEach, expect, test } from 'vitest'
-import { FILL } from '../../src/patterns/cache/read-scripts.js'
+import { FILL } from '../../src/patterns/cache/store.js'
 import { defineScript } from '../../src/client/script.js'
 import { BACKENDS } from '../support/backends.js'
 import { inVirtualTime } from '../support/virtual-time.js'

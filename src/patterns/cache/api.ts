@@ -59,7 +59,7 @@ export interface CacheAside {
 export interface CacheMany {
   /**
    * Gives the values in the order of `keys`, with one loader call for those that are missing. A key that the loader's
-   * Map lacks is a cached `null`.
+   * Map lacks gives `null`, and is cached as missing.
    * @example
    * await cache.many(keys, async (missing) => new Map((await db.rows(missing)).map((row) => [keyOf(row), row])), { ttl: '10m' })
    */
@@ -92,8 +92,8 @@ export interface UpdateOptions extends InvalidateOptions {
 }
 
 export interface WriteContext {
-  /** Adds keys that were found on the way. Await it before the commit. */
-  touch: (keyOrKeys: string | readonly string[]) => Promise<void>
+  /** Adds keys and tags that were found on the way. Await it before the commit. */
+  touch: (keyOrKeys: string | readonly string[], options?: Pick<UpdateOptions, 'tags'>) => Promise<void>
 }
 
 export interface Cache {
@@ -104,7 +104,8 @@ export interface Cache {
    */
   refresh: <T>(key: string, load: Load<T>, options: ReadOptions) => Promise<T>
   /**
-   * Runs a database write so that no later read gives an older value. It goes around the transaction.
+   * Runs a database write so that no later read gives an older value. It goes around the transaction. Inside another
+   * `update`, its keys and tags stay marked until that one has ended.
    * @example await cache.update(`product:${id}`, () => db.transaction((tx) => tx.save(product)))
    */
   update: <T>(

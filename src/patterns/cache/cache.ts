@@ -14,14 +14,13 @@ import { resolveGuard, type Guard } from '../bloom/guard.js'
 import type { Cache, CacheAside, CacheMany, CacheSettings, GuardOfMany, InvalidateOptions } from './api.js'
 import { registerClasses } from './classes.js'
 import { Codec } from './codec.js'
-import { Flights } from './flights.js'
-import { InvalidationQueue } from './invalidation-queue.js'
-import { LoadGate } from './load-gate.js'
-import { BatchLoader, LoadRunner, SingleLoader } from './loaders.js'
+import { entryKeyOf, tagKeyOf, targetOf } from './entry.js'
+import type { Read } from './filler.js'
+import { BatchLoader, LoadRunner } from './loaders.js'
 import { LocalTier } from './local-tier.js'
 import { parsePolicy, type ReadOptions } from './policy.js'
 import { Reader } from './reader.js'
-import { entryKey, tagKey } from './state.js'
+import { SingleFlight } from './single-flight.js'
 import { Store } from './store.js'
 import { Writer } from './writer.js'
 
@@ -33,7 +32,7 @@ export const CACHE_SETTINGS = [
   'whenUnavailable',
 ]
 
-/** Each miss takes a lease of its own, and all must be answered within `timeout`. */
+/** Each miss holds a lease of its own, which is renewed while the loader runs. */
 const MOST_KEYS_AT_ONCE = 5000
 
 type AnyReadOptions = ReadOptions & { guard?: unknown }
@@ -63,9 +62,14 @@ function guardOfKey(guard: GuardOfMany | undefined, key: string): Guard | undefi
   return resolveGuard({ ...guard, item: guard.item(key) })
 }
 
-function unlessAborted<T>(signal: AbortSignal | undefined, start: () => Promise<T>): Promise<T> {
-  signal?.throwIfAborted()
-  return signal ? untilAborted(start(), signal) : start()
+/** Ends the caller's wait when its signal aborts, and tells the loads that it is part of what it was given. */
+function answer<T>(reads: readonly Read[], signal: AbortSignal | undefined, reading: Promise<T>): Promise<T> {
+  const answering = signal ? untilAborted(reading, signal) : reading
+  if (!reads[0]?.enclosing.length) return answering
+  return answering.finally(() => {
+    for (const { target, source, enclosing } of reads)
+      for (const load of enclosing) load.noteRead(target, source)
+  })
 }
 
 export function createCache(
@@ -79,25 +83,27 @@ export function createCache(
   }: ReturnType<typeof resolveCacheSettings>,
 ): { cacheAside: CacheAside; cache: Cache } {
   const { clock, keys, lifecycle } = client
-  const queue = new InvalidationQueue(client)
   const local = new LocalTier(client, maxLocalBytes)
-  const runner = new LoadRunner(client, new LoadGate(clock, lifecycle.ended, maxOutageLoads, maxQueuedLoads))
-  const store = new Store(client, queue)
-  const reader = new Reader(
-    { client, store, codec, local, flights: new Flights(clock, lifecycle.ended) },
-    runner,
-  )
-  const writer = new Writer(client, queue, local)
+  const runner = new LoadRunner(client, maxOutageLoads, maxQueuedLoads)
+  const writer = new Writer(client, local)
+  const flights = new SingleFlight(clock, lifecycle.ended)
+  const reader = new Reader({ client, store: new Store(client, writer), writer, codec, local, flights })
 
-  const entryKeys = (given: unknown) => requireNames('key', given).map((key) => entryKey(keys, key))
-  const tagKeys = (given: unknown) => requireNames('tag', given).map((tag) => tagKey(keys, tag))
+  const entryKeys = (given: unknown) => requireNames('key', given).map((key) => entryKeyOf(keys, key))
+  const tagKeys = (given: unknown) => requireNames('tag', given).map((tag) => tagKeyOf(keys, tag))
 
-  function prepare(key: string, load: () => unknown, options: ReadOptions) {
+  function written(keyOrKeys: unknown, options: { tags?: unknown }): string[] {
+    return [...entryKeys(keyOrKeys), ...tagKeys(options.tags ?? [])]
+  }
+
+  function prepare(key: string, load: () => unknown, options: ReadOptions): Read {
     requireName('key', key)
     requireFunction('load', load)
     const policy = parsePolicy(options)
     lifecycle.admit()
-    return { key, policy, loader: new SingleLoader(runner, load) }
+    policy.signal?.throwIfAborted()
+    const target = targetOf(keys, key, policy)
+    return { target, loader: runner.single(load), enclosing: runner.enclosingLoads(), source: undefined }
   }
 
   // Not async: this is the hot path, and a second promise around the reader's would cost as much as a local hit.
@@ -105,7 +111,7 @@ export function createCache(
     try {
       const read = prepare(key, load, options)
       const guard = options.guard === undefined ? undefined : resolveGuard(options.guard)
-      return unlessAborted(read.policy.signal, () => reader.read(read, guard))
+      return answer([read], options.signal, reader.read(read, guard))
     } catch (error) {
       return Promise.reject(error as Error)
     }
@@ -120,11 +126,19 @@ export function createCache(
     const policy = parsePolicy(options)
     const guards = distinct.map((key) => guardOfKey(options.guard as GuardOfMany | undefined, key))
     lifecycle.admit()
+    policy.signal?.throwIfAborted()
 
     const loader = new BatchLoader(runner, distinct, loadMissing)
-    const readOne = (key: string, index: number) =>
-      reader.read({ key, policy, loader }, guards[index]).finally(() => loader.standAside(key))
-    const values = await unlessAborted(policy.signal, () => Promise.all(distinct.map(readOne)))
+    const enclosing = runner.enclosingLoads()
+    const reads = distinct.map((key) => ({
+      target: targetOf(keys, key, policy),
+      loader,
+      enclosing,
+      source: undefined,
+    }))
+    const readOne = (read: Read, index: number) =>
+      reader.read(read, guards[index]).finally(() => loader.skipKey(read.target.key))
+    const values = await answer(reads, policy.signal, Promise.all(reads.map(readOne)))
     const byKey = new Map(distinct.map((key, index) => [key, values[index]]))
     return given.map((key) => byKey.get(key))
   }
@@ -133,7 +147,8 @@ export function createCache(
     const ended = redisKeys()
     requireOptions('the options of invalidate', options, ['delay'])
     const delayMs = parseDelay(options)
-    lifecycle.admit()
+    // The write that it stands for has happened, so it is taken while `close` drains too.
+    lifecycle.ended.throwIfAborted()
     await lifecycle.track(writer.invalidate(ended, delayMs))
   }
 
@@ -141,20 +156,23 @@ export function createCache(
     many: many as CacheMany,
     async refresh<T>(key: string, load: () => unknown, options: ReadOptions) {
       const read = prepare(key, load, options)
-      return (await unlessAborted(read.policy.signal, () => lifecycle.track(reader.refresh(read)))) as T
+      return (await answer([read], options.signal, lifecycle.track(reader.refresh(read)))) as T
     },
     async update(keyOrKeys, write, options = {}) {
       requireOptions('the options of update', options, ['delay', 'tags', 'whenUnavailable'])
-      const written = [...entryKeys(keyOrKeys), ...tagKeys(options.tags ?? [])]
+      const marked = written(keyOrKeys, options)
       requireFunction('write', write)
       const choice = parseWhenUnavailable(options.whenUnavailable ?? whenUnavailable)
-      const terms = { delayMs: parseDelay(options), writesWhenUnavailable: choice === 'write' }
+      const delayMs = parseDelay(options)
       lifecycle.admit()
-      return writer.update(
-        written,
-        (touch) => write({ touch: async (more) => touch(entryKeys(more)) }),
-        terms,
-      )
+      const run = (touch: (keys: string[]) => Promise<void>) =>
+        write({
+          async touch(more, moreOptions = {}) {
+            requireOptions('the options of touch', moreOptions, ['tags'])
+            await touch(written(more, moreOptions))
+          },
+        })
+      return writer.update(marked, run, { delayMs, writesWhenUnavailable: choice === 'write' })
     },
     invalidate: (keyOrKeys, options) => invalidate(() => entryKeys(keyOrKeys), options),
     invalidateTag: (tagOrTags, options) => invalidate(() => tagKeys(tagOrTags), options),

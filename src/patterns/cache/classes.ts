@@ -29,16 +29,25 @@ export interface RegisteredClass {
 }
 
 const TYPE_NAME = /^[\w$.]+$/
-const READS_PRIVATE_FIELD = /\bthis\.#|__privateGet|__classPrivateFieldGet/
 const BUILT_IN = /\[native code\]/
+const PRIVATE_NAME = /\.#[\p{ID_Start}$_]/u
+/** `store.get(this)` or `helper(this, store)`: a WeakMap by instance, which is also what compilers make of `#name`. */
+const USE_OF_STORE =
+  /(?<![\w$.])(?:([\w$]+)\.(?:[gs]et|has|add)\(this\b(?!\.)|[\w$]+\(this,\s*([\w$]+)\s*[,)])/g
 
-function hasHiddenState(type: Class): boolean {
-  for (let each: unknown = type; each !== Function.prototype; each = Object.getPrototypeOf(each)) {
-    if (typeof each !== 'function' || each.name === '') return false
-    const source = Function.prototype.toString.call(each)
-    if (READS_PRIVATE_FIELD.test(source) || (BUILT_IN.test(source) && each.name !== 'Object')) return true
-  }
-  return false
+/** No reflection shows private state, so this reads the source: by its form, since a minifier changes every name. */
+function hasHiddenState(type: unknown): boolean {
+  if (typeof type !== 'function' || type === Function.prototype || type === Object) return false
+  const source = Function.prototype.toString.call(type)
+  // A store is written in one place and read in another.
+  const stores = [...source.matchAll(USE_OF_STORE)].map(([, owner, argument]) => owner ?? argument)
+  const hasStore = new Set(stores).size < stores.length
+  return (
+    hasStore ||
+    PRIVATE_NAME.test(source) ||
+    BUILT_IN.test(source) ||
+    hasHiddenState(Object.getPrototypeOf(type))
+  )
 }
 
 function isExactly(type: Class, value: unknown): value is object {

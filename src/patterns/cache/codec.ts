@@ -14,7 +14,12 @@ export class Uncacheable extends Error {
 
 const JSON_PAYLOAD = 'j'
 const DEVALUE_PAYLOAD = 'd'
+/** The payload for a key that the Map of `cache.many` lacked. */
+export const NO_ROW = ''
+const NULL_PAYLOADS = [NO_ROW, JSON_PAYLOAD + 'null', DEVALUE_PAYLOAD + stringify(undefined)]
 const LONE_SURROGATE = /\p{Surrogate}/gu
+
+export const isNullPayload = (payload: string) => NULL_PAYLOADS.includes(payload)
 
 const tagOf = (value: object) => Object.prototype.toString.call(value).slice('[object '.length, -1)
 const NAMELESS = 'object with a nameless class'
@@ -55,6 +60,12 @@ function isAlteredBuiltIn(value: unknown): value is object {
   return tag !== 'Object' && (!tag.endsWith(classNameOf(value)) || hasExtraFields(value))
 }
 
+/** A row that can save itself, as those of Mongoose and Sequelize can, is tied to its ORM's internals. */
+function isOrmRow(value: unknown): value is object {
+  const row = value as { save?: unknown; toJSON?: unknown } | null | undefined
+  return typeof row?.save === 'function' && typeof row.toJSON === 'function'
+}
+
 type ViewClass = new (buffer: ArrayBufferLike) => ArrayBufferView
 
 const bytesOf = (view: ArrayBufferView) =>
@@ -93,7 +104,7 @@ export class Codec {
       )
       return DEVALUE_PAYLOAD + text
     } catch (error) {
-      throw explain(error)
+      throw this.blameOrmRow(value) ?? explain(error)
     }
   }
 
@@ -111,6 +122,32 @@ export class Codec {
     } catch {
       return undefined
     }
+  }
+
+  /** An equal value, or the same one if it cannot be stored. */
+  copy(value: unknown): unknown {
+    try {
+      return this.decode(this.encode(value))
+    } catch {
+      return value
+    }
+  }
+
+  /** Naming the class that is in the way would lead from one of the ORM's internals to the next. */
+  private blameOrmRow(value: unknown): Uncacheable | undefined {
+    let row: object | undefined
+    const fails = (part: unknown, reducers: Codec['reducers']) => {
+      try {
+        return !stringify(part, reducers)
+      } catch {
+        return true
+      }
+    }
+    fails(value, { Row: (part) => void (isOrmRow(part) && (row ??= part)), ...this.reducers })
+    if (row === undefined || !fails(row, this.reducers)) return undefined
+    const advice =
+      'Cache plain rows (lean(), raw: true or toJSON()), or give its class in types with encode and decode'
+    return new Uncacheable('ORM row', `the value holds a row of an ORM (${classNameOf(row)}). ${advice}`)
   }
 }
 

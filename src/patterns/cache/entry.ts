@@ -1,48 +1,121 @@
-/** A tag's name, and its version when the load began. */
-export type TagVersion = readonly [name: string, version: string]
+import type { KeyLayout } from '../../client/keys.js'
+import { isNullPayload } from './codec.js'
+import type { Policy } from './policy.js'
 
-/** Stored as `1 <staleMs> <lifeMs> <tags>\n<payload>`. The fill script writes it. */
+/** A Redis key that holds a stamp, and the key that its writers name, where that is another. */
+export type Tag = readonly [key: string, writtenAs?: string]
+
+/**
+ * A tag or an inner entry, as it was when an entry was built. The entry is valid while that key holds the stamp, and
+ * fresh no longer than `until` on that key's server (0 for no limit).
+ */
+export type Dependency = readonly [key: string, stamp: string, until: number, writtenAs?: string]
+
+/** lua/state.lua gives the stored form. */
 export interface Entry {
-  /** The first line. */
-  readonly header: string
+  readonly stamp: string
+  /** On the server's clock. */
+  readonly storedAt: number
+  readonly freshMs: number
   /** The key outlives the value's freshness by this much, for `staleIfError`. */
   readonly staleMs: number
-  /** How long it was stored for. Zero if it is not to be refreshed ahead: it never expires, or a write cut it short. */
-  readonly lifeMs: number
-  readonly tags: readonly TagVersion[]
-  readonly payload: string
+  /** A recent write cut its life short. */
+  readonly isCapped: boolean
+  /** A load is under way, whose lease may keep the key past the entry's end. */
+  readonly isLeased: boolean
+  dependencies: readonly Dependency[]
+  payload: string
 }
 
-const HEADER = /^1 (\d+) (\d+) ([^\n]*)(?=\n)/
-const NO_TAGS: readonly TagVersion[] = []
-
-export function formatTags(tags: readonly TagVersion[]): string {
-  return tags.length === 0 ? '' : JSON.stringify(tags)
+/** What a read asks for. */
+export interface Target {
+  /** The user's name for it. */
+  readonly key: string
+  readonly entryKey: string
+  /** An entry that lacks one of these would not end with it, and so is not for this read. */
+  readonly tags: readonly Tag[]
+  readonly policy: Policy
 }
 
-function parseTags(text: string): readonly TagVersion[] | undefined {
+export const FOR_EVER = -1
+export const NONE: readonly never[] = []
+const HEAD = /^(L [^\n]*\n)?2 ([\w.]+@\w+) (\d+) (-1|\d+) (\d+) ([01]) /
+
+export const entryKeyOf = (keys: KeyLayout, key: string) => keys.of('cache', key)
+export const tagKeyOf = (keys: KeyLayout, tag: string) => keys.of('tag', tag)
+export const stateKeyOf = (keys: KeyLayout, valueKey: string) => keys.beside(valueKey, 'state')
+export const versionsKeyOf = (keys: KeyLayout, entryKey: string) => keys.beside(entryKey, 'versions')
+/** Carries the Redis key of each entry or tag that has changed, for the local tiers. */
+export const changesChannel = (keys: KeyLayout) => keys.of('changes', 'cache')
+
+export const writtenKeyOf = ([key, , , writtenAs]: Dependency) => writtenAs ?? key
+
+/** Each version has an entry of its own. They share one more tag, which a write of the key ends. */
+export function targetOf(keys: KeyLayout, key: string, policy: Policy): Target {
+  const entryKey = entryKeyOf(keys, key)
+  const tags = policy.tags.length === 0 ? NONE : policy.tags.map((tag): Tag => [tagKeyOf(keys, tag)])
+  if (policy.version === undefined) return { key, entryKey, tags, policy }
+  return {
+    key,
+    entryKey: keys.of(`cache@${encodeURIComponent(policy.version)}`, key),
+    tags: [...tags, [versionsKeyOf(keys, entryKey), entryKey]],
+    policy,
+  }
+}
+
+/** Reads an entry as far as its dependencies, and leaves the rest in `payload`. */
+export function parseHead(text: string): Entry | undefined {
+  const head = HEAD.exec(text)
+  if (head === null) return undefined
+  return {
+    stamp: head[2]!,
+    storedAt: +head[3]!,
+    freshMs: head[4] === '-1' ? Infinity : +head[4]!,
+    staleMs: +head[5]!,
+    isCapped: head[6] === '1',
+    isLeased: head[1] !== undefined,
+    dependencies: NONE,
+    payload: text.slice(head[0].length),
+  }
+}
+
+const isDependency = ([key, stamp, until]: Dependency) =>
+  typeof key === 'string' && typeof stamp === 'string' && typeof until === 'number'
+
+export function parseEntry(text: string): Entry | undefined {
+  const entry = parseHead(text)
+  const lineEnd = entry?.payload.indexOf('\n') ?? -1
+  if (entry === undefined || lineEnd < 0) return undefined
   try {
-    return (JSON.parse(text) as unknown[][]).map(([name, version]) => [String(name), String(version)])
+    if (lineEnd > 0) entry.dependencies = JSON.parse(entry.payload.slice(0, lineEnd)) as Dependency[]
+    entry.payload = entry.payload.slice(lineEnd + 1)
+    return entry.dependencies.every(isDependency) ? entry : undefined
   } catch {
     return undefined
   }
 }
 
-export function headerOf(text: string): string {
-  return text.split('\n', 1)[0]!
+export function formatBody(dependencies: readonly Dependency[], payload: string): string {
+  return `${dependencies.length === 0 ? '' : JSON.stringify(dependencies)}\n${payload}`
 }
 
-export function parseEntry(text: string): Entry | undefined {
-  const match = HEADER.exec(text)
-  if (match === null) return undefined
-  const header = match[0]
-  const tags = match[3] ? parseTags(match[3]) : NO_TAGS
-  return (
-    tags && { header, staleMs: +match[1]!, lifeMs: +match[2]!, tags, payload: text.slice(header.length + 1) }
-  )
+export const hasEnded = (entry: Entry, now: number) => now >= entry.storedAt + entry.freshMs + entry.staleMs
+
+export function carriesTags({ dependencies }: Entry, tags: readonly Tag[]): boolean {
+  return tags.every(([tag]) => dependencies.some(([key]) => key === tag))
 }
 
-/** An entry stored without one of a reader's tags would not end with that tag, so it is not for that reader. */
-export function carriesTags(tags: readonly TagVersion[], names: readonly string[]): boolean {
-  return names.every((name) => tags.some((tag) => tag[0] === name))
+export function ttlOf(policy: Policy, payload: string): number {
+  return isNullPayload(payload) ? policy.nullTtlMs : policy.ttlMs
+}
+
+/** Up to what age the entry is fresh for this reader, whoever stored it. */
+export function freshMsFor(entry: Entry, policy: Policy): number {
+  return Math.min(entry.freshMs, ttlOf(policy, entry.payload))
+}
+
+/** How long until the entry is due to be refreshed ahead: never before half of its life, nor if a write cut that short. */
+export function refreshInMs({ entry, ageMs }: { entry: Entry; ageMs: number }, policy: Policy): number {
+  const freshMs = freshMsFor(entry, policy)
+  return freshMs - ageMs - (entry.isCapped ? 0 : Math.min(policy.refreshAheadMs, freshMs / 2))
 }

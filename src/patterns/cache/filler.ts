@@ -1,210 +1,232 @@
 import { hasCode } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
 import { Lease } from '../lease/lease.js'
-import { Uncacheable, type Codec } from './codec.js'
-import { headerOf, type TagVersion } from './entry.js'
-import type { Flight, Flights, Outcome } from './flights.js'
-import type { Loader } from './loaders.js'
+import { NO_ROW, Uncacheable, type Codec } from './codec.js'
+import { NONE, parseHead, ttlOf, type Dependency, type Entry, type Target } from './entry.js'
+import { MOST_DEPENDENCIES, type Load, type Loader } from './loaders.js'
 import type { LocalTier } from './local-tier.js'
-import type { Policy } from './policy.js'
-import { FILL_LEASE_MS, type ClaimTerms, type Sighting, type Store } from './store.js'
+import type { Flight, Outcome, SingleFlight } from './single-flight.js'
+import { FILL_LEASE_MS, type FillLease, type Overtake, type Store } from './store.js'
+import type { Writer } from './writer.js'
 
 /** One caller's need for one key. */
 export interface Read {
-  readonly key: string
-  readonly policy: Policy
+  readonly target: Target
   readonly loader: Loader
-  /** For `cache.refresh`, which must not resolve while the old entry stands. */
-  readonly mustReplace?: boolean
+  /** The loads that it is made in. */
+  readonly enclosing: readonly Load[]
+  /** The entry that answered it, unless its value is not one that Redis holds. */
+  source: Entry | undefined
 }
 
-export interface FillerParts {
+export interface CacheDeps {
   readonly client: Client
   readonly store: Store
+  readonly writer: Writer
   readonly codec: Codec
-  readonly flights: Flights
+  readonly flights: SingleFlight
   readonly local: LocalTier
 }
 
-/** Messages can be lost, so a waiter also looks by itself this often. */
+interface Loaded extends Outcome {
+  load?: Load
+}
+
+/** Messages can be lost, so a waiter also looks by itself this often, and more often where there are none. */
 const LONGEST_SLEEP_MS = 1000
+const POLL_MS = 50
 /** A key that is written faster than it loads is never filled, so a reader stops queuing after this many rounds. */
 const MOST_ROUNDS_LOST = 3
-const NOBODY = 0
 
-export const isNull = (value: unknown) => value === null || value === undefined
+/**
+ * This caller's own copy of a value. That a key has no row is known only to `cache.many`: a single loader may say so
+ * with `null`, `undefined` or an error, and has to be asked.
+ */
+export function copyFor({ loader }: Read, codec: Codec, payload: string | undefined) {
+  if (payload === NO_ROW) return loader.isBatch ? { value: null } : undefined
+  const copy = payload === undefined ? undefined : codec.tryDecode(payload)
+  if (copy && loader.isBatch) copy.value ??= null
+  return copy
+}
 
 /** Gets a missing value: from another process's fill, or from the loader under a lease. */
 export class Filler {
-  constructor(private readonly parts: FillerParts) {}
+  constructor(private readonly deps: CacheDeps) {}
 
-  /** The loader's failure is an outcome. It rejects only for a wrong setting or a closed instance. */
-  async fetch(read: Read, flight: Flight, overtake: string): Promise<Outcome> {
-    try {
-      return await this.claimOrWait(read, flight, overtake)
-    } catch (error) {
-      if (!hasCode(error, 'UNAVAILABLE')) throw error
-      flight.since = this.parts.client.clock.monotonic()
-      return this.load(read, true)
-    }
-  }
-
-  /** Loads and stores, unless the terms leave that to someone else. Gives undefined then. */
-  async reload(read: Read, terms: ClaimTerms): Promise<Outcome | undefined> {
-    const { client, store } = this.parts
+  /**
+   * `rejected` is the stamp of an entry that the caller could not use. The loader's failure is an outcome. It rejects
+   * only for a wrong setting or a closed instance.
+   */
+  async fetch(read: Read, flight: Flight, rejected: string): Promise<Outcome> {
+    const { client, store, flights, codec } = this.deps
+    const { clock, lifecycle, inbox } = client
+    const { target, loader } = read
     const id = client.nextId()
-    const sentAt = client.clock.monotonic()
-    const [verdict] = await store.claim(read.key, id, terms)
-    return verdict === 'lease' ? this.loadUnderLease(read, id, sentAt) : undefined
-  }
-
-  /** Loads without storing. */
-  async load({ key, policy, loader }: Read, isCapped: boolean): Promise<Outcome> {
-    const { flights } = this.parts
-    let loadedAfter: number | undefined
-    const onStart = () => (loadedAfter = flights.lastTicket)
-    try {
-      const value = await loader.load(key, { isCapped, waitMs: policy.waitMs, onStart })
-      return {
-        loadedAfter: loadedAfter!,
-        vouchedUpTo: NOBODY,
-        tags: [],
-        isCapped,
-        value,
-        payload: this.encode(key, value),
-      }
-    } catch (error) {
-      return {
-        loadedAfter: loadedAfter ?? flights.lastTicket,
-        vouchedUpTo: NOBODY,
-        tags: [],
-        failure: { error },
-      }
-    }
-  }
-
-  private async claimOrWait(read: Read, flight: Flight, overtake: string): Promise<Outcome> {
-    const { client, store, flights } = this.parts
-    const { clock, lifecycle } = client
-    const { key, policy, loader } = read
-    const id = client.nextId()
-    const terms = { rejectedHeader: '', leastFreshMs: 0, overtake }
-    const closing = lifecycle.isInsideRunningWork() ? undefined : lifecycle.closing
-    const waiter = client.inbox.open(id)
-    const turnTo = (leaseId: string) => Object.assign(flight, { leaseId, since: clock.monotonic() })
+    const waiter = inbox.open(id)
+    let overtake: Overtake = flight.holder ? { holder: flight.holder } : 'nobody'
     try {
       for (let roundsLost = 0; ;) {
-        const vouchedUpTo = flights.lastTicket
+        const confirmedAfter = flights.lastTicket
         const sentAt = clock.monotonic()
-        const reply = await store.claim(key, id, terms)
+        const reply = await store.claim(target.entryKey, id, rejected, overtake)
         if (reply[0] === 'lease' || reply[0] === 'writing') {
-          turnTo(id)
-          return await (reply[0] === 'lease' ? this.loadUnderLease(read, id, sentAt) : this.load(read, false))
+          flight.holder = id
+          flight.since = clock.monotonic()
+          if (reply[0] === 'writing') return await this.load(read, false)
+          return await this.loadUnderLease(read, { entryKey: target.entryKey, id, stamp: reply[1] }, sentAt)
         }
-        if (reply[0] === 'hit') {
-          const outcome = this.outcomeOf(await store.verify(reply[1], reply[2], policy), vouchedUpTo)
-          if (outcome) return outcome
-          // A header that cannot even be sent back as it was would be offered again and again.
-          if (terms.rejectedHeader === headerOf(reply[1])) terms.overtake = 'replace'
-          terms.rejectedHeader = headerOf(reply[1])
+        if (reply[0] === 'entry') {
+          const stored = await store.judge(target, [reply[1], reply[2]])
+          const payload = stored && stored.freshForMs > 0 ? stored.entry.payload : undefined
+          const copy = copyFor(read, codec, payload)
+          if (stored && copy) return { loadedAfter: 0, confirmedAfter, stored, payload, value: copy.value }
+          const stamp = parseHead(reply[1])?.stamp
+          // With no stamp to name it by, it would be offered again and again.
+          if (stamp === undefined) overtake = 'replace'
+          rejected = stamp ?? ''
           continue
         }
 
         const [, holder, remainingMs] = reply
-        loader.standAside?.(key)
-        if (holder !== flight.leaseId) {
-          turnTo(holder)
-          if (++roundsLost >= MOST_ROUNDS_LOST) terms.overtake = 'anyone'
+        loader.skipKey?.(target.key)
+        if (holder !== flight.holder) {
+          flight.holder = holder
+          flight.since = clock.monotonic()
+          if (++roundsLost >= MOST_ROUNDS_LOST) overtake = 'anyone'
         }
-        const patienceMs = () => flight.since + policy.waitMs - clock.monotonic()
-        await waiter.next(Math.min(remainingMs + 1, LONGEST_SLEEP_MS, patienceMs()), closing)
+        const patienceMs = () => flight.since + target.policy.waitMs - clock.monotonic()
+        const closing = lifecycle.isInsideRunningWork() ? undefined : lifecycle.closing
+        await waiter.next(
+          Math.min(remainingMs + 1, inbox.isDeaf ? POLL_MS : LONGEST_SLEEP_MS, patienceMs()),
+          closing,
+        )
         closing?.throwIfAborted()
-        if (patienceMs() <= 0 && terms.overtake !== 'anyone') {
-          terms.overtake = holder
+        if (patienceMs() <= 0 && overtake !== 'anyone') {
+          overtake = { holder }
           flight.since = clock.monotonic()
         }
       }
+    } catch (error) {
+      if (!hasCode(error, 'UNAVAILABLE')) throw error
+      flight.since = clock.monotonic()
+      return await this.load(read, true)
     } finally {
       waiter.close()
     }
   }
 
-  private outcomeOf(sighting: Sighting | undefined, vouchedUpTo: number): Outcome | undefined {
-    if (sighting === undefined) return undefined
-    const { tags, payload } = sighting.entry
-    const decoded = this.parts.codec.tryDecode(payload)
-    return decoded && { loadedAfter: NOBODY, vouchedUpTo, tags, payload, value: decoded.value }
+  /** Loads and stores in place of the given entry, or of any. Gives undefined if that is left to someone else. */
+  async reload(read: Read, replaced: Entry | 'any'): Promise<Outcome | undefined> {
+    const { client, store } = this.deps
+    const { entryKey } = read.target
+    const id = client.nextId()
+    const sentAt = client.clock.monotonic()
+    const isForced = replaced === 'any'
+    const reply = await store.claim(
+      entryKey,
+      id,
+      isForced ? '' : replaced.stamp,
+      isForced ? 'replace' : 'nobody',
+    )
+    if (reply[0] !== 'lease') return undefined
+    return this.loadUnderLease(read, { entryKey, id, stamp: reply[1] }, sentAt, isForced)
   }
 
-  private async loadUnderLease(read: Read, id: string, sentAt: number): Promise<Outcome> {
-    const { client, store } = this.parts
-    const { key, policy } = read
-    const renew = () => store.renew(key, id)
+  /** Loads without storing. */
+  async load({ target, loader }: Read, isInOutage: boolean): Promise<Loaded> {
+    const { flights } = this.deps
+    const loaded: Loaded = { loadedAfter: 0, isInOutage }
+    function onStart(load: Load) {
+      loaded.loadedAfter = flights.lastTicket
+      loaded.load = load
+    }
+    try {
+      const value = await loader.load(target, { isInOutage, onStart })
+      const hasNoRow = loader.isBatch && value === undefined
+      loaded.value = hasNoRow ? null : value
+      loaded.payload = hasNoRow ? NO_ROW : this.encode(target.key, value)
+    } catch (error) {
+      loaded.failure = { error }
+      if (loaded.load === undefined) loaded.loadedAfter = flights.lastTicket
+    }
+    return loaded
+  }
+
+  /** With `mustReplace` it does not resolve while the old entry stands, unless a later load is to replace that. */
+  private async loadUnderLease(
+    read: Read,
+    grant: FillLease,
+    sentAt: number,
+    mustReplace = false,
+  ): Promise<Outcome> {
+    const { client, store, writer } = this.deps
+    const { target } = read
+    const renew = () => store.renew(grant)
     const lease = new Lease(client, { subject: 'a fill lease', ttlMs: FILL_LEASE_MS, sentAt, renew })
     const activity = { abort: () => lease.end() }
     client.lifecycle.begin(activity)
-    let stored: Outcome | undefined
+    let loaded: Loaded | undefined
     try {
-      const tags = await store.pinTags(policy)
-      // A tag is being written. Nothing will be stored, so no other process should wait for this load.
-      if (tags === undefined) void store.giveUp(key, id)
-      const loaded = await this.load(read, false)
+      const pinned = target.tags.length === 0 ? NONE : await store.pin(target)
+      // Nothing will be stored, so no other process should wait for this load.
+      if (pinned === undefined) store.release(grant)
+      loaded = await this.load(read, false)
       lease.end()
-      if (tags !== undefined) stored = await this.fill(read, id, loaded, tags)
-      return stored ?? loaded
+      const wasOffered = pinned !== undefined && (await this.fill(target, grant, loaded, pinned))
+      if (mustReplace && !wasOffered && !loaded.failure) await writer.discard(target.entryKey)
+      return loaded
+    } catch (error) {
+      if (mustReplace || loaded === undefined) throw error
+      // The caller has its value, and only the saving is lost. A wrong setting must still come to light.
+      if (hasCode(error, 'MISCONFIGURED')) client.events.warn('HOLDFAST_FILL_FAILED', error.message)
+      return loaded
     } finally {
       lease.end()
-      if (stored === undefined) void client.lifecycle.track(store.giveUp(key, id))
+      if (loaded?.stored === undefined) store.release(grant)
       client.lifecycle.end(activity)
     }
   }
 
-  /** Gives the outcome with Redis's word for it, or undefined if nothing was stored. */
-  private async fill(
-    read: Read,
-    id: string,
-    loaded: Outcome,
-    tags: TagVersion[],
-  ): Promise<Outcome | undefined> {
-    const { client, store, flights, local } = this.parts
-    const { key, policy } = read
-    const { payload } = loaded
-    const fullTtlMs = isNull(loaded.value) ? policy.nullTtlMs : policy.ttlMs
-    if (payload === undefined || fullTtlMs === 0) {
-      if (read.mustReplace && !loaded.failure) await store.discard(key)
-      return undefined
+  /** Adds Redis's word to the outcome if it stores the value. Gives false for a value that is not to be stored. */
+  private async fill(target: Target, grant: FillLease, loaded: Loaded, pinned: readonly Dependency[]) {
+    const { client, store, flights, local } = this.deps
+    const { key, policy } = target
+    const { payload, load } = loaded
+    if (payload === undefined || load === undefined) return false
+    load.dependOn(pinned)
+    if (load.hasTooManyDependencies) {
+      const message = `${JSON.stringify(key)} was not cached: it is built from more than ${MOST_DEPENDENCIES} entries and tags. Load it from the database, or in parts`
+      client.events.warn('HOLDFAST_TOO_MANY_DEPENDENCIES', message)
     }
-    const ttlMs = Math.ceil(fullTtlMs * (1 - policy.jitter * client.random.fraction()))
+    const freshMs = Math.ceil(ttlOf(policy, payload) * (1 - policy.jitter * client.random.fraction()))
+    if (freshMs === 0 || load.isUnstorable) return false
 
-    const vouchedUpTo = flights.lastTicket
+    const { dependencies } = load
+    const confirmedAfter = flights.lastTicket
     const sent = policy.localMs > 0 ? local.now() : undefined
-    try {
-      const [freshForMs, tagsLastMs] = await Promise.all([
-        store.fill(key, id, { ttlMs, staleMs: policy.staleMs, tags, payload }),
-        store.tagsLast(tags, true),
-      ])
-      if (freshForMs === 0 || tagsLastMs === undefined) {
-        client.events.emit('cache:fill-refused', { key })
-        return undefined
-      }
-      if (sent)
-        local.keep(key, { payload, tags }, Math.min(freshForMs - policy.refreshAheadMs, tagsLastMs), sent)
-      return { ...loaded, vouchedUpTo, tags }
-    } catch (error) {
-      if (read.mustReplace) throw error
-      // The caller has its value, and only the saving is lost. A wrong setting must still come to light.
-      if (hasCode(error, 'MISCONFIGURED')) client.events.warn('HOLDFAST_FILL_FAILED', error.message)
-      return undefined
+    const filling = store.fill(grant, { freshMs, staleMs: policy.staleMs, dependencies, payload })
+    const [entry, lastMs] =
+      dependencies.length === 0
+        ? [await filling, Infinity]
+        : await Promise.all([filling, store.check(dependencies)])
+    if (entry === 'full') return false
+    if (entry === 'refused' || lastMs <= 0) {
+      client.events.emit('cache:fill-refused', { key })
+      return true
     }
+    loaded.stored = { entry, ageMs: 0, freshForMs: Math.min(entry.freshMs, lastMs) }
+    loaded.confirmedAfter = confirmedAfter
+    if (sent) local.keep(target, loaded.stored, sent)
+    return true
   }
 
   private encode(key: string, value: unknown): string | undefined {
     try {
-      return this.parts.codec.encode(value)
+      return this.deps.codec.encode(value)
     } catch (error) {
       if (!(error instanceof Uncacheable)) throw error
       const message = `${JSON.stringify(key)} was not cached: ${error.message}`
-      this.parts.client.events.warn('HOLDFAST_UNCACHEABLE', message, error.kind)
+      this.deps.client.events.warn('HOLDFAST_UNCACHEABLE', message, error.kind)
       return undefined
     }
   }

@@ -1,8 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import type { Client } from '../../client/client.js'
-import { carriesTags, type TagVersion } from './entry.js'
-import type { Policy } from './policy.js'
-import { changesChannel, entryKey, tagKey } from './state.js'
+import { carriesTags, changesChannel, refreshInMs, writtenKeyOf, type Entry, type Target } from './entry.js'
+import type { CachedRead } from './store.js'
 
 /** Taken before a read is sent, to tell whether a change may have passed its reply. */
 export interface Moment {
@@ -10,15 +9,8 @@ export interface Moment {
   readonly changes: number
 }
 
-export interface Stored {
-  readonly payload: string
-  readonly tags: readonly TagVersion[]
-}
-
-interface Copy extends Stored {
+interface Copy extends CachedRead {
   readonly readAt: number
-  /** When the shared entry expires, or is due for a refresh. */
-  readonly endsAt: number
 }
 
 /** What a copy costs beside its text: the objects around it and its place in the cache. */
@@ -28,9 +20,8 @@ const MOST_REMEMBERED_CHANGES = 10_000
 /** Copies of entries in this process, kept in step by the messages that every writer publishes. */
 export class LocalTier {
   private readonly channel: string
-  private readonly entryPrefix: string
   private readonly copies: LRUCache<string, Copy>
-  private readonly keysByTag = new Map<string, Set<string>>()
+  private readonly dependents = new Map<string, Set<string>>()
   private readonly lastChanges = new Map<string, number>()
   private changes = 0
   /** Changes up to this one are no longer known by key. */
@@ -42,11 +33,10 @@ export class LocalTier {
     maxBytes: number,
   ) {
     this.channel = changesChannel(client.keys)
-    this.entryPrefix = entryKey(client.keys, '')
     this.copies = new LRUCache({
       maxSize: maxBytes,
-      sizeCalculation: ({ payload, tags }, key) =>
-        COPY_OVERHEAD_BYTES * (1 + tags.length) + 2 * (key.length + payload.length),
+      sizeCalculation: ({ entry }, key) =>
+        COPY_OVERHEAD_BYTES * (1 + entry.dependencies.length) + 2 * (key.length + entry.payload.length),
       dispose: (copy, key) => this.unindex(key, copy),
     })
   }
@@ -56,13 +46,12 @@ export class LocalTier {
     return this.isInUse && this.client.messages.isListening(this.channel)
   }
 
-  get(key: string, { localMs, tags }: Policy): string | undefined {
-    const copy = this.copies.get(key)
-    if (copy === undefined) return undefined
-    const now = this.client.clock.monotonic()
-    return now < copy.endsAt && now < copy.readAt + localMs && carriesTags(copy.tags, tags)
-      ? copy.payload
-      : undefined
+  /** A copy ends when the shared entry expires for this reader, or is due for a refresh. */
+  get({ entryKey, tags, policy }: Target): Entry | undefined {
+    const copy = this.copies.get(entryKey)
+    if (copy === undefined || !carriesTags(copy.entry, tags)) return undefined
+    const lastsMs = Math.min(policy.localMs, copy.freshForMs, refreshInMs(copy, policy))
+    return this.client.clock.monotonic() < copy.readAt + lastsMs ? copy.entry : undefined
   }
 
   now(): Moment {
@@ -70,25 +59,23 @@ export class LocalTier {
     return { at: this.client.clock.monotonic(), changes: this.changes }
   }
 
-  /** `lastsMs` is what was left of the shared entry, by a read that was sent at `sent`. */
-  keep(key: string, { payload, tags }: Stored, lastsMs: number, sent: Moment): void {
-    const tagKeys = tags.map(([name]) => tagKey(this.client.keys, name))
-    const hasChanged = (redisKey: string) =>
-      (this.lastChanges.get(redisKey) ?? this.forgottenChanges) > sent.changes
-    if (!this.isInStep || hasChanged(this.entryPrefix + key) || tagKeys.some(hasChanged)) return
-    this.copies.set(key, { payload, tags, readAt: sent.at, endsAt: sent.at + lastsMs })
-    if (!this.copies.has(key)) return
-    for (const tag of tagKeys)
-      this.keysByTag.set(tag, (this.keysByTag.get(tag) ?? new Set<string>()).add(key))
+  keep({ entryKey }: Target, { entry, ageMs, freshForMs }: CachedRead, sent: Moment): void {
+    const sources = entry.dependencies.map(writtenKeyOf)
+    const hasChanged = (key: string) => (this.lastChanges.get(key) ?? this.forgottenChanges) > sent.changes
+    if (!this.isInStep || hasChanged(entryKey) || sources.some(hasChanged)) return
+    this.copies.set(entryKey, { entry, ageMs, freshForMs, readAt: sent.at })
+    if (!this.copies.has(entryKey)) return
+    for (const source of sources)
+      this.dependents.set(source, (this.dependents.get(source) ?? new Set<string>()).add(entryKey))
   }
 
   /** Takes the Redis key of an entry or of a tag. */
-  changed(redisKey: string): void {
+  changed(key: string): void {
     if (!this.isInUse) return
     if (this.lastChanges.size >= MOST_REMEMBERED_CHANGES) this.forgetChanges()
-    this.lastChanges.set(redisKey, ++this.changes)
-    if (redisKey.startsWith(this.entryPrefix)) this.copies.delete(redisKey.slice(this.entryPrefix.length))
-    for (const key of this.keysByTag.get(redisKey) ?? []) this.copies.delete(key)
+    this.lastChanges.set(key, ++this.changes)
+    this.copies.delete(key)
+    for (const dependent of this.dependents.get(key) ?? []) this.copies.delete(dependent)
   }
 
   private listen(): void {
@@ -107,11 +94,10 @@ export class LocalTier {
     this.forgottenChanges = ++this.changes
   }
 
-  private unindex(key: string, { tags }: Copy): void {
-    for (const [name] of tags) {
-      const tag = tagKey(this.client.keys, name)
-      const keys = this.keysByTag.get(tag)
-      if (keys?.delete(key) && keys.size === 0) this.keysByTag.delete(tag)
+  private unindex(key: string, { entry }: Copy): void {
+    for (const source of entry.dependencies.map(writtenKeyOf)) {
+      const keys = this.dependents.get(source)
+      if (keys?.delete(key) && keys.size === 0) this.dependents.delete(source)
     }
   }
 }

@@ -1,4 +1,10 @@
-import { badArgument, optionalSignal, requireNames, requireOptions } from '../../base/arguments.js'
+import {
+  badArgument,
+  optionalSignal,
+  requireName,
+  requireNames,
+  requireOptions,
+} from '../../base/arguments.js'
 import { parseDuration, parseLifetime, type Duration } from '../../base/duration.js'
 
 export interface ReadOptions {
@@ -12,6 +18,8 @@ export interface ReadOptions {
   wait?: Duration
   /** Names by which `cache.invalidateTag` ends the entry. At most 100. */
   tags?: string | readonly string[]
+  /** The shape of the value. Reads with different versions keep entries of their own, and a write ends them all. */
+  version?: string | number
   /** A hit this close to expiry, as a fraction of `ttl` or a duration, starts one reload in the background. */
   refreshAhead?: Duration
   /** How long after its expiry a value is still served when the loader fails. An invalidated one never is. */
@@ -30,12 +38,14 @@ export interface Policy {
   readonly jitter: number
   readonly waitMs: number
   readonly tags: readonly string[]
+  readonly version: string | undefined
   /** These three are zero when off. */
   readonly refreshAheadMs: number
   readonly staleMs: number
   readonly localMs: number
   readonly signal: AbortSignal | undefined
-  readonly fallback: ((error: unknown, key: string) => unknown) | undefined
+  /** A value, or a function that gives one. */
+  readonly fallback: unknown
 }
 
 const OPTIONS = [
@@ -44,6 +54,7 @@ const OPTIONS = [
   'nullTtl',
   'wait',
   'tags',
+  'version',
   'guard',
   'refreshAhead',
   'staleIfError',
@@ -74,6 +85,12 @@ function parseTags(tags: unknown): readonly string[] {
   return names
 }
 
+function parseVersion(version: unknown): string {
+  if (Number.isFinite(version)) return String(version)
+  if (typeof version === 'string') return requireName('version', version)
+  throw badArgument('version', 'a string or a number', version)
+}
+
 function parseLocal(local: boolean | Duration): number {
   return local === true ? DEFAULT_LOCAL_MS : parseLifetime('local', local)
 }
@@ -82,7 +99,7 @@ export function parsePolicy(options: ReadOptions & { fallback?: unknown }): Poli
   if (options === undefined)
     throw badArgument('options', "an object with a ttl, such as { ttl: '10m' }", options)
   requireOptions('the options of a cache read', options, OPTIONS)
-  const { jitter, nullTtl, wait, tags, refreshAhead, staleIfError, local, fallback } = options
+  const { jitter, nullTtl, wait, tags, version, refreshAhead, staleIfError, local, fallback } = options
   const ttlMs = parseLifetime('ttl', options.ttl, OR_INFINITY)
   const aheadShare = refreshAhead === undefined ? 0 : parseShare('refreshAhead', refreshAhead, ttlMs)
   return {
@@ -94,14 +111,11 @@ export function parsePolicy(options: ReadOptions & { fallback?: unknown }): Poli
     jitter: jitter === undefined ? DEFAULT_JITTER : parseShare('jitter', jitter, ttlMs),
     waitMs: wait === undefined ? DEFAULT_WAIT_MS : parseDuration('wait', wait, OR_INFINITY),
     tags: tags === undefined ? NO_TAGS : parseTags(tags),
+    version: version === undefined ? undefined : parseVersion(version),
     refreshAheadMs: ttlMs === Infinity ? 0 : aheadShare * ttlMs,
     staleMs: staleIfError === undefined ? 0 : parseLifetime('staleIfError', staleIfError),
     localMs: local === undefined || local === false ? 0 : parseLocal(local),
     signal: optionalSignal('signal', options.signal),
-    fallback: typeof fallback === 'function' ? (fallback as Policy['fallback']) : constant(fallback),
+    fallback,
   }
-}
-
-function constant(value: unknown): (() => unknown) | undefined {
-  return value === undefined ? undefined : () => value
 }

@@ -1,194 +1,264 @@
 import type { Batcher } from '../../client/batcher.js'
 import type { Client } from '../../client/client.js'
 import { unavailable } from '../../client/failures.js'
-import { list, nullable, text } from '../../client/replies.js'
-import { defineCommand, type Argument, type Script } from '../../client/script.js'
-import { carriesTags, formatTags, parseEntry, type Entry, type TagVersion } from './entry.js'
-import { sendInvalidation, type InvalidationQueue } from './invalidation-queue.js'
-import type { Policy } from './policy.js'
+import { flag, integer, list, nullable, text, tuple, variants } from '../../client/replies.js'
+import { defineCommand, defineScript, type Argument, type Script } from '../../client/script.js'
+import type { Epoch } from '../../client/topology/epoch.js'
 import {
-  CLAIM,
-  FILL,
-  GIVE_UP_LEASE,
-  PIN_TAG,
-  READ_TIMED,
-  RENEW_LEASE,
-  type ClaimReply,
-} from './read-scripts.js'
-import { changesChannel, entryKey, tagKey, withState } from './state.js'
+  carriesTags,
+  changesChannel,
+  FOR_EVER,
+  formatBody,
+  freshMsFor,
+  hasEnded,
+  parseEntry,
+  parseHead,
+  stateKeyOf,
+  writtenKeyOf,
+  type Dependency,
+  type Entry,
+  type Target,
+} from './entry.js'
+import claimLua from './lua/claim.lua'
+import fillLua from './lua/fill.lua'
+import pinLua from './lua/pin.lua'
+import readLua from './lua/read.lua'
+import renewLua from './lua/renew.lua'
+import { MARK_MS, type Writer } from './writer.js'
 
-/** `pttl` is Redis's (-1 is for ever), and is left out by a plain MGET. */
-type Reading = readonly [text: string | null, pttl?: number]
+const claimReply = variants({ lease: [text], entry: [text, integer], busy: [text, integer], writing: [] })
+const pinReply = variants({ pinned: [text, integer], writing: [], full: [] })
 
-/** An entry that no write had ended when it was read. */
-export interface Sighting {
-  readonly entry: Entry
-  /** Zero or less for one that is kept only for `staleIfError`. Infinity too if the read was not timed. */
-  readonly freshForMs: number
-  /** How long its tags' versions last. */
-  readonly tagsLastMs: number
-}
-
-export interface ClaimTerms {
-  /** The header of an entry that is of no use to the caller. */
-  rejectedHeader: string
-  /** An entry that expires sooner counts as missing. */
-  leastFreshMs: number
-  /** A holder not to wait for, `'anyone'`, or `'replace'` to ignore the entry and end the other leases too. */
-  overtake: string
-}
+const MGET = defineCommand('mget', list(nullable(text)), { isRepeatable: true })
+export const READ = defineScript(readLua, tuple(integer, list(text)), {
+  takesManyKeys: true,
+  isRepeatable: true,
+})
+export const CLAIM = defineScript(claimLua, list(claimReply))
+export const PIN = defineScript(pinLua, list(pinReply))
+export const FILL = defineScript(fillLua, list(text))
+export const RENEW = defineScript(renewLua, flag, { isUrgent: true })
 
 /** A dead loader is taken over after this long. */
 export const FILL_LEASE_MS = 4000
 /** A tag is pinned before the load, so it must last for the load as well as for the entry. */
 const LOAD_ALLOWANCE_MS = 60_000
-const VERSION_DIGITS = 16
-const FOR_EVER = -1
+/** Enough for a lease and the head of an entry. */
+const HEAD_BYTES = 255
+const TIMED_SPELL_MS = 10_000
 
-const MGET = defineCommand('mget', list(nullable(text)), { isRepeatable: true })
+/** A key's text, and the server's time unless it came from a plain MGET. */
+type Reading = readonly [text: string | null, now?: number]
+/** One key's part in a batched script. */
+type Call = readonly [valueKey: string, stateKey: string, ...args: Argument[]]
+
+/** An entry, as it was when a reader asked. */
+export interface CachedRead {
+  readonly entry: Entry
+  /** Zero if the read was not timed. */
+  readonly ageMs: number
+  /** Zero or less for one that has expired, and -Infinity for one that may not be served at all. */
+  readonly freshForMs: number
+}
+
+/** Whose load a claim does not wait for. To `'replace'` is to ignore the entry and end that load's lease too. */
+export type Overtake = 'nobody' | { readonly holder: string } | 'anyone' | 'replace'
+const OVERTAKE = { nobody: '', anyone: '*', replace: '!' }
+
+export interface FillLease {
+  readonly entryKey: string
+  readonly id: string
+  readonly stamp: string
+}
 
 const toRedis = (ms: number) => (ms === Infinity ? FOR_EVER : ms)
-const fromRedis = (pttl = FOR_EVER) => (pttl === FOR_EVER ? Infinity : pttl)
-const awaitsInvalidation = () => Promise.reject(unavailable('an invalidation of this key has not landed yet'))
 
-/**
- * The readers' commands. A key whose invalidation is still queued counts as unreachable. That is checked before each
- * send, so a command that does go out runs after the invalidation.
- */
+/** A server that forgot may have lost marks and their deadlines, so nothing loaded before they end outlives them. */
+const earliestCap = ({ cause, beganAt }: Epoch) =>
+  cause === 'restart' || cause === 'failover' ? beganAt + MARK_MS : 0
+
+/** The readers' commands. A key whose invalidation is still queued counts as unreachable. */
 export class Store {
   private readonly plain: Batcher<string, Reading>
   private readonly timed: Batcher<string, Reading>
-  private readonly unsentPins = new Map<string, Promise<string | null>>()
+  private readonly heads: Batcher<string, Reading>
+  private readonly claims: Batcher<Call, ReturnType<typeof claimReply>>
+  private readonly pins: Batcher<string, ReturnType<typeof pinReply>>
+  private readonly fills: Batcher<Call, string>
+  /** Entries were met whose age had to be asked for. Until this moment every read asks, to stay one round trip. */
+  private timedUntil = 0
 
   constructor(
     private readonly client: Client,
-    private readonly queued: InvalidationQueue,
+    private readonly writer: Writer,
   ) {
-    this.plain = client.batcher(
-      (keys) => client.query(MGET, keys).then((texts) => texts.map((text) => [text] as const)),
-      { sharesResults: true, isMget: true },
+    const shared = { sharesResults: true }
+    const mget = (keys: string[]) =>
+      client.query(MGET, keys).then((texts) => texts.map((text): Reading => [text]))
+    const readTo = (lastByte: number) => (keys: string[]) =>
+      client.query(READ, keys, [lastByte]).then(([now, texts]) => texts.map((text): Reading => [text, now]))
+    this.plain = client.batcher(mget, { ...shared, isMget: true })
+    this.timed = client.batcher(readTo(-1), shared)
+    this.heads = client.batcher(readTo(HEAD_BYTES), shared)
+    this.claims = client.batcher((calls) =>
+      this.run(CLAIM, calls, (epoch) => [FILL_LEASE_MS, earliestCap(epoch)]),
     )
-    this.timed = client.batcher<string, Reading>((keys) => client.query(READ_TIMED, keys), {
-      sharesResults: true,
-    })
+    this.fills = client.batcher((calls) =>
+      this.run(FILL, calls, () => [client.inbox.channelPrefix, changesChannel(client.keys)]),
+    )
+    // As text, so that the loads of one turn share a pin.
+    const parseCalls = (calls: string[]) => calls.map((call) => JSON.parse(call) as Call)
+    this.pins = client.batcher((calls) => this.run(PIN, parseCalls(calls), () => [client.nextId()]), shared)
   }
 
-  async look(key: string, policy: Policy): Promise<Sighting | undefined> {
-    const isTimed = policy.staleMs > 0 || policy.refreshAheadMs > 0 || policy.localMs > 0
-    const reading = this.read(entryKey(this.client.keys, key), isTimed)
-    if (policy.tags.length > 0) {
+  async get(target: Target, isTimed = this.needsTime(target)): Promise<CachedRead | undefined> {
+    const { entryKey, tags, policy } = target
+    const batcher = isTimed ? this.timed : this.plain
+    let reading: Reading
+    let known: Map<string, Reading> | undefined
+    if (tags.length === 0) {
+      reading = await this.add(batcher, entryKey, entryKey)
+    } else {
       // The reader's tags are nearly always the entry's, so they travel with it.
-      const [[text, pttl], known] = await Promise.all([reading, this.readTags(policy.tags, isTimed)])
-      return text === null ? undefined : this.verify(text, pttl, policy, known)
+      const asked = [[entryKey], ...tags].map(([key, writtenAs]) => this.add(batcher, key, key, writtenAs))
+      const readings = await Promise.all(asked)
+      reading = readings[0]!
+      known = new Map(tags.map(([key], index) => [key, readings[index + 1]!]))
     }
-    const [text, pttl] = await reading
-    return text === null ? undefined : this.verify(text, pttl, policy)
+    const judged = this.judge(target, reading, known)
+    const found = judged instanceof Promise ? await judged : judged
+    if (isTimed || found === undefined || found.freshForMs === -Infinity) return found
+
+    // Mostly the key expires no later than this reader would let it, and then its being there is enough.
+    const { entry } = found
+    const outlivesTtl = entry.staleMs > 0 || freshMsFor(entry, policy) < entry.freshMs
+    if (outlivesTtl) this.timedUntil = this.client.clock.monotonic() + TIMED_SPELL_MS
+    return outlivesTtl || entry.isLeased ? this.get(target, true) : found
   }
 
-  verify(
-    text: string,
-    pttl: number | undefined,
-    policy: Policy,
+  /** `known` holds keys that were read together with the entry. */
+  judge(
+    { entryKey, tags, policy }: Target,
+    [text, now]: Reading,
     known?: ReadonlyMap<string, Reading>,
-  ): Promise<Sighting | undefined> | Sighting | undefined {
-    const entry = parseEntry(text)
-    if (!entry || !carriesTags(entry.tags, policy.tags)) return undefined
-    // Without its remaining time, an entry that is kept past its ttl cannot be told from an expired one.
-    if (pttl === undefined && entry.staleMs > 0) return undefined
-    const freshForMs = fromRedis(pttl) - entry.staleMs
-    if (entry.tags.length === 0) return { entry, freshForMs, tagsLastMs: Infinity }
-    return this.tagsLast(entry.tags, pttl !== undefined, known).then((tagsLastMs) =>
-      tagsLastMs === undefined ? undefined : { entry, freshForMs, tagsLastMs },
+  ): Promise<CachedRead> | CachedRead | undefined {
+    const entry = text ? parseEntry(text) : undefined
+    if (entry === undefined || !this.isOfThisEpoch(entryKey, entry.stamp)) return undefined
+    const ageMs = now === undefined ? 0 : now - entry.storedAt
+    const isUsable = carriesTags(entry, tags) && !(now !== undefined && hasEnded(entry, now))
+    const freshForMs = isUsable ? freshMsFor(entry, policy) - ageMs : -Infinity
+    if (!isUsable || entry.dependencies.length === 0) return { entry, ageMs, freshForMs }
+    return this.check(entry.dependencies, known).then((lastMs) => ({
+      entry,
+      ageMs,
+      freshForMs: Math.min(freshForMs, lastMs),
+    }))
+  }
+
+  /** For how long all the dependencies stay fresh, or -Infinity if one has ended. */
+  async check(dependencies: readonly Dependency[], known?: ReadonlyMap<string, Reading>): Promise<number> {
+    const readings = await Promise.all(
+      dependencies.map(
+        async (each) => known?.get(each[0]) ?? this.add(this.heads, each[0], each[0], writtenKeyOf(each)),
+      ),
     )
-  }
-
-  /** For how long all the versions last, or undefined if one has ended. */
-  async tagsLast(
-    tags: readonly TagVersion[],
-    isTimed: boolean,
-    known?: ReadonlyMap<string, Reading>,
-  ): Promise<number | undefined> {
-    const unknown = tags.map(([name]) => name).filter((name) => !known?.has(name))
-    const readings = unknown.length > 0 ? await this.readTags(unknown, isTimed) : undefined
     let lastMs = Infinity
-    for (const [name, version] of tags) {
-      const [current, pttl] = known?.get(name) ?? readings!.get(name)!
-      if (current !== version) return undefined
-      lastMs = Math.min(lastMs, fromRedis(pttl))
+    for (const [index, [key, stamp, until]] of dependencies.entries()) {
+      const [text, now] = readings[index]!
+      const inner = text === stamp || !text ? undefined : parseHead(text)
+      const holdsStamp = inner ? inner.stamp === stamp && !hasEnded(inner, now ?? Infinity) : text === stamp
+      if (!holdsStamp || !this.isOfThisEpoch(key, stamp)) return -Infinity
+      if (until > 0 && now !== undefined) lastMs = Math.min(lastMs, until - now)
     }
     return lastMs
   }
 
-  /** The versions to store with a load that is about to begin, or undefined if a tag is being written. */
-  async pinTags({ tags, ttlMs, nullTtlMs, staleMs }: Policy): Promise<TagVersion[] | undefined> {
-    const lifeMs = toRedis(Math.max(ttlMs, nullTtlMs) + staleMs + LOAD_ALLOWANCE_MS)
-    const versions = await Promise.all(tags.map((tag) => this.pin(tag, lifeMs)))
-    return versions.includes(null) ? undefined : tags.map((tag, index) => [tag, versions[index]!])
+  /** `rejected` is the stamp of an entry that the caller cannot use. */
+  claim(entryKey: string, id: string, rejected: string, overtake: Overtake) {
+    const whom = typeof overtake === 'string' ? OVERTAKE[overtake] : overtake.holder
+    return this.add(this.claims, entryKey, [
+      entryKey,
+      stateKeyOf(this.client.keys, entryKey),
+      id,
+      rejected,
+      whom,
+    ])
   }
 
-  claim(
-    key: string,
-    id: string,
-    { rejectedHeader, leastFreshMs, overtake }: ClaimTerms,
-  ): Promise<ClaimReply> {
-    const args = [id, FILL_LEASE_MS, rejectedHeader, leastFreshMs, overtake]
-    return this.run(CLAIM, entryKey(this.client.keys, key), args)
+  /** The stamps to store with a load that is about to begin, or undefined if it must not be stored. */
+  async pin({ tags, policy }: Target): Promise<Dependency[] | undefined> {
+    const lifeMs = toRedis(Math.max(policy.ttlMs, policy.nullTtlMs) + policy.staleMs + LOAD_ALLOWANCE_MS)
+    const pinning = tags.map(async ([key, ...writtenAs]): Promise<Dependency | undefined> => {
+      const call: Call = [key, stateKeyOf(this.client.keys, writtenAs[0] ?? key), lifeMs]
+      const reply = await this.add(this.pins, key, JSON.stringify(call), ...writtenAs)
+      if (reply[0] === 'full') this.warnFull()
+      return reply[0] === 'pinned' ? [key, reply[1], reply[2], ...writtenAs] : undefined
+    })
+    const pinned = await Promise.all(pinning)
+    return pinned.every((each) => each !== undefined) ? pinned : undefined
   }
 
-  async renew(key: string, id: string): Promise<boolean> {
-    return (await this.run(RENEW_LEASE, entryKey(this.client.keys, key), [id, FILL_LEASE_MS])) === 1
-  }
-
-  /** Never rejects: a lease that cannot be given up runs out. */
-  async giveUp(key: string, id: string): Promise<void> {
-    const { keys, inbox } = this.client
-    await this.run(GIVE_UP_LEASE, entryKey(keys, key), [id, inbox.channelPrefix]).catch(() => {})
-  }
-
-  /** Gives for how long the entry is fresh, or zero if it was refused. */
   async fill(
-    key: string,
-    id: string,
-    entry: { ttlMs: number; staleMs: number; tags: readonly TagVersion[]; payload: string },
-  ): Promise<number> {
+    { entryKey, stamp }: FillLease,
+    {
+      freshMs,
+      staleMs,
+      dependencies,
+      payload,
+    }: Pick<Entry, 'freshMs' | 'staleMs' | 'dependencies' | 'payload'>,
+  ): Promise<Entry | 'refused' | 'full'> {
+    const stateKey = stateKeyOf(this.client.keys, entryKey)
+    const body = formatBody(dependencies, payload)
+    const call: Call = [entryKey, stateKey, stamp, toRedis(freshMs), freshMs === Infinity ? 0 : staleMs, body]
+    const reply = await this.add(this.fills, entryKey, call)
+    if (reply === 'full') return (this.warnFull(), reply)
+    const entry = parseHead(reply)
+    return entry ? Object.assign(entry, { dependencies, payload }) : 'refused'
+  }
+
+  renew({ entryKey, stamp, id }: FillLease, leaseMs = FILL_LEASE_MS): Promise<boolean> {
     const { keys, inbox } = this.client
-    const { ttlMs, staleMs, tags, payload } = entry
-    const life = [toRedis(ttlMs), ttlMs === Infinity ? 0 : staleMs]
-    const args = [id, ...life, formatTags(tags), payload, inbox.channelPrefix, changesChannel(keys)]
-    return fromRedis(await this.run(FILL, entryKey(keys, key), args))
+    const call: Call = [entryKey, stateKeyOf(keys, entryKey), stamp, id, leaseMs, inbox.channelPrefix]
+    return this.run(RENEW, [call], () => [])
   }
 
-  async discard(key: string): Promise<void> {
-    await sendInvalidation(this.client, { key: entryKey(this.client.keys, key), delayMs: 0, markId: '' })
+  /** A lease that cannot be released runs out. */
+  release(lease: FillLease): void {
+    this.client.lifecycle.track(this.renew(lease, 0)).catch(() => {})
   }
 
-  /** The loads of one tick share a pin, or `cache.many` would send one for each key and tag. */
-  private pin(tag: string, lifeMs: number): Promise<string | null> {
-    const { keys, random } = this.client
-    const id = `${lifeMs} ${tag}`
-    const pin =
-      this.unsentPins.get(id) ??
-      new Promise<void>((resolve) => this.client.turn.atEnd(resolve)).then(() => {
-        this.unsentPins.delete(id)
-        return this.run(PIN_TAG, tagKey(keys, tag), [random.hex(VERSION_DIGITS), lifeMs])
-      })
-    this.unsentPins.set(id, pin)
-    return pin
+  private needsTime({ policy }: Target): boolean {
+    if (this.timedUntil > 0 && this.timedUntil <= this.client.clock.monotonic()) this.timedUntil = 0
+    return policy.staleMs > 0 || policy.refreshAheadMs > 0 || policy.localMs > 0 || this.timedUntil > 0
   }
 
-  private async readTags(names: readonly string[], isTimed: boolean): Promise<Map<string, Reading>> {
-    const readings = await Promise.all(
-      names.map((name) => this.read(tagKey(this.client.keys, name), isTimed)),
-    )
-    return new Map(names.map((name, index) => [name, readings[index]!]))
+  private isOfThisEpoch(key: string, stamp: string): boolean {
+    const epoch = this.client.epochOf(key)
+    return epoch !== undefined && stamp.endsWith(epoch.id)
   }
 
-  private read(key: string, isTimed: boolean): Promise<Reading> {
-    return this.queued.has(key) ? awaitsInvalidation() : (isTimed ? this.timed : this.plain).add(key, key)
+  private warnFull(): void {
+    const message =
+      'Redis is at 90% of maxmemory and evicts nothing, so the cache stores no more and leaves the rest to locks and limiters. Raise maxmemory, shorten ttls, or set maxmemory-policy volatile-lru'
+    this.client.events.warn('HOLDFAST_CACHE_FULL', message)
   }
 
-  private run<Reply>(script: Script<Reply>, key: string, args: Argument[]): Promise<Reply> {
-    if (this.queued.has(key)) return awaitsInvalidation()
-    return this.client.query(script, withState(this.client.keys, key), args)
+  private add<Item, Result>(batcher: Batcher<Item, Result>, key: string, item: Item, writtenAs = key) {
+    if (!this.writer.isPending(writtenAs)) return batcher.add(key, item)
+    return Promise.reject(unavailable('an invalidation of this key has not landed yet'))
+  }
+
+  private run<Reply>(
+    script: Script<Reply>,
+    calls: Call[],
+    common: (epoch: Epoch) => Argument[],
+  ): Promise<Reply> {
+    const keys: string[] = []
+    const args: Argument[] = []
+    for (const call of calls) {
+      keys.push(call[0], call[1])
+      for (let index = 2; index < call.length; index++) args.push(call[index]!)
+    }
+    return this.client.query(script, keys, (epoch) => [epoch.id, ...common(epoch), ...args])
   }
 }

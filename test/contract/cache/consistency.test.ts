@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { FILL } from '../../../src/patterns/cache/read-scripts.js'
+import { FILL } from '../../../src/patterns/cache/store.js'
 import { calls, contract } from '../../support/contract.js'
 import { deferred, fakeRow, missed, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 

@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
 import { calls, contract } from '../../support/contract.js'
-import { CLAIM } from '../../../src/patterns/cache/read-scripts.js'
+import { CLAIM } from '../../../src/patterns/cache/store.js'
 import { failing, fakeRow, missed, mustNotLoad, times, TTL } from './support.js'
 
 contract('a cold key is loaded once for all callers of all instances', async (world) => {

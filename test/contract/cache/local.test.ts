@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { READ_TIMED } from '../../../src/patterns/cache/read-scripts.js'
+import { READ } from '../../../src/patterns/cache/store.js'
 import { calls, contract } from '../../support/contract.js'
 import { fakeRow, mustNotLoad, NO_DELAY, times, warmLocal } from './support.js'
 
@@ -35,7 +35,7 @@ contract('a reply that a change has overtaken is not kept', { virtual: true }, a
   const [reader, writer] = [await world.connect(), await world.connect()]
   await warmLocal(world, reader, 'other', () => 1, LOCAL)
   await writer.cacheAside('k', () => 'v1', LOCAL)
-  const reply = reader.faults.holdNextReply(calls(READ_TIMED))
+  const reply = reader.faults.holdNextReply(calls(READ))
   const early = reader.cacheAside('k', mustNotLoad, LOCAL)
   await reply.reached
   await writer.cache.invalidate('k', NO_DELAY)

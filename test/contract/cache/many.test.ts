@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { PIN_TAG } from '../../../src/patterns/cache/read-scripts.js'
+import { PIN } from '../../../src/patterns/cache/store.js'
 import { calls, contract } from '../../support/contract.js'
 import { failing, fakeRow, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 
@@ -71,6 +71,6 @@ contract('a tag is not pinned once for each key', { virtual: true }, async (worl
   const keys = times(20, (index) => `k${index}`)
   const options = { ...TTL, tags: ['shop', 'catalogue'] }
   const rows = await app.cache.many(keys, rowsOf, options)
-  expect(app.commands(calls(PIN_TAG)).length).toBeLessThan(keys.length)
+  expect(app.commands(calls(PIN)).length).toBeLessThan(keys.length)
   expect(await app.cache.many(keys, mustNotLoad, options)).toEqual(rows)
 })

@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { INVALIDATE } from '../../../src/patterns/cache/write-scripts.js'
+import { WRITE } from '../../../src/patterns/cache/writer.js'
 import { calls, contract } from '../../support/contract.js'
 import { deferred, fakeRow, missed, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 
@@ -60,7 +60,7 @@ for (const [method, name] of [
   contract(`until ${method} lands, its instance does not read the key from the cache`, async (world) => {
     const app = await world.connect(QUICK)
     await app.cacheAside('k', () => 'old', { ...TTL, tags: 't', local: true })
-    app.faults.failAll(calls(INVALIDATE), 'BUSY Redis is busy running a script')
+    app.faults.failAll(calls(WRITE), 'BUSY Redis is busy running a script')
     await expect(app.cache[method](name)).rejects.toMatchObject(UNAVAILABLE)
     expect(await app.cacheAside('k', () => 'new', { ...TTL, local: true })).toBe('new')
   })
@@ -69,7 +69,7 @@ for (const [method, name] of [
 contract('an invalidation whose reply is lost is sent again', async (world) => {
   const app = await world.connect()
   await app.cacheAside('k', () => 'old', TTL)
-  void app.faults.loseNextReply(calls(INVALIDATE))
+  void app.faults.loseNextReply(calls(WRITE))
   await app.cache.invalidate('k')
   expect(await app.cacheAside('k', () => 'new', TTL)).toBe('new')
 })

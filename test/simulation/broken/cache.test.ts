@@ -1,4 +1,4 @@
-import { FILL, PIN_TAG } from '../../../src/patterns/cache/read-scripts.js'
+import { FILL, PIN } from '../../../src/patterns/cache/store.js'
 import { rewrite, testVariants } from './variants.js'
 
 testVariants([
@@ -14,6 +14,6 @@ testVariants([
     fault: 'a load that ignores the write mark of its tag',
     pattern: 'cache',
     firstSeed: 7,
-    apply: () => rewrite(PIN_TAG, 'if state.isMarked then return false end', ''),
+    apply: () => rewrite(PIN, 'if state.isMarked then return false end', ''),
   },
 ])
