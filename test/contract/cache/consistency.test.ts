@@ -1,7 +1,7 @@
 import { expect } from 'vitest'
 import { FILL } from '../../../src/patterns/cache/store.js'
 import { calls, contract } from '../../support/contract.js'
-import { deferred, fakeRow, missed, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
+import { BOTH, deferred, fakeRow, missed, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 
 const TAGGED = { ...TTL, tags: 't' }
 
@@ -11,6 +11,8 @@ const WRITES = {
   update: (cache, commit, options) => cache.update('k', commit, options),
   'update of a tag': (cache, commit, options) => cache.update([], commit, { ...options, tags: 't' }),
   touch: (cache, commit, options) => cache.update([], ({ touch }) => touch('k').then(commit), options),
+  'touch of a tag': (cache, commit, options) =>
+    cache.update([], ({ touch }) => touch([], { tags: 't' }).then(commit), options),
 }
 
 for (const [name, write] of Object.entries(WRITES)) {
@@ -119,6 +121,24 @@ for (const [target, keys, tags] of [
     },
   )
 }
+
+contract('5,000 updates at once that share a tag all pass', { ...BOTH, timeout: 60_000 }, async (world) => {
+  const { cacheAside, cache } = await world.connect()
+  const allBegun = deferred()
+  let begun = 0
+  const write = () => (++begun === 5000 && allBegun.resolve(), allBegun.promise)
+  await Promise.all(times(5000, () => cache.update([], write, { ...NO_DELAY, tags: 't' })))
+  await cacheAside('k', () => 'stored', TAGGED)
+  expect(await cacheAside('k', mustNotLoad, TAGGED)).toBe('stored')
+})
+
+contract("a dead writer's mark ends although live ones overlap it", { virtual: true }, async (world) => {
+  const [dead, live] = [await world.connect(), await world.connect()]
+  void dead.cache.update('k', () => (dead.kill(), new Promise(() => {})), NO_DELAY)
+  await live.cache.update('k', () => world.sleep('11s'), NO_DELAY)
+  await live.cacheAside('k', () => 'stored', TTL)
+  expect(await live.cacheAside('k', mustNotLoad, TTL)).toBe('stored')
+})
 
 contract('a write that throws after its commit still ends the entry', async (world) => {
   const { cacheAside, cache } = await world.connect()

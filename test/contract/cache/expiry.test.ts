@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
-import { failing, fakeRow, mustNotLoad, NO_DELAY, times } from './support.js'
+import { BOTH, failing, fakeRow, mustNotLoad, NO_DELAY, times } from './support.js'
 
 contract('refresh warms an entry that never expires, and replaces it', async (world) => {
   const { cacheAside, cache } = await world.connect()
@@ -110,4 +110,35 @@ contract('a refresh to a value that is not cached ends the old one', { virtual: 
     await cache.refresh('k', () => unstored, options)
     expect(await cacheAside('k', () => 'loaded', options)).toBe('loaded')
   }
+})
+
+contract("an entry is no older than its reader's ttl, whoever stored it", BOTH, async (world) => {
+  const { cacheAside } = await world.connect()
+  for (const value of ['old', null]) await cacheAside(`${value}`, () => value, { ttl: Infinity })
+  expect(await cacheAside('old', mustNotLoad, { ttl: '1m' })).toBe('old')
+  await world.sleep(80)
+  expect(await cacheAside('old', failing, { ttl: '50ms', staleIfError: '1m' })).toBe('old')
+  expect(await cacheAside('old', () => 'new', { ttl: '50ms' })).toBe('new')
+  expect(await cacheAside('null', () => 'new', { ttl: Infinity, nullTtl: '50ms' })).toBe('new')
+})
+
+contract('an entry stored with staleIfError is a hit for a reader without it', BOTH, async (world) => {
+  const app = await world.connect()
+  await app.cacheAside('k', () => 'v', { ttl: '1m', staleIfError: '1h' })
+  world.clearCommands()
+  for (let read = 0; read < 10; read++) await app.cacheAside('k', mustNotLoad, { ttl: '1m' })
+  expect([app.stats()['cache:hit'].count, app.stats()['cache:miss'].count]).toEqual([10, 1])
+  // Only the first needs a second round trip.
+  expect(app.commands(({ name }) => name === 'MGET')).toHaveLength(1)
+})
+
+contract('a lease does not keep the entry under it alive', { virtual: true }, async (world) => {
+  const [a, b] = [await world.connect(), await world.connect()]
+  const options = { ttl: '2s', jitter: 0 }
+  await a.cacheAside('k', () => 'old', options)
+  const refreshing = a.cache.refresh('k', () => world.sleep('5s').then(() => 'new'), options)
+  await world.sleep('1s')
+  expect(await b.cacheAside('k', mustNotLoad, options)).toBe('old')
+  await world.sleep('2s')
+  expect([await b.cacheAside('k', mustNotLoad, options), await refreshing]).toEqual(['new', 'new'])
 })

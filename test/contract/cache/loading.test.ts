@@ -1,7 +1,8 @@
 import { expect } from 'vitest'
 import { calls, contract } from '../../support/contract.js'
-import { CLAIM } from '../../../src/patterns/cache/store.js'
-import { failing, fakeRow, missed, mustNotLoad, times, TTL } from './support.js'
+import { READ_EPOCH } from '../../../src/client/topology/epoch.js'
+import { CLAIM, FILL } from '../../../src/patterns/cache/store.js'
+import { BOTH, failing, fakeRow, missed, mustNotLoad, times, TTL } from './support.js'
 
 contract('a cold key is loaded once for all callers of all instances', async (world) => {
   const apps = await Promise.all(times(3, () => world.connect()))
@@ -61,12 +62,16 @@ contract(
 contract('an unreadable entry is a miss, and is replaced', async (world) => {
   const { cacheAside } = await world.connect()
   const key = (name) => `${world.prefix}cache:${name}`
+  await cacheAside('sound', () => 1, TTL)
+  const [head] = (await world.redis.get(key('sound'))).split('\n')
   await world.redis.set(key('text'), 'not an entry')
-  await world.redis.set(key('payload'), '1 0 0 \nj{"cut')
-  await world.redis.set(key('class'), '1 0 0 \nd[["type:Gone",1],{}]')
-  await world.redis.set(key('bytes'), Buffer.from('1 0 0 \xff\xfe\nj1', 'latin1'))
+  await world.redis.set(key('payload'), `${head}\nj{"cut`)
+  await world.redis.set(key('class'), `${head}\nd[["type:Gone",1],{}]`)
+  await world.redis.set(key('tags'), `${head}[7]\nj1`)
+  await world.redis.set(key('head'), `${head.slice(0, -2)}?\nj1`)
+  await world.redis.set(key('bytes'), Buffer.from(`${head}\xff\xfe\nj1`, 'latin1'))
   await world.redis.hset(key('hash'), 'a', 'b')
-  for (const name of ['text', 'payload', 'class', 'bytes', 'hash']) {
+  for (const name of ['text', 'payload', 'class', 'tags', 'head', 'bytes', 'hash']) {
     expect(await cacheAside(name, () => name, TTL)).toBe(name)
     expect(await cacheAside(name, mustNotLoad, TTL)).toBe(name)
   }
@@ -217,17 +222,60 @@ contract('the fallback answers for a failed loader, and is never cached', async 
   expect(await cacheAside('k', () => 'real', { ...TTL, fallback })).toBe('real')
 })
 
-contract('the hits of one tick travel in batches', { only: ['single'] }, async (world) => {
+contract('each caller gets a copy of the fallback', BOTH, async (world) => {
+  const { cacheAside } = await world.connect()
+  const options = { ...TTL, fallback: [] }
+  ;(await cacheAside('k', failing, options)).push('mine')
+  expect(await cacheAside('k', failing, options)).toEqual([])
+})
+
+const sentBy = (app) => app.commands(({ name, sha }) => name !== 'INFO' && sha !== READ_EPOCH.sha)
+
+contract('the misses and the hits of one tick travel in batches', { virtual: true }, async (world) => {
   const app = await world.connect()
-  await app.cacheAside('k', () => 1, TTL)
+  const readAll = (load) => Promise.all(times(64, (index) => app.cacheAside(`k${index}`, load, TTL)))
+  await app.cacheAside('loads the scripts', () => 1, TTL)
   world.clearCommands()
-  await Promise.all(times(64, () => app.cacheAside('k', mustNotLoad, TTL)))
-  expect(
-    app
-      .commands()
-      .filter(({ name }) => name !== 'INFO')
-      .map(({ name }) => name),
-  ).toEqual(['MGET', 'MGET'])
+  await readAll(() => 1)
+  expect([CLAIM, FILL].map((script) => app.commands(calls(script)).length)).toEqual([2, 2])
+  expect(sentBy(app)).toHaveLength(6)
+  world.clearCommands()
+  await readAll(mustNotLoad)
+  expect(sentBy(app).map(({ name }) => name)).toEqual(['MGET', 'MGET'])
+})
+
+contract('a large entry is read once for all callers of one tick', BOTH, async (world) => {
+  const app = await world.connect()
+  await app.cacheAside('k', () => ['x'.repeat(1_000_000)], TTL)
+  world.clearCommands()
+  const values = await Promise.all(times(100, () => app.cacheAside('k', mustNotLoad, TTL)))
+  expect(new Set(values).size).toBe(100)
+  expect(sentBy(app).map(({ name, args }) => [name, args.length])).toEqual([['MGET', 1]])
+})
+
+contract('a hit is one round trip, with its tags and its version', { virtual: true }, async (world) => {
+  const app = await world.connect()
+  const options = { ...TTL, tags: ['a', 'b'], version: 2 }
+  await app.cacheAside('k', () => 1, options)
+  world.clearCommands()
+  await app.cacheAside('k', mustNotLoad, options)
+  expect(sentBy(app).map(({ name }) => name)).toEqual(['MGET'])
+})
+
+contract("an ORM's rows get one warning, which says to cache plain rows", BOTH, async (world) => {
+  class InternalCache {}
+  class Model {
+    $__ = new InternalCache()
+    save() {}
+    toJSON() {}
+  }
+  class Order extends Model {}
+  const app = await world.connect({ types: { Order } })
+  const warnings = []
+  app.on('warning', ({ message }) => warnings.push(message))
+  await app.cacheAside('a', () => [new Order()], TTL)
+  await app.cacheAside('b', () => new Model(), TTL)
+  expect(warnings).toEqual([expect.stringMatching(/row of an ORM \(Order\)\. Cache plain rows .* encode/)])
 })
 
 contract(
@@ -250,6 +298,7 @@ contract(
       [() => cacheAside('k', load, { ...TTL, jitter: '2m' }), /^jitter must be a fraction below 1/],
       [() => cacheAside('k', load, { ...TTL, tag: 'a' }), /has no "tag"/],
       [() => cacheAside('k', load, { ...TTL, tags: times(101, String) }), /tags must be at most 100/],
+      [() => cacheAside('k', load, { ...TTL, version: {} }), /^version must be a string or a number/],
       [() => cache.many('k', load, TTL), /^keys must be an array/],
       [() => cache.many(times(5001, String), load, TTL), /keys must be at most 5000/],
       [() => cache.invalidate(['k', undefined]), /^key must be/],

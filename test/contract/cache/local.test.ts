@@ -102,3 +102,19 @@ contract('the tier stays within maxLocalBytes', { virtual: true }, async (world)
   await Promise.all(times(20, (index) => app.cacheAside(String(index), mustNotLoad, LOCAL)))
   expect(tiers.filter((tier) => tier === 'local')).toHaveLength(4)
 })
+
+contract("a copy is no older than its reader's ttl", { virtual: true }, async (world) => {
+  const app = await world.connect()
+  await warmLocal(world, app, 'k', () => 'old', LOCAL)
+  await world.sleep('2s')
+  expect(await app.cacheAside('k', () => 'new', { ...LOCAL, ttl: '1s' })).toBe('new')
+})
+
+contract('a copy ends with a version of an entry that it was built from', async (world) => {
+  const app = await world.connect()
+  const row = fakeRow()
+  const page = () => app.cacheAside('k', row.load, { ...LOCAL, version: 2 })
+  await warmLocal(world, app, 'page', page, LOCAL)
+  await app.cache.update('k', () => (row.value = 'v2'), NO_DELAY)
+  expect(await app.cacheAside('page', page, LOCAL)).toBe('v2')
+})

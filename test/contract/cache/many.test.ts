@@ -74,3 +74,11 @@ contract('a tag is not pinned once for each key', { virtual: true }, async (worl
   expect(app.commands(calls(PIN)).length).toBeLessThan(keys.length)
   expect(await app.cache.many(keys, mustNotLoad, options)).toEqual(rows)
 })
+
+contract('a row that many found missing is not a null for a single read, nor the reverse', async (world) => {
+  const { cacheAside, cache } = await world.connect()
+  expect(await cache.many(['k'], () => new Map(), TTL)).toEqual([null])
+  expect(await cacheAside('k', () => undefined, TTL)).toBe(undefined)
+  expect(await cacheAside('k', mustNotLoad, TTL)).toBe(undefined)
+  expect(await cache.many(['k'], mustNotLoad, TTL)).toEqual([null])
+})

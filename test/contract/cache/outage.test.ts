@@ -1,4 +1,5 @@
 import { expect } from 'vitest'
+import { FILL } from '../../../src/patterns/cache/store.js'
 import { WRITE } from '../../../src/patterns/cache/writer.js'
 import { calls, contract } from '../../support/contract.js'
 import { deferred, fakeRow, missed, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
@@ -74,6 +75,30 @@ contract('an invalidation whose reply is lost is sent again', async (world) => {
   expect(await app.cacheAside('k', () => 'new', TTL)).toBe('new')
 })
 
+contract('a fill whose reply is lost gives its value, and vouches for it to nobody', async (world) => {
+  const [app, writer] = [await world.connect(), await world.connect()]
+  const row = fakeRow()
+  void app.faults.loseNextReply(calls(FILL))
+  const page = () => app.cacheAside('page', () => app.cacheAside('k', row.load, TTL), TTL)
+  expect(await page()).toBe('v1')
+  await writer.cache.update('k', () => (row.value = 'v2'), NO_DELAY)
+  expect(await page()).toBe('v2')
+})
+
+contract('an invalidate that comes while close is draining lands', async (world) => {
+  const [app, other] = [await world.connect(), await world.connect()]
+  await other.cacheAside('k', () => 'old', TTL)
+  const slow = fakeRow().slowLoad()
+  const reading = app.cacheAside('slow', slow.load, TTL)
+  await slow.started
+  const closing = app.close()
+  await app.cache.invalidate('k')
+  slow.finish()
+  await Promise.all([reading, closing])
+  expect(await other.cacheAside('k', () => 'new', TTL)).toBe('new')
+  await expect(app.cache.invalidate('k')).rejects.toMatchObject({ code: 'CLOSED' })
+})
+
 contract('the queue of invalidations is bounded', { only: ['engine'] }, async (world) => {
   const app = await world.connect()
   app.faults.cut()
@@ -93,23 +118,34 @@ contract("whenUnavailable: 'write' runs the write and queues the invalidation", 
   await world.until(async () => (await other.cacheAside('k', () => 'new', TTL)) === 'new')
 })
 
-contract('update resolves if Redis goes away during a write that its mark covers', async (world) => {
-  const [writer, other] = [await world.connect(QUICK), await world.connect()]
-  const row = fakeRow()
-  async function write() {
-    writer.faults.cut()
-    await other.cacheAside('k', row.load, TTL)
-    return (row.value = 'v2')
-  }
-  expect(await writer.cache.update('k', write)).toBe('v2')
-  expect(await other.cacheAside('k', row.load, TTL)).toBe('v2')
-})
+for (const [server, durable, policy, outcome] of [
+  ['is durable', true, 'noeviction', 'v2'],
+  ['is durable and evicts only what expires', true, 'volatile-lru', 'v2'],
+  ['may evict any key', true, 'allkeys-lru', 'INVALIDATION_PENDING'],
+  ['may forget', false, 'noeviction', 'INVALIDATION_PENDING'],
+]) {
+  contract(
+    `if a Redis that ${server} goes away during a write, update gives ${outcome}`,
+    { only: ['engine', 'redis'], config: { maxmemory: '1gb', 'maxmemory-policy': policy } },
+    async (world) => {
+      const [writer, other] = [await world.connect({ ...QUICK, durable }), await world.connect({ durable })]
+      const row = fakeRow()
+      async function write() {
+        writer.faults.cut()
+        await other.cacheAside('k', row.load, TTL)
+        return (row.value = 'v2')
+      }
+      expect(await writer.cache.update('k', write).catch(({ code }) => code)).toBe(outcome)
+      expect(await other.cacheAside('k', row.load, TTL)).toBe('v2')
+    },
+  )
+}
 
 contract(
   'update rejects with the result if the write outlasts its mark',
   { virtual: true },
   async (world) => {
-    const [writer, other] = [await world.connect(), await world.connect()]
+    const [writer, other] = [await world.connect({ durable: true }), await world.connect()]
     async function write() {
       writer.faults.cut()
       await world.sleep('12s')

@@ -27,6 +27,8 @@ export function fakeRow(value = 'v1') {
 }
 
 export const TTL = { ttl: '1m' }
+/** For a test that shows nothing more on a cluster or behind sentinels. */
+export const BOTH = { only: ['engine', 'redis'] }
 export const NO_DELAY = { delay: 0 }
 
 export const failing = () => Promise.reject(new Error('the database is down'))

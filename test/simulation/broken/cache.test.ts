@@ -1,19 +1,48 @@
-import { FILL, PIN } from '../../../src/patterns/cache/store.js'
-import { rewrite, testVariants } from './variants.js'
+import { KeyLayout } from '../../../src/client/keys.js'
+import { Load } from '../../../src/patterns/cache/loaders.js'
+import { FILL, PIN, Store } from '../../../src/patterns/cache/store.js'
+import { WRITE, Writer } from '../../../src/patterns/cache/writer.js'
+import { override, rewrite, testVariants } from './variants.js'
+
+const stale = (fault, firstSeed, apply) => ({
+  checker: 'noStaleRead',
+  pattern: 'cache',
+  fault,
+  firstSeed,
+  apply,
+})
+const { of } = KeyLayout.prototype
 
 testVariants([
+  stale('a fill that needs no lease', 1, () =>
+    rewrite(
+      FILL,
+      "if not lease or lease.stamp ~= stamp then return 'refused' end",
+      'lease = lease or { cap = 0 }',
+    ),
+  ),
+  stale('a load that ignores the write mark of its tag', 1, () =>
+    rewrite(PIN, "if isMarked then return { 'writing' } end", ''),
+  ),
+  stale('an entry that counts in any epoch', 1, () => override(Store, 'isOfThisEpoch', () => true)),
+  stale('a write mark that a volatile policy may evict', 1, () =>
+    rewrite(WRITE, "redis.call('PERSIST', stateKey)", 'state.keepFor(stateKey, markMs + delay)'),
+  ),
+  stale('an entry that does not end with those that it was built from', 1, () =>
+    override(Load, 'noteRead', () => {}),
+  ),
+  stale('an inner update whose marks end with it', 1, () => override(Writer, 'enclosingWrites', () => [])),
+  stale('a write that leaves the versions of its key', 1, () =>
+    rewrite(WRITE, 'valueKey, versionsKey)', 'valueKey)'),
+  ),
   {
-    checker: 'noStaleRead',
-    fault: 'a fill that needs no lease',
+    checker: 'noOtherVersion',
+    fault: 'versions that share one entry',
     pattern: 'cache',
-    firstSeed: 4,
-    apply: () => rewrite(FILL, 'if not lease then return 0 end', "lease = lease or '0 0'"),
-  },
-  {
-    checker: 'noStaleRead',
-    fault: 'a load that ignores the write mark of its tag',
-    pattern: 'cache',
-    firstSeed: 7,
-    apply: () => rewrite(PIN, 'if state.isMarked then return false end', ''),
+    firstSeed: 1,
+    apply: () =>
+      override(KeyLayout, 'of', function (namespace, name) {
+        return of.call(this, namespace.split('@')[0], name)
+      }),
   },
 ])

@@ -12,8 +12,23 @@ export function noStaleRead({ reads, writes }) {
   })
 }
 
-/** Whether a key of this pattern may stay until it expires, once every process has closed. */
-export const mayOutlast = ({ key, fields }) =>
-  /:(cache|tag|state):/.test(key) && !Object.keys(fields).some((field) => /^(fill|mark):/.test(field))
+/** For reads that give the `version` option that they asked with, and the one that their value was loaded with. */
+export function noOtherVersion({ reads }) {
+  return reads
+    .filter(({ shape, askedShape }) => shape !== askedShape)
+    .map(
+      ({ process, key, shape, askedShape, startedAt }) =>
+        `${process} asked for ${key} in shape ${askedShape} at ${at(startedAt)}, and got shape ${shape}`,
+    )
+}
 
-export const CHECKERS = [noStaleRead]
+const hasMark = (fields) => Object.keys(fields).some((field) => field.startsWith('mark:'))
+
+/** Whether a key of this pattern may stay until it expires, once every process has closed. */
+export const mayOutlast = ({ key, text = '', fields }) =>
+  /:(cache(@[^:]+)?|tag|versions|state):/.test(key) && !hasMark(fields) && !/^L .*\n$/.test(text)
+
+/** Under a volatile policy a mark has no expiry, and one that a fault left stays until its key is next used. */
+export const mayPersist = ({ key, pttl, fields }) => key.includes(':state:') && pttl === -1 && hasMark(fields)
+
+export const CHECKERS = [noStaleRead, noOtherVersion]

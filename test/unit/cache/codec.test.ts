@@ -1,4 +1,6 @@
+import { runInThisContext } from 'node:vm'
 import Decimal from 'decimal.js'
+import { transformSync } from 'esbuild'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { registerClasses } from '../../../src/patterns/cache/classes.js'
@@ -100,6 +102,23 @@ test('a class with hidden state needs encode and decode', () => {
   expect(() => registerClasses({ Rows })).toThrow('give it as { class, encode, decode }')
   const codec = { class: Money, encode: (money) => money.cents, decode: (cents) => new Money(cents) }
   expect(roundTrip([new Money(0)], { Money: codec })[0].cents).toBe(0)
+})
+
+test.each([
+  ['as written', {}],
+  ['minified', { minify: true }],
+  ['compiled for older engines', { target: 'es2020' }],
+  ['compiled for older engines and minified', { target: 'es2020', minify: true }],
+])('private state is found in a class %s', (_, options) => {
+  const source = `
+    class Money { #cents; unit = 'EUR'; constructor(cents) { this.#cents = cents } cents() { return this.#cents } }
+    class Plain { unit = 'EUR'; constructor(fields) { Object.assign(this, fields) } has(set) { return set.has(this.unit) } }
+    export default { Money, Plain, Mixed: ((Base) => class extends Base {})(Money) }`
+  const { code } = transformSync(source, { ...options, format: 'iife', globalName: 'built' })
+  const { Money, Plain, Mixed } = runInThisContext(`${code}; built.default`)
+  expect(() => registerClasses({ Money })).toThrow('give it as { class, encode, decode }')
+  expect(() => registerClasses({ Mixed })).toThrow('give it as { class, encode, decode }')
+  expect(roundTrip(new Plain({ n: 1 }), { Plain })).toStrictEqual(new Plain({ n: 1 }))
 })
 
 test('a subclass of a registered class is not taken for it', () => {

@@ -32,6 +32,7 @@ end
 local replies = {}
 for i = 1, (#ARGV - 3) / 4 do
   local at = 4 * i
-  replies[i] = fill(KEYS[2 * i - 1], KEYS[2 * i], ARGV[at], tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), ARGV[at + 3])
+  local freshMs, staleMs = tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
+  replies[i] = fill(KEYS[2 * i - 1], KEYS[2 * i], ARGV[at], freshMs, staleMs, ARGV[at + 3])
 end
 return replies

@@ -29,7 +29,8 @@ function state.read(valueKey, epoch, now)
       lease = { stamp = stamp, holder = holder, ends = tonumber(ends), cap = tonumber(cap) }
     end
   end
-  local entryStamp, entryEpoch, storedAt, freshMs, staleMs = string.match(text, '^2 ([%w.]+@(%w+)) (%d+) (%-?%d+) (%d+) ')
+  local entryStamp, entryEpoch, storedAt, freshMs, staleMs =
+    string.match(text, '^2 ([%w.]+@(%w+)) (%d+) (%-?%d+) (%d+) ')
   if entryEpoch == epoch then
     entry = { stamp = entryStamp, text = text, ends = freshMs == '-1' and math.huge or storedAt + freshMs + staleMs }
     if entry.ends <= now then entry = nil end
@@ -91,7 +92,7 @@ function state.wakeWaiters(stateKey, inboxPrefix)
   end
 end
 
--- Gives the bytes that the cache may still take, and which keys Redis evicts: 'none', 'volatile', 'allkeys' or 'unknown'.
+-- Gives the bytes that the cache may still take, and what Redis evicts: 'none', 'volatile', 'allkeys' or 'unknown'.
 -- A Redis that evicts nothing refuses locks and limiters once it is full, so the last tenth is left to them.
 function state.readMemory()
   local info = redis.pcall('INFO', 'memory')
