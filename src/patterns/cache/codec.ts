@@ -37,13 +37,19 @@ function isPlainJson(value: unknown, seen: Set<object>): boolean {
   seen.add(value)
   const prototype: unknown = Object.getPrototypeOf(value)
   const isPlain = Array.isArray(value)
-    ? prototype === Array.prototype && !hasExtraFields(value) && Object.keys(value).length === value.length
+    ? prototype === Array.prototype && isDense(value)
     : prototype === Object.prototype && !('toJSON' in value)
-  return (
-    isPlain &&
-    Object.getOwnPropertySymbols(value).length === 0 &&
-    Object.values(value).every((member) => isPlainJson(member, seen))
-  )
+  if (!isPlain || Object.getOwnPropertySymbols(value).length > 0) return false
+  for (const member of Array.isArray(value) ? value : Object.values(value)) {
+    if (!isPlainJson(member, seen)) return false
+  }
+  return true
+}
+
+/** No holes and no other fields. Indexes are listed first, and in order. */
+function isDense(array: unknown[]): boolean {
+  const keys = Object.keys(array)
+  return keys.length === array.length && (keys.length === 0 || keys.at(-1) === String(keys.length - 1))
 }
 
 function hasExtraFields(builtIn: object): boolean {

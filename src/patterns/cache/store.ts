@@ -176,13 +176,8 @@ export class Store {
   /** `rejected` is the stamp of an entry that the caller cannot use. */
   claim(entryKey: string, id: string, rejected: string, overtake: Overtake) {
     const whom = typeof overtake === 'string' ? OVERTAKE[overtake] : overtake.holder
-    return this.add(this.claims, entryKey, [
-      entryKey,
-      stateKeyOf(this.client.keys, entryKey),
-      id,
-      rejected,
-      whom,
-    ])
+    const request = rejected || whom ? `${id} ${rejected} ${whom}` : id
+    return this.add(this.claims, entryKey, [entryKey, stateKeyOf(this.client.keys, entryKey), request])
   }
 
   /** The stamps to store with a load that is about to begin, or undefined if it must not be stored. */

@@ -21,7 +21,7 @@ testVariants([
       'lease = lease or { cap = 0 }',
     ),
   ),
-  stale('a load that ignores the write mark of its tag', 1, () =>
+  stale('a load that ignores the write mark of its tag', 14, () =>
     rewrite(PIN, "if isMarked then return { 'writing' } end", ''),
   ),
   stale('an entry that counts in any epoch', 1, () => override(Store, 'isOfThisEpoch', () => true)),

@@ -8,6 +8,7 @@ local state = require('./state.lua')
 local epoch, inboxPrefix, changesChannel = ARGV[1], ARGV[2], ARGV[3]
 local now = state.now()
 local room = state.readMemory()
+local isContended = state.isContended(KEYS)
 
 local function fill(valueKey, stateKey, stamp, freshMs, staleMs, body)
   local lease, replaced = state.read(valueKey, epoch, now)
@@ -25,7 +26,7 @@ local function fill(valueKey, stateKey, stamp, freshMs, staleMs, body)
   local head = string.format('2 %s %d %d %d %d ', stamp, now, freshMs, staleMs, lease.cap > 0 and 1 or 0)
   state.save(valueKey, nil, { text = head .. body, ends = freshMs < 0 and math.huge or now + freshMs + staleMs })
   if replaced then redis.pcall('PUBLISH', changesChannel, valueKey) end
-  state.wakeWaiters(stateKey, inboxPrefix)
+  if isContended then state.wakeWaiters(stateKey, inboxPrefix) end
   return head
 end
 

@@ -22,12 +22,14 @@ function state.read(valueKey, epoch, now)
   -- MGET, because a key of another type is a miss, not an error.
   local text = redis.call('MGET', valueKey)[1] or ''
   local lease, entry
-  local stamp, leaseEpoch, holder, ends, cap, rest = string.match(text, '^L ([%w.]+@(%w+)) ([%w.]+) (%d+) (%d+)\n()')
+  local stamp, holder, ends, cap, rest = string.match(text, '^L (%S+) (%S+) (%d+) (%d+)\n()')
   if stamp then
-    text = string.sub(text, rest)
-    if leaseEpoch == epoch and tonumber(ends) > now then
-      lease = { stamp = stamp, holder = holder, ends = tonumber(ends), cap = tonumber(cap) }
+    ends = tonumber(ends)
+    if ends > now and string.sub(stamp, -#epoch) == epoch then
+      lease = { stamp = stamp, holder = holder, ends = ends, cap = tonumber(cap) }
     end
+    if rest > #text then return lease end
+    text = string.sub(text, rest)
   end
   local entryStamp, entryEpoch, storedAt, freshMs, staleMs =
     string.match(text, '^2 ([%w.]+@(%w+)) (%d+) (%-?%d+) (%d+) ')
@@ -76,6 +78,13 @@ function state.readWrites(stateKey, now)
     if not isMarked then redis.call('PEXPIREAT', stateKey, string.format('%d', settle)) end
   end
   return isMarked, settle
+end
+
+-- Takes pairs of a value key and its hash, and gives whether any has writers or waiters. Most batches have none.
+function state.isContended(keys)
+  local stateKeys = {}
+  for i = 1, math.floor(#keys / 2) do stateKeys[i] = keys[2 * i] end
+  return redis.call('EXISTS', unpack(stateKeys)) > 0
 end
 
 function state.keepFor(key, ms)
