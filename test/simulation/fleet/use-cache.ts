@@ -121,14 +121,17 @@ export function cacheCalls({ dice, fleet, recorder, hasLaggingReplica: mayLag })
         // Another request's write, into which this one's context has leaked.
         if (dice.chance(0.1)) void dice.pick([update, invalidate])(app)
         await app.sleep(dice.lapse(12_000))
-        // Chance alone seldom has Redis evict a mark, and a reader come, before the commit.
-        if (fleet.policy !== 'noeviction' && !recorder.isCalm && dice.chance(0.3)) {
+        // Chance alone seldom has Redis evict a mark, and readers come on both sides of the commit.
+        const evicts = fleet.policy !== 'noeviction' && !recorder.isCalm && dice.chance(0.3)
+        if (evicts) {
           await fleet.evict(0.7)
           await readPart(app, rows[0], dice.pick(shapes), false).catch(() => {})
         }
         const written = commit(rows)
         // Under its mark, a commit binds although its writer dies next.
         if (bindsFromCommit && recorder.now() - startedAt < MARK_COVERS_MS) bind(app, written)
+        if (evicts)
+          await read(app, 'many', rows, (loadRows, options) => app.cache.many(rows, loadRows, options))
         await app.sleep(dice.lapse(3000))
         if (dice.chance(0.1)) throw ownError()
         return written
