@@ -129,7 +129,8 @@ export class Reader {
     const { fallback } = policy
     if (fallback === undefined) throw error
     client.events.emit('cache:degraded', { key, served: 'fallback', error })
-    return typeof fallback === 'function' ? (fallback(error, key) as unknown) : codec.copy(fallback)
+    if (typeof fallback !== 'function') return codec.copy(fallback)
+    return (fallback as (error: unknown, key: string) => unknown)(error, key)
   }
 
   private refreshAhead(read: Read, entry: Entry): void {
