@@ -55,7 +55,8 @@ describe.concurrent.each(SERVERS)(
         'a promotion',
         async () => (await group.primary()) !== primary && group.primary(),
       )
-      await ask(promoted, 'SET', 'hf:cache:k', '1 0 0 \nj"on the new primary"')
+      const entry = await waitFor('the entry', () => ask(promoted, 'GET', 'hf:cache:k'))
+      await ask(promoted, 'SET', 'hf:cache:k', entry.replace('on both', 'on the new primary'))
       // Sentinel demotes the old primary only some ten seconds later.
       await waitFor(
         'the app to follow',
