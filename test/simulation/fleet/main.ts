@@ -1,5 +1,5 @@
 // npm run simulate -- [--seeds COUNT] [--from FIRST], or -- --replay SEED to print all that happened in one.
-// With --only PATTERN, a run keeps to that pattern.
+// With --only PATTERN,…, a run keeps to those patterns.
 import { parseArgs } from 'node:util'
 import { PATTERNS, simulate } from './simulate.js'
 
@@ -20,9 +20,9 @@ function refuse(name, takes) {
 const wholeNumber = (name) =>
   /^[1-9]\d*$/.test(values[name]) ? Number(values[name]) : refuse(name, 'a whole number above zero')
 
-if (values.only !== undefined && !PATTERNS.includes(values.only))
-  refuse('only', `one of ${PATTERNS.join(', ')}`)
-const [among, onlyFlag] = values.only ? [[values.only], ` --only ${values.only}`] : [PATTERNS, '']
+if (values.only !== undefined && !values.only.split(',').every((name) => PATTERNS.includes(name)))
+  refuse('only', `some of ${PATTERNS.join(', ')}`)
+const [among, onlyFlag] = values.only ? [values.only.split(','), ` --only ${values.only}`] : [PATTERNS, '']
 
 async function replay(seed) {
   const { history, faults, digest, violations } = await simulate(seed, among)
