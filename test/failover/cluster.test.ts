@@ -28,10 +28,10 @@ describe.concurrent.each(SERVERS)('on a cluster of $name', { timeout: 90_000 }, 
     const { primaries, open } = await start(context)
     const apps = [await open({ timeout: '5s' }), await open({ timeout: '5s' })]
     const tags = ['{b}', '{f}', '{j}']
-    let [isMoving, rounds, counter] = [true, 0, 0]
+    let [isMoving, rounds, counter, misses] = [true, 0, 0, 0]
     async function work(app, name) {
       for (; isMoving; rounds++) {
-        await useEveryPattern(app, name)
+        await useEveryPattern(app, name, () => misses++)
         await app.lock.withLock('{b}counter', async (_, seen = counter) => {
           await app.cacheAside(name, () => 0, TTL)
           counter = seen + 1
@@ -53,6 +53,8 @@ describe.concurrent.each(SERVERS)('on a cluster of $name', { timeout: 90_000 }, 
     }
     await Promise.all([load, reshard().finally(() => (isMoving = false))])
     context.expect(counter).toBe(rounds)
+    // An entry counts only in its shard's epoch, so each move may cost each worker of that slot a hit.
+    context.expect(misses).toBeLessThanOrEqual(2 * apps.length * tags.length)
     context.expect(apps.flatMap(({ events }) => events)).toEqual([])
   })
 

@@ -46,8 +46,8 @@ export const codeOf = (promise) =>
     ({ code }) => code,
   )
 
-/** Uses every pattern once, and throws unless each was served by Redis. */
-export async function useEveryPattern({ cacheAside, cache, lock, limiter, bloom }, name) {
+/** Uses every pattern once, and throws unless each was served by Redis. With `onMiss`, a cache miss goes there instead. */
+export async function useEveryPattern({ cacheAside, cache, lock, limiter, bloom }, name, onMiss?) {
   const options = { ...TTL, tags: name }
   await cache.update(name, () => {}, { delay: 0, tags: name })
   await cacheAside(name, () => 'stored', options)
@@ -56,7 +56,12 @@ export async function useEveryPattern({ cacheAside, cache, lock, limiter, bloom 
   const { degraded } = await limiter('every', { limit: 1e6, per: '1m' }).take(name)
   const filter = bloom(name, { capacity: 100 })
   await filter.add(name)
-  const served = { cache: read === 'stored', limiter: !degraded, bloom: await filter.has(name) }
+  if (read !== 'stored') onMiss?.()
+  const served = {
+    cache: read === 'stored' || onMiss !== undefined,
+    limiter: !degraded,
+    bloom: await filter.has(name),
+  }
   const unserved = Object.keys(served).filter((pattern) => !served[pattern])
   if (unserved.length > 0) throw new Error(`Not served by Redis: ${unserved}`)
 }

@@ -16,15 +16,16 @@ const asUser = (name) => ({
 
 /**
  * Where the contract tests run. `site` names the servers (see sites.ts), `ioredis` the copy that the client
- * comes from. Apps connect with the options in `client`, and through `wire`. One that is `optional` runs only when HOLDFAST_BACKENDS names it. Several nodes would talk
+ * comes from. Apps connect with the options in `client`, and through `wire`. One that is `optional` runs only when HOLDFAST_BACKENDS names it, and one
+ * that `standsIn` also where there is no redis-server. Several nodes would talk
  * through every long wait, so the tests that are `virtual` run only where the topology is `single`.
  */
 export const BACKENDS = [
   { name: 'engine', site: 'engine', topology: 'single', virtual: true },
-  { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:' },
-  { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5 },
-  { name: 'bundled-sentinel', site: 'bundled-sentinel', topology: 'sentinel', virtual: true },
-  { name: 'bundled-cluster', site: 'bundled-cluster', topology: 'cluster', virtual: true },
+  { name: 'prefix', site: 'engine', topology: 'single', virtual: true, keyPrefix: 'app:', optional: true },
+  { name: 'ioredis5', site: 'engine', topology: 'single', virtual: true, ioredis: 5, optional: true },
+  { name: 'bundled-sentinel', site: 'bundled-sentinel', topology: 'sentinel', virtual: true, standsIn: true },
+  { name: 'bundled-cluster', site: 'bundled-cluster', topology: 'cluster', virtual: true, standsIn: true },
   { name: 'redis', site: 'redis', topology: 'single', real: true },
   { name: 'sentinel', site: 'sentinel', topology: 'sentinel', real: true },
   { name: 'cluster', site: 'cluster', topology: 'cluster', real: true },
@@ -64,9 +65,11 @@ export function requireKnown(names) {
   return names
 }
 
-/** The back ends that HOLDFAST_BACKENDS names, with commas between, or else all that this machine can run. */
+/** The back ends that HOLDFAST_BACKENDS names, with commas between, or else one of each topology and the engine. */
 export function chosenBackends() {
   const names = process.env.HOLDFAST_BACKENDS?.split(',').map((name) => name.trim())
   if (names) return BACKENDS.filter(({ name }) => requireKnown(names).includes(name))
-  return BACKENDS.filter(({ real, optional }) => !optional && (!real || has('redis-server')))
+  return BACKENDS.filter(
+    ({ real, standsIn, optional }) => !optional && !(has('redis-server') ? standsIn : real),
+  )
 }

@@ -38,7 +38,7 @@ function homeSlotsOf(slots: readonly (readonly string[] | undefined)[]): Map<str
 export class ClusterDirectory {
   /** `host:port` of each. */
   primaries: readonly string[] = []
-  private slots: readonly (readonly string[] | undefined)[] = []
+  private slots: (readonly string[] | undefined)[] = []
   private homeSlots = new Map<string, number>()
   /** Clients of the nodes that the startup nodes led to, for their options. They are never connected. */
   private templates: Redis[] = []
@@ -53,6 +53,11 @@ export class ClusterDirectory {
 
   primaryOf(slot: number): string | undefined {
     return this.slots[slot]?.[0]
+  }
+
+  /** Takes a MOVED at its word until the next refresh, so that a reply is judged by the epoch of the node that gave it. */
+  noteMoved(slot: number, primary: string): void {
+    this.slots[slot] = [primary]
   }
 
   /** One of the primary's slots, which resharding seldom changes. */

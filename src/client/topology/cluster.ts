@@ -101,6 +101,7 @@ export class ClusterTopology implements Topology {
           await sleep(clock, backoffMs(random, 1), this.closing.signal)
         }
         node = target === undefined ? this.ownerOf(slot) : this.redirected(node, target)
+        if (kind === 'MOVED') this.directory.noteMoved(slot, node)
         asking = kind === 'ASK'
       }
     }

@@ -11,16 +11,13 @@ function* ids(from, count) {
   for (let id = from; id < from + count; id++) yield `customer:${100 * MILLION + id}`
 }
 
-// Each takes up to 20 s, and format.test.ts shows that both write the same bytes. So only one runs, unless
-// HOLDFAST_BACKENDS=engine,redis asks for both.
-const chosen = process.env.HOLDFAST_BACKENDS?.split(',') ?? [has('redis-server') ? 'redis' : 'engine']
 const TARGETS = [
   { name: 'engine', start: async () => ({ url: 'memory://', stop() {} }) },
   { name: 'redis', start: startRedis },
 ]
 
 describe.each(TARGETS)('on $name', ({ name, start }) => {
-  test.runIf(chosen.includes(name))(
+  test.runIf(name === 'engine' || has('redis-server'))(
     'a million items measure under the rate, with no false negative',
     { timeout: 240_000 },
     async () => {
