@@ -87,13 +87,14 @@ class NamedLimiter {
     // Any amount will do, since it is often a difference, and no more comes back than was used.
     const call = this.callOf(
       key,
-      new Operation('refund', this.rulesFor(rule), requireInteger('cost', amount, 0)),
+      new Operation(decision ? 'revoke' : 'refund', this.rulesFor(rule), requireInteger('cost', amount, 0)),
     )
     if (amount === 0 || decision?.allowed === false) return
     this.waiters.pacer.follow(call.key, call.operation)
     if (!decision?.degraded) await this.store.submit(call)
     const isLocal = decision ? decision.degraded : call.outage !== undefined
     if (isLocal) this.store.local.apply(call.key, call.operation)
+    else if (decision) this.store.local.block(call.key, 0)
   }
 
   readonly reset: Limiter['reset'] = async (key) => {

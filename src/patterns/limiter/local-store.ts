@@ -37,7 +37,7 @@ class KeyState {
     private readonly unixOffset: number,
     private readonly exactEntries: number,
   ) {
-    this.serial = stored?.serial ?? Math.max(now, CLAIM_TICKET)
+    this.serial = stored?.serial ?? now
     this.blockedUntil = stored?.blockedUntil ?? -Infinity
     this.claim = stored?.claim && stored.claim.lapsesAt > now ? stored.claim : undefined
     this.meters = stored?.meters.map((meter) => meter.copy()) ?? []
@@ -139,8 +139,9 @@ class KeyState {
     })
   }
 
-  private giveBack(meters: Meter[], { waiter, cost }: Operation): Readings {
+  private giveBack(meters: Meter[], { action, waiter, cost }: Operation): Readings {
     if (waiter) this.dropClaim(waiter.id)
+    if (action === 'revoke') this.blockedUntil = -Infinity
     if (waiter === undefined || waiter.ticket === this.serial) {
       this.serial += waiter ? -1 : 1
       this.isChanged = true

@@ -1,6 +1,7 @@
 import { isCounted, neverAdmits, type ResolvedRule } from './rule.js'
 
-export type Action = 'take' | 'peek' | 'wait' | 'cancel' | 'refund' | 'reset'
+/** A `revoke` is the refund of a known charge. It also lifts a block, since the refusal that began it counted that charge. */
+export type Action = 'take' | 'peek' | 'wait' | 'cancel' | 'refund' | 'revoke' | 'reset'
 
 /** Who is waiting, for a `wait` and its `cancel`. */
 export interface WaitTerms {
@@ -19,7 +20,7 @@ export class Operation {
   readonly isQuestion: boolean
   /** It can never pass, so a store is asked only what remains. */
   readonly isHopeless: boolean
-  /** The longest block that it can start. */
+  /** The longest block that its decision can show. */
   readonly blockMs: number
   private json: string | undefined
 
@@ -32,8 +33,7 @@ export class Operation {
     this.counted = rules.filter(isCounted)
     this.isQuestion = action === 'take' || action === 'peek' || action === 'wait'
     this.isHopeless = this.isQuestion && rules.some((rule) => neverAdmits(rule, cost))
-    this.blockMs =
-      action === 'take' && !this.isHopeless ? Math.max(...rules.map(({ blockMs }) => blockMs)) : 0
+    this.blockMs = this.isQuestion && !this.isHopeless ? Math.max(...rules.map(({ blockMs }) => blockMs)) : 0
   }
 
   /** What a store carries out. */
@@ -50,6 +50,8 @@ export class Operation {
       ...[tag, perMs, limit, capacity, blockMs],
       calendar?.boundariesAround(time) ?? 0,
     ])
+    // Redis spends more on decoding a number than on the bucket's arithmetic.
+    while (rules.at(-1) === 0) rules.pop()
     const json = JSON.stringify([action, cost, terms, ...rules])
     if (!this.counted.some(({ calendar }) => calendar)) this.json = json
     return json

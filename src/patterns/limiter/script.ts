@@ -8,6 +8,6 @@ export const applyOperations = defineScript(applyLua, list(integer), { takesMany
 export const FOREIGN = -1
 export const OFF_CALENDAR = -2
 
-/** The tickets of a wait that was refused. Any other is the serial number of its charge. */
+/** The tickets of a wait that was refused. Any other is the serial number of its charge, which may be as low as 1. */
 export const NO_TICKET = 0
-export const CLAIM_TICKET = 1
+export const CLAIM_TICKET = -1

@@ -102,9 +102,10 @@ export class LimiterStore {
     const { operation } = call
     if (!operation.isQuestion) return undefined
     const decision = decisionOf(operation, readings, offset, call.outage !== undefined)
-    // An outage must not lift a block that this process has seen.
+    // An outage must not lift a block that this process has seen. A key with something left has none.
     if (operation.blockMs > 0 && !decision.degraded) {
-      this.local.block(call.key, Math.min(decision.retryAfterMs, operation.blockMs))
+      const { remaining, retryAfterMs } = decision
+      this.local.block(call.key, remaining > 0 ? 0 : Math.min(retryAfterMs, operation.blockMs))
     }
     // A wait may ask many times, and is reported when it ends.
     if (operation.action === 'take') this.report(call, decision)

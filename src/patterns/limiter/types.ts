@@ -29,7 +29,10 @@ export interface WaitOptions extends TakeOptions {
 }
 
 export interface RefundOptions extends TakeOptions {
-  /** The decision that made the charge. The refund then goes where that went, also across an outage. */
+  /**
+   * The decision that made the charge. The refund then goes where that went, also across an outage, and lifts a block
+   * that began meanwhile.
+   */
   decision?: Decision | undefined
 }
 

@@ -200,12 +200,15 @@ export class Waiters {
     const { decision, askedAt } = refusal
     const elapsedMs = this.client.clock.monotonic() - askedAt
     const rules = decision.rules.map((status, index) => {
-      const { algorithm } = refusal.rules[index]!
-      const { limit, perMs, remaining, refillAfterMs } = status
-      const lacking = backlog + (algorithm === 'leaky-bucket' ? 1 : cost) - remaining
-      if (lacking <= 0 || !isCounted(status)) return { ...status, retryAfterMs: 0 }
-      const periods = algorithm.endsWith('window') ? Math.floor((lacking - 1) / limit) : (lacking - 1) / limit
-      return { ...status, retryAfterMs: Math.max(1, Math.floor(refillAfterMs + periods * perMs - elapsedMs)) }
+      const { algorithm, capacity } = refusal.rules[index]!
+      const { limit, perMs, remaining, refillAfterMs, resetAfterMs } = status
+      const needed = backlog + (algorithm === 'leaky-bucket' ? 1 : cost)
+      if (needed <= remaining || !isCounted(status)) return { ...status, retryAfterMs: 0 }
+      // A bucket is reckoned from when it is full, since it refills during a block too.
+      const slotMs = algorithm.endsWith('window')
+        ? refillAfterMs + Math.floor((needed - remaining - 1) / limit) * perMs
+        : Math.max(refillAfterMs, resetAfterMs + ((needed - capacity) * perMs) / limit)
+      return { ...status, retryAfterMs: Math.max(1, Math.floor(slotMs - elapsedMs)) }
     })
     return { ...decision, retryAfterMs: Math.max(1, ...rules.map(({ retryAfterMs }) => retryAfterMs)), rules }
   }

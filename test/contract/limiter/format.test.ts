@@ -37,3 +37,16 @@ for (const { history, hex } of keys.slice(0, 2)) {
     expect(await passes(await open(world, { limit: 100, calendar: 'month' }, hex), 'ada', 20)).toBe(10)
   })
 }
+
+// 0.1.0 numbered a key's charges from 1.
+contract('a waiter that gives up takes back no charge of 0.1.0', { virtual: true }, async (world) => {
+  const { rules, hex } = keys.find(({ history }) => history.startsWith('a leaky bucket'))
+  const limiter = await open(world, rules, hex)
+  const controller = new AbortController()
+  const waiting = limiter.wait('ada', { signal: controller.signal })
+  await world.sleep(10)
+  controller.abort('enough')
+  await expect(waiting).rejects.toBe('enough')
+  await world.sleep('1s')
+  expect(await limiter.take('ada')).toMatchObject({ allowed: false, retryAfterMs: 23 * 3_600_000 - 1010 })
+})

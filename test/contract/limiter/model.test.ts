@@ -105,7 +105,7 @@ const anyPlan = fc.array(
 
 const anyOperation = fc.record({
   action: fc.constantFrom(
-    ...'take take take take wait wait wait wait peek refund cancel cancel reset'.split(' '),
+    ...'take take take take wait wait wait wait peek refund revoke cancel cancel reset'.split(' '),
   ),
   cost: fc.integer({ min: 1, max: 4 }),
   // The last gap lands just after the slot that the last refusal named.

@@ -166,6 +166,24 @@ contract(
   },
 )
 
+contract('callers that fit the burst at the end of a block are not refused', VIRTUAL, async (world) => {
+  const limiter = (await world.connect()).limiter('partner', { limit: 3, per: '30s', blockFor: '1m' })
+  await limiter.take('k', 3)
+  await limiter.take('k')
+  const start = world.now()
+  const outcomeOf = () =>
+    limiter.wait('k', { maxWait: '65s' }).then(
+      () => world.now() - start,
+      ({ result }) => [world.now() - start, result.retryAfterMs],
+    )
+  expect(await Promise.all(Array.from({ length: 4 }, outcomeOf))).toEqual([
+    60_000,
+    60_000,
+    60_000,
+    [0, 70_000],
+  ])
+})
+
 contract('a caller that other processes keep waiting is refused by its maxWait', VIRTUAL, async (world) => {
   const [a, b] = [await world.connect(), await world.connect()].map((app) => app.limiter('partner', EVEN))
   const ahead = resumeTimes(world, a, 30)

@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
-import { connectQuietly, passes } from './takes.js'
+import { connectQuietly, passes, takeMany } from './takes.js'
 
 const VIRTUAL = { virtual: true }
 const LOCK_OUT = { limit: 2, per: '1s', blockFor: '1h' }
@@ -22,6 +22,16 @@ for (const where of ['in Redis', 'in an outage']) {
     expect(await limiter.take('k')).toMatchObject({ allowed: false, remaining: 0, retryAfterMs: 1 })
     await world.sleep(1)
     expect(await passes(limiter, 'k', 2)).toBe(2)
+  })
+
+  contract(`${where}, an attempt that succeeds lifts the block that it helped to start`, async (world) => {
+    const limiter = await open(world, { limit: 2, per: '15m', algorithm: 'sliding-window', blockFor: '1h' })
+    const [decision, , refusal] = await takeMany(limiter, 'k', 3)
+    await limiter.refund('k', { decision: refusal })
+    expect((await limiter.peek('k')).retryAfterMs).toBeGreaterThan(3_500_000)
+    await limiter.refund('k', { decision })
+    expect(await passes(limiter, 'k', 9)).toBe(1)
+    expect((await limiter.peek('k')).retryAfterMs).toBeGreaterThan(3_500_000)
   })
 
   contract(`${where}, only the rule that refuses starts its block`, VIRTUAL, async (world) => {
@@ -63,9 +73,33 @@ contract('an outage lifts no block that the process has seen', VIRTUAL, async (w
   await Promise.all(['blocked', 'lifted'].map((key) => passes(limiter, key, 3)))
   await (await world.connect()).limiter('login', LOCK_OUT).reset('lifted')
   await limiter.take('lifted')
+  const [decision] = await takeMany(limiter, 'refunded', 3)
+  await limiter.refund('refunded', { decision })
   app.faults.cut()
   expect(await limiter.take('blocked')).toMatchObject({ degraded: true, retryAfterMs: 3_600_000 })
-  expect(await limiter.take('lifted')).toMatchObject({ degraded: true, allowed: true })
+  for (const key of ['lifted', 'refunded'])
+    expect(await limiter.take(key)).toMatchObject({ degraded: true, allowed: true })
+})
+
+contract('an outage lifts no block that the process has only peeked at', VIRTUAL, async (world) => {
+  await passes((await world.connect()).limiter('login', LOCK_OUT), 'k', 3)
+  const app = await connectQuietly(world)
+  const limiter = app.limiter('login', LOCK_OUT)
+  await limiter.peek('k')
+  app.faults.cut()
+  expect(await limiter.take('k')).toMatchObject({ degraded: true, retryAfterMs: 3_600_000 })
+})
+
+contract('an outage makes no block of a cost that was only too large', VIRTUAL, async (world) => {
+  const app = await connectQuietly(world)
+  const limiter = app.limiter('api', [
+    { limit: 10, per: '1d' },
+    { limit: 100, per: '1s', blockFor: '1h' },
+  ])
+  await limiter.take('k', 5)
+  expect(await limiter.take('k', 10)).toMatchObject({ allowed: false, remaining: 5 })
+  app.faults.cut()
+  expect(await limiter.take('k')).toMatchObject({ degraded: true, allowed: true })
 })
 
 contract('a limit of 0 refuses and one of Infinity passes, with no command', async (world) => {

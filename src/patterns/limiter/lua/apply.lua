@@ -2,6 +2,7 @@
 -- KEYS: limiter keys, which may repeat.
 -- ARGV: the operations; the last stands for all that follow it. Each is a JSON array: the action, the cost, a waiter's
 -- terms or 0, and for each rule its tag, period, limit, capacity, block, and calendar boundaries or 0. Times are ms.
+-- The last rule leaves out the zeros at its end.
 -- Replies: a flat list that has, for each operation, one of
 --   * for each rule of a take, peek or wait: what remains, and the ms until the cost fits, until more remains, and
 --     until all is back. A wait adds its ticket;
@@ -29,7 +30,7 @@ do
     local text = argv[index]
     if text and text ~= argv[index - 1] then
       fields = cjson.decode(text)
-      if fields[1] ~= 'take' or fields[4] ~= 0 or fields[8] ~= 0 or fields[10] then break end
+      if fields[1] ~= 'take' or fields[4] ~= 0 or fields[8] then break end
       cost, per, limit, capacity = fields[2], fields[5] * 1000, fields[6], fields[7]
     end
 
@@ -87,7 +88,7 @@ local function parse(f)
       op.is_off_calendar = true
     end
     op.rules[#op.rules + 1] = { tag = f[at], per = f[at + 1] * 1000, limit = f[at + 2], capacity = f[at + 3],
-      block = f[at + 4] * 1000, boundaries = boundaries }
+      block = (f[at + 4] or 0) * 1000, boundaries = boundaries }
   end
   return op
 end

@@ -23,8 +23,10 @@ return function(meters, states, now)
   end
 
   local function give_back(state, found, op)
-    if op.action == 'refund' then
+    if op.action ~= 'cancel' then
       change(state)
+      -- The refusal that began the block counted the charge that is now revoked.
+      if op.action == 'revoke' then state.blocked_until = 0 end
     else
       drop_claim(state, op.id)
       -- Only the last charge can be undone: a later one may have counted on its return.
@@ -43,14 +45,14 @@ return function(meters, states, now)
     end
   end
 
-  -- Gives the ticket: the serial number of the charge, 1 for a refusal that holds the claim, and otherwise 0.
+  -- Gives the ticket: the serial number of the charge, -1 for a refusal that holds the claim, and otherwise 0.
   local function update_claim(state, op, slot, aside)
     drop_claim(state, op.id)
     if slot <= now then return state.serial end
     if aside > 0 or slot - now > op.max_wait then return 0 end
     local lapses_at = math.min(slot, now + ASK_INTERVAL) + GRACE
     state.claim, state.is_changed = { cost = op.cost, id = op.id, since = now - op.waited, lapses_at = lapses_at }, true
-    return 1
+    return -1
   end
 
   return function(state, op)
@@ -58,7 +60,7 @@ return function(meters, states, now)
     local found = states.meters_for(state, rules)
     local earliest = action == 'wait' and now - SLACK or now
     for _, meter in ipairs(found) do meters.advance(meter, earliest) end
-    if action == 'refund' or action == 'cancel' then
+    if action == 'refund' or action == 'revoke' or action == 'cancel' then
       give_back(state, found, op)
       return {}
     end
