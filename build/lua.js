@@ -5,13 +5,12 @@ import { fileURLToPath } from 'node:url'
 
 const REQUIRE = /\brequire\('([./][^']*\.lua)'\)/g
 
-/** The script, with each module evaluated once, in order of need. */
+/** The script, with each module evaluated once, just before the top-level line that first needs it. */
 export function bundleLua(entry) {
   const names = new Map()
   const definitions = []
 
-  function link(path) {
-    const source = readFileSync(path, 'utf8')
+  function link(path, source = readFileSync(path, 'utf8')) {
     return source.replace(REQUIRE, (_, relative) => nameOf(resolve(dirname(path), relative)))
   }
 
@@ -24,8 +23,10 @@ export function bundleLua(entry) {
     return names.get(path)
   }
 
-  const script = link(entry)
-  return definitions.join('') + script
+  return readFileSync(entry, 'utf8').replace(/^.+/gm, (line) => {
+    const linked = link(entry, line)
+    return definitions.splice(0).join('') + linked
+  })
 }
 
 const moduleOf = (path) => `export default ${JSON.stringify(bundleLua(path))}`
