@@ -25,6 +25,8 @@ export function bundleLua(entry) {
 
   return readFileSync(entry, 'utf8').replace(/^.+/gm, (line) => {
     const linked = link(entry, line)
+    if (linked !== line && /^\s/.test(line))
+      throw new Error(`${entry} must require at its top level: ${line}`)
     return definitions.splice(0).join('') + linked
   })
 }

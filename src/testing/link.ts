@@ -132,7 +132,8 @@ export class Link extends Duplex implements FaultyConnection {
   // In a later turn, as a server's reply would be: the client is still inside its `write`.
   private sendForgedReplies(): void {
     void Promise.resolve().then(() => {
-      if (this.destroyed) return
+      // A server that has closed answers nothing, and bytes after the end of a stream are an error.
+      if (this.destroyed || this.server.destroyed) return
       this.replies.add({ bytes: this.conversation.takeForgedReplies() })
       this.replies.flush()
     })
