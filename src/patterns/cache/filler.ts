@@ -3,7 +3,7 @@ import type { Client } from '../../client/client.js'
 import { Lease } from '../lease/lease.js'
 import { NO_ROW, Uncacheable, type Codec } from './codec.js'
 import { NONE, parseHead, ttlOf, type Dependency, type Entry, type Target } from './entry.js'
-import { MOST_DEPENDENCIES, type Load, type Loader } from './loaders.js'
+import type { Load, Loader } from './loaders.js'
 import type { LocalTier } from './local-tier.js'
 import type { Flight, Outcome, SingleFlight } from './single-flight.js'
 import { FILL_LEASE_MS, type FillLease, type Overtake, type Store } from './store.js'
@@ -191,11 +191,11 @@ export class Filler {
   private async fill(target: Target, grant: FillLease, loaded: Loaded, pinned: readonly Dependency[]) {
     const { client, store, flights, local } = this.deps
     const { key, policy } = target
-    const { payload, load } = loaded
+    const { payload } = loaded
+    const load = loaded.load?.withTags(pinned)
     if (payload === undefined || load === undefined) return false
-    load.dependOn(pinned)
     if (load.hasTooManyDependencies) {
-      const message = `${JSON.stringify(key)} was not cached: it is built from more than ${MOST_DEPENDENCIES} entries and tags. Load it from the database, or in parts`
+      const message = `${JSON.stringify(key)} was not cached: it is built from more than ${load.mostDependencies} entries and tags. Load it from the database, or in parts`
       client.events.warn('HOLDFAST_TOO_MANY_DEPENDENCIES', message)
     }
     const freshMs = Math.ceil(ttlOf(policy, payload) * (1 - policy.jitter * client.random.fraction()))

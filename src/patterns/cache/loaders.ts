@@ -3,20 +3,46 @@ import { HoldfastError } from '../../base/errors.js'
 import { wait } from '../../base/wait.js'
 import { callChain, runInFrame } from '../../client/call-chain.js'
 import type { Client } from '../../client/client.js'
+import { awaitingFunctions, giveBackMarker, takeMarker, type Marker } from '../lock/async-stack.js'
 import { freshMsFor, NONE, type Dependency, type Entry, type Target } from './entry.js'
 
 /** Each is read on every hit. */
-export const MOST_DEPENDENCIES = 1000
+const MOST_DEPENDENCIES = 1000
+/** Each entry of a batch lists all that their one loader read, so the cost is the product of the two. */
+const MOST_DEPENDENCIES_OF_BATCH = 100_000
 
 /** One run of a loader, and what it has read through the cache so far. */
 export class Load {
   /** Some value that it read is not in Redis, so nothing would end an entry that was built from it. */
   isUnstorable = false
   hasTooManyDependencies = false
+  /** Awaits the loader, while that runs. */
+  marker: Marker | undefined
   private byKey: Map<string, Dependency> | undefined
   private counted = 0
 
-  constructor(readonly entryKeys: readonly string[]) {}
+  private entryKeys: Set<string> | undefined
+
+  constructor(
+    private readonly targets: readonly Target[],
+    readonly mostDependencies = Math.min(
+      MOST_DEPENDENCIES,
+      Math.floor(MOST_DEPENDENCIES_OF_BATCH / targets.length),
+    ),
+  ) {}
+
+  isOf(entryKey: string): boolean {
+    return (this.entryKeys ??= new Set(this.targets.map((target) => target.entryKey))).has(entryKey)
+  }
+
+  /** With the tags of one key, which are nothing to the others of a batch. */
+  withTags(pinned: readonly Dependency[]): Load {
+    if (pinned.length === 0 || this.isUnstorable) return this
+    const own = new Load(this.targets, MOST_DEPENDENCIES)
+    own.dependOn(this.dependencies)
+    own.dependOn(pinned)
+    return own
+  }
 
   get dependencies(): readonly Dependency[] {
     return this.byKey ? [...this.byKey.values()] : NONE
@@ -29,18 +55,30 @@ export class Load {
     this.dependOn([[entryKey, entry.stamp, until === Infinity ? 0 : until], ...entry.dependencies])
   }
 
-  dependOn(dependencies: readonly Dependency[]): void {
+  private dependOn(dependencies: readonly Dependency[]): void {
     for (const dependency of dependencies) {
       if (this.isUnstorable) return
       const [key, stamp, until, writtenAs] = dependency
       const earlier = (this.byKey ??= new Map<string, Dependency>()).get(key)
       // The stamp of a key's versions comes with its entry, and is not counted again.
-      if (!earlier && !writtenAs && ++this.counted > MOST_DEPENDENCIES) this.hasTooManyDependencies = true
+      if (!earlier && !writtenAs && ++this.counted > this.mostDependencies) this.hasTooManyDependencies = true
       // Two stamps mean that the key was written between two reads.
       this.isUnstorable = this.hasTooManyDependencies || (earlier !== undefined && earlier[1] !== stamp)
       if (!earlier || (until || Infinity) < (earlier[2] || Infinity)) this.byKey.set(key, dependency)
     }
   }
+}
+
+/**
+ * Throws if a loader of the key waits for this read. Its context alone does not show that, since a context leaks. Where
+ * the async stack breaks off, the read waits as any other and then loads, and is refused when it comes round again.
+ */
+export async function refuseOwnKey({ key, entryKey }: Target, enclosing: readonly Load[]): Promise<void> {
+  const [load, earlier] = enclosing.filter((each) => each.marker && each.isOf(entryKey))
+  if (load === undefined) return
+  const awaiting = await awaitingFunctions()
+  if (earlier || (load.marker && awaiting.has(load.marker.name)))
+    throw new HoldfastError('DEADLOCK', `The loader of ${JSON.stringify(key)} asked for that same key`)
 }
 
 export interface LoadOptions {
@@ -91,15 +129,18 @@ export class LoadRunner {
     if (takesTurn && this.running < this.maxRunning) this.running++
     else if (takesTurn) await this.awaitTurn(targets[0]!.policy.waitMs)
 
-    const load = new Load(targets.map(({ entryKey }) => entryKey))
+    const load = new Load(targets)
+    const marker = (load.marker = takeMarker())
     options.onStart(load)
     const startedAt = clock.monotonic()
     let failed = true
     try {
-      const value = await runInFrame(lifecycle, load, work, outerLoads)
+      const value = await runInFrame(lifecycle, load, () => marker(work), outerLoads)
       failed = false
       return value
     } finally {
+      load.marker = undefined
+      giveBackMarker(marker)
       const keys = targets.map(({ key }) => key)
       events.emit('cache:load', { keys, durationMs: clock.monotonic() - startedAt, failed })
       if (takesTurn) this.passTurn()

@@ -1,20 +1,15 @@
 import { LRUCache } from 'lru-cache'
-import { hasCode, HoldfastError } from '../../base/errors.js'
+import { hasCode } from '../../base/errors.js'
 import type { Guard } from '../bloom/guard.js'
 import { carriesTags, refreshInMs, type Entry } from './entry.js'
 import { copyFor, Filler, type CacheDeps, type Read } from './filler.js'
+import { refuseOwnKey } from './loaders.js'
 import type { Outcome } from './single-flight.js'
 import type { CachedRead } from './store.js'
 
 /** After a refresh ahead, of whatever result, this process starts no other for that key so soon. */
 const REFRESH_PAUSE_MS = 1000
 const MOST_PAUSED_REFRESHES = 10_000
-
-function refuseOwnKey({ target, enclosing }: Read): void {
-  if (enclosing.some(({ entryKeys }) => entryKeys.includes(target.entryKey))) {
-    throw new HoldfastError('DEADLOCK', `The loader of ${JSON.stringify(target.key)} asked for that same key`)
-  }
-}
 
 /** The path of a read: the local tier, Redis, the guard, a shared load, and what to serve if that fails. */
 export class Reader {
@@ -55,7 +50,7 @@ export class Reader {
 
   /** Loads now, and replaces the entry. Unlike a read, it rejects if Redis is unavailable. */
   async refresh(read: Read): Promise<unknown> {
-    refuseOwnKey(read)
+    if (read.enclosing.length > 0) await refuseOwnKey(read.target, read.enclosing)
     const reloaded = await this.filler
       .reload(read, 'any')
       .finally(() => this.deps.local.changed(read.target.entryKey))
@@ -77,11 +72,11 @@ export class Reader {
     const { client, flights } = this.deps
     const { target, loader } = read
     const { key } = target
-    refuseOwnKey(read)
-    client.events.emit('cache:miss', { key })
     const activity = {}
     client.lifecycle.begin(activity)
     try {
+      if (read.enclosing.length > 0) await refuseOwnKey(target, read.enclosing)
+      client.events.emit('cache:miss', { key })
       const verdict = guard ? await guard.check() : 'pass'
       if (verdict === 'refuse') {
         client.events.emit('cache:guarded', { key })

@@ -1,7 +1,7 @@
 import { expect } from 'vitest'
 import { PIN } from '../../../src/patterns/cache/store.js'
 import { calls, contract } from '../../support/contract.js'
-import { failing, fakeRow, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
+import { BOTH, failing, fakeRow, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 
 const rowsOf = (keys) => new Map(keys.map((key) => [key, `row ${key}`]))
 
@@ -81,4 +81,24 @@ contract('a row that many found missing is not a null for a single read, nor the
   expect(await cacheAside('k', () => undefined, TTL)).toBe(undefined)
   expect(await cacheAside('k', mustNotLoad, TTL)).toBe(undefined)
   expect(await cache.many(['k'], mustNotLoad, TTL)).toEqual([null])
+})
+
+contract('with a version, a row does not end with the others of its call', BOTH, async (world) => {
+  const { cache } = await world.connect()
+  const options = { ...TTL, version: 2 }
+  await cache.many(['a', 'b', 'c'], rowsOf, options)
+  await cache.invalidate('a', NO_DELAY)
+  const reload = (keys) => new Map(keys.map((key) => [key, 'reloaded']))
+  expect(await cache.many(['a', 'b', 'c'], reload, options)).toEqual(['reloaded', 'row b', 'row c'])
+})
+
+contract('rows times the entries that their loader read are bounded', { virtual: true }, async (world) => {
+  const { cacheAside, cache, on } = await world.connect()
+  const warnings = []
+  on('warning', ({ message }) => warnings.push(message))
+  const pages = times(200, (index) => `page ${index}`)
+  const load = (keys) => cache.many(times(501, String), rowsOf, TTL).then(() => rowsOf(keys))
+  expect(await cache.many(pages, load, TTL)).toEqual([...rowsOf(pages).values()])
+  expect(warnings).toEqual([expect.stringMatching(/^"page 0" was not cached: .* more than 500 entries/)])
+  expect(await cacheAside('page 0', () => 'loaded', TTL)).toBe('loaded')
 })

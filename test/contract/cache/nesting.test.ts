@@ -172,3 +172,41 @@ contract(
     expect(await leaked('k', () => 'v2', TTL)).toBe('v2')
   },
 )
+
+contract("a read of a loader's key, into which its context leaked, shares the load", BOTH, async (world) => {
+  const app = await world.connect()
+  const slow = fakeRow().slowLoad()
+  let leaked
+  const first = app.cacheAside('k', () => ((leaked = AsyncResource.bind(app.cacheAside)), slow.load()), TTL)
+  await slow.started
+  const second = leaked('k', mustNotLoad, TTL)
+  await Promise.race([second, missed(world, app, 2)])
+  slow.finish()
+  expect([await first, await second]).toEqual(['v1', 'v1'])
+})
+
+contract('a loader that awaits its own key is refused at once', { virtual: true }, async (world) => {
+  const { cacheAside, cache } = await world.connect()
+  const options = { ...TTL, wait: Infinity }
+  const single = () => cacheAside('k', mustNotLoad, options)
+  for (const call of [
+    () => cacheAside('k', single, options),
+    () => cacheAside('k', () => cache.many(['k'], mustNotLoad, options), options),
+    () => cacheAside('k', () => cache.refresh('k', mustNotLoad, options), options),
+    () => cache.many(['k'], single, options),
+  ])
+    await expect(call()).rejects.toMatchObject({ code: 'DEADLOCK' })
+})
+
+contract(
+  'a loader that asks for itself behind a callback is refused too',
+  { virtual: true },
+  async (world) => {
+    const { cacheAside } = await world.connect()
+    let loads = 0
+    const load = () => new Promise((resolve, reject) => (loads++, read().then((row) => resolve(row), reject)))
+    const read = () => cacheAside('k', load, TTL)
+    await expect(read()).rejects.toMatchObject({ code: 'DEADLOCK' })
+    expect(loads).toBe(2)
+  },
+)
