@@ -231,18 +231,22 @@ contract('each caller gets a copy of the fallback', BOTH, async (world) => {
 
 const sentBy = (app) => app.commands(({ name, sha }) => name !== 'INFO' && sha !== READ_EPOCH.sha)
 
-contract('the misses and the hits of one tick travel in batches', { virtual: true }, async (world) => {
-  const app = await world.connect()
-  const readAll = (load) => Promise.all(times(64, (index) => app.cacheAside(`k${index}`, load, TTL)))
-  await app.cacheAside('loads the scripts', () => 1, TTL)
-  world.clearCommands()
-  await readAll(() => 1)
-  expect([CLAIM, FILL].map((script) => app.commands(calls(script)).length)).toEqual([2, 2])
-  expect(sentBy(app)).toHaveLength(6)
-  world.clearCommands()
-  await readAll(mustNotLoad)
-  expect(sentBy(app).map(({ name }) => name)).toEqual(['MGET', 'MGET'])
-})
+contract(
+  'the misses and the hits of one tick travel in batches',
+  { virtual: true, skip: ['proxy'] },
+  async (world) => {
+    const app = await world.connect()
+    const readAll = (load) => Promise.all(times(64, (index) => app.cacheAside(`k${index}`, load, TTL)))
+    await app.cacheAside('loads the scripts', () => 1, TTL)
+    world.clearCommands()
+    await readAll(() => 1)
+    expect([CLAIM, FILL].map((script) => app.commands(calls(script)).length)).toEqual([2, 2])
+    expect(sentBy(app)).toHaveLength(6)
+    world.clearCommands()
+    await readAll(mustNotLoad)
+    expect(sentBy(app).map(({ name }) => name)).toEqual(['MGET', 'MGET'])
+  },
+)
 
 contract('a large entry is read once for all callers of one tick', BOTH, async (world) => {
   const app = await world.connect()

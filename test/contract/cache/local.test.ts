@@ -4,8 +4,9 @@ import { calls, contract } from '../../support/contract.js'
 import { fakeRow, mustNotLoad, NO_DELAY, times, warmLocal } from './support.js'
 
 const LOCAL = { ttl: '10m', local: '1m', tags: 't' }
+const WITH_CHANNELS = { skip: ['no-channels'] }
 
-contract('a local hit sends nothing, and gives a copy of its own', async (world) => {
+contract('a local hit sends nothing, and gives a copy of its own', WITH_CHANNELS, async (world) => {
   const app = await world.connect()
   await warmLocal(world, app, 'k', () => ({ n: 1 }), LOCAL)
   world.clearCommands()
@@ -20,15 +21,19 @@ for (const [name, write] of Object.entries({
   update: (cache) => cache.update('k', () => {}, NO_DELAY),
   refresh: (cache) => cache.refresh('k', () => 'v2', LOCAL),
 })) {
-  contract(`${name} clears the writer's own tier at once, and the others by message`, async (world) => {
-    const [writer, other] = [await world.connect(), await world.connect()]
-    const row = fakeRow()
-    for (const app of [writer, other]) await warmLocal(world, app, 'k', row.load, LOCAL)
-    row.value = 'v2'
-    await write(writer.cache)
-    expect(await writer.cacheAside('k', row.load, LOCAL)).toBe('v2')
-    await world.until(async () => (await other.cacheAside('k', row.load, LOCAL)) === 'v2')
-  })
+  contract(
+    `${name} clears the writer's own tier at once, and the others by message`,
+    WITH_CHANNELS,
+    async (world) => {
+      const [writer, other] = [await world.connect(), await world.connect()]
+      const row = fakeRow()
+      for (const app of [writer, other]) await warmLocal(world, app, 'k', row.load, LOCAL)
+      row.value = 'v2'
+      await write(writer.cache)
+      expect(await writer.cacheAside('k', row.load, LOCAL)).toBe('v2')
+      await world.until(async () => (await other.cacheAside('k', row.load, LOCAL)) === 'v2')
+    },
+  )
 }
 
 contract('a reply that a change has overtaken is not kept', { virtual: true }, async (world) => {
@@ -110,11 +115,23 @@ contract("a copy is no older than its reader's ttl", { virtual: true }, async (w
   expect(await app.cacheAside('k', () => 'new', { ...LOCAL, ttl: '1s' })).toBe('new')
 })
 
-contract('a copy ends with a version of an entry that it was built from', async (world) => {
+contract('a copy ends with a version of an entry that it was built from', WITH_CHANNELS, async (world) => {
   const app = await world.connect()
   const row = fakeRow()
   const page = () => app.cacheAside('k', row.load, { ...LOCAL, version: 2 })
   await warmLocal(world, app, 'page', page, LOCAL)
   await app.cache.update('k', () => (row.value = 'v2'), NO_DELAY)
   expect(await app.cacheAside('page', page, LOCAL)).toBe('v2')
+})
+
+contract('a user with no channels keeps no copies', { only: ['no-channels'] }, async (world) => {
+  const [reader, writer] = [await world.connect(), await world.connect()]
+  const tiers = []
+  reader.on('cache:hit', ({ tier }) => tiers.push(tier))
+  for (const value of [1, 2, 3]) {
+    expect(await reader.cacheAside('k', () => value, LOCAL)).toBe(value)
+    expect(await reader.cacheAside('k', mustNotLoad, LOCAL)).toBe(value)
+    await writer.cache.invalidate('k', NO_DELAY)
+  }
+  expect(tiers).toEqual(['shared', 'shared', 'shared'])
 })
