@@ -2,6 +2,8 @@
 export type {
   ExclusiveLock,
   Hold,
+  Leader,
+  LeadOptions,
   Lock,
   LockContext,
   LockHolder,

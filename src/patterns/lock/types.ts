@@ -79,8 +79,22 @@ export interface Lock extends ExclusiveLock {
     work: LockWork<Result>,
     options?: LockOptions,
   ) => Promise<Result>
+  /**
+   * Runs the work each time that this process becomes the leader. Its `signal` aborts when that ends.
+   * @example const leader = lock.lead('outbox', ({ signal }) => relayOutbox({ signal }))
+   */
+  lead: (name: string, work: LockWork<unknown>, options?: LeadOptions) => Leader
   /** @example const { holders, waiting } = await lock.inspect('order:7') */
   inspect: (name: string) => Promise<LockState>
+}
+
+export type LeadOptions = Pick<LockOptions, 'ttl'>
+
+export interface Leader {
+  /** Whether this process leads now. It reads the clock, so it is right straight after a pause. */
+  readonly isLeader: boolean
+  /** Aborts the work's signal, waits for the work to end, and hands over. Safe to repeat, and never rejects. */
+  stop: () => Promise<void>
 }
 
 export interface LockHolder {
