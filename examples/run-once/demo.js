@@ -1,5 +1,5 @@
-// Four processes race for one job, on five nodes. Run: node examples/run-once/demo.js
-// The nodes are bundled engines, unless REDIS_URLS names servers, with commas between them.
+// Four processes race for one job, and the first to get it dies before its result is recorded.
+// Run: node examples/run-once/demo.js. It starts a bundled engine, unless REDIS_URL names a server.
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtemp, rm } from 'node:fs/promises'
@@ -7,13 +7,12 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createEngine } from 'holdfast/engine'
 
-const givenUrls = process.env.REDIS_URLS?.split(',')
-const engines = givenUrls ? [] : await Promise.all(Array.from({ length: 5 }, () => createEngine()))
-const urls = givenUrls ?? (await Promise.all(engines.map(async (engine) => (await engine.listen()).url)))
+const engine = process.env.REDIS_URL ? undefined : await createEngine()
+const url = process.env.REDIS_URL ?? (await engine.listen()).url
 const folder = await mkdtemp(join(tmpdir(), 'holdfast-run-once-'))
 
-const runJob = () => once(fork(new URL('./job.js', import.meta.url), [folder, ...urls]), 'exit')
+const runJob = () => once(fork(new URL('./job.js', import.meta.url), [folder, url]), 'exit')
 const exits = await Promise.all(Array.from({ length: 4 }, runJob))
-if (exits.some(([code]) => code !== 0)) process.exitCode = 1
+if (exits.filter(([code]) => code === 0).length !== 3) process.exitCode = 1
 
-await Promise.all([rm(folder, { recursive: true }), ...engines.map((engine) => engine.close())])
+await Promise.all([rm(folder, { recursive: true }), engine?.close()])

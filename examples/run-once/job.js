@@ -1,24 +1,21 @@
-// One of several processes that all try to run the same job. Arguments: a folder, then the nodes' URLs.
+// One of several processes that all try to run the same job. Arguments: a folder, and the URL of Redis.
 import { existsSync } from 'node:fs'
-import { rename, writeFile } from 'node:fs/promises'
+import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
-import { connectRedlock } from 'holdfast'
+import { connect } from 'holdfast'
 
-const [folder, ...urls] = process.argv.slice(2)
+const [folder, url] = process.argv.slice(2)
 const report = join(folder, 'monthly-report.txt')
-const redlock = connectRedlock(urls)
+const { once, close } = connect(url)
 
-// The lock makes the runs take turns; the stored result makes every run after the first do nothing. The others wait
-// rather than leave, so one of them takes over if the first dies halfway.
-const outcome = await redlock.withLock('monthly-report', async ({ signal, token }) => {
-  if (existsSync(report)) return 'found the report done'
-  await sleep(200, undefined, { signal })
-  const draft = `${report}.${token}`
-  await writeFile(draft, `Made by process ${process.pid}\n`, { signal })
-  await rename(draft, report)
-  return 'made the report'
-})
+async function makeReport({ mayHaveRun, signal }) {
+  if (mayHaveRun && existsSync(report)) return `process ${process.pid} found it written`
+  await writeFile(report, `Made by process ${process.pid}\n`, { signal })
+  console.log(`Process ${process.pid} made the report, and dies before Redis hears of it.`)
+  process.exit(1)
+}
 
-console.log(`Process ${process.pid} ${outcome}.`)
-await redlock.close()
+// The short lease lets the next process take over soon.
+const outcome = await once(`report:${folder}`, makeReport, { keep: '1h', ttl: '1s' })
+console.log(`Process ${process.pid} got the result: ${outcome}.`)
+await close()
