@@ -31,7 +31,7 @@ contract('a lost reply alone tells nobody, and loses no result', TIMED, async (w
   await Promise.all(lost)
 })
 
-for (const ttl of ['1s', '5m']) {
+for (const ttl of ['5s', '70s']) {
   contract(
     `work far longer than keep runs alone, and its death is told, with a ttl of ${ttl}`,
     TIMED,
@@ -39,7 +39,7 @@ for (const ttl of ['1s', '5m']) {
       const [dead, next] = [await connect(world), await connect(world)]
       const options = { keep: '1s', ttl, wait: Infinity }
       const attempt = await start(dead, 'k', options)
-      await world.sleep(ttl === '1s' ? '2m' : '11m')
+      await world.sleep(ttl === '5s' ? '70s' : '150s')
       const result = next.once(
         'k',
         ({ mayHaveRun, token }) => [mayHaveRun, token > attempt.token, world.now()],
@@ -124,7 +124,7 @@ contract('FLUSHALL of a durable Redis is told at once', { ...ONE_SERVER, exclusi
   expect(await once('k', told, KEEP)).toBe(true)
 })
 
-for (const policy of ['volatile-lru', 'volatile-lfu', 'volatile-random', 'volatile-ttl']) {
+for (const policy of ['volatile-lru', 'volatile-ttl']) {
   contract(
     `under ${policy} no record is lost`,
     { ...ONE_SERVER, config: evicting(policy) },

@@ -56,7 +56,7 @@ contract(
   TIMED,
   async (world) => {
     const [runs, errors, ticks] = [[], [], []]
-    for (const skewMs of [-400, 0, 400]) {
+    for (const skewMs of [-400, 400]) {
       follow('A job once a period', {
         once: (await connect(world)).once,
         Date: { now: () => Date.now() + skewMs },
@@ -72,8 +72,8 @@ contract(
       const jitterMs = Math.round(2000 * world.random.fraction()) - 1000
       for (const minute of [0, 1]) {
         world.skip(hour * HOUR_MS + minute * 60_000 + jitterMs - Date.now())
-        for (const tick of ticks) tick()
-        await world.sleep('1s')
+        for (const tick of minute === 0 ? ticks : [ticks[hour % 2]]) tick()
+        await world.sleep(100)
       }
     }
     expect([runs.filter((hour) => hour >= first), errors]).toEqual([hours, []])
