@@ -12,6 +12,8 @@ import { createLimiter } from './patterns/limiter/limiter.js'
 import type { LimiterFactory } from './patterns/limiter/types.js'
 import { createLock } from './patterns/lock/index.js'
 import type { Lock } from './patterns/lock/types.js'
+import { createOnce } from './patterns/once/once.js'
+import type { Once } from './patterns/once/public.js'
 
 export interface ConnectOptions extends ClientOptions, CacheSettings {}
 
@@ -19,6 +21,7 @@ export interface Holdfast extends Instance {
   cacheAside: CacheAside
   cache: Cache
   lock: Lock
+  once: Once
   limiter: LimiterFactory
   bloom: BloomFactory
 }
@@ -40,13 +43,15 @@ export function connect(target: Target | undefined, options: ConnectOptions = {}
   requireOptions('the options of connect', options, [...CLIENT_OPTIONS, ...CACHE_SETTINGS])
   const cacheSettings = resolveCacheSettings(options)
   const client = openClient(target, resolveSettings(options, new Events()))
+  const lock = createLock(client)
   return {
     ...instanceOf(client.events, {
       ready: () => client.ready(),
       close: (closeOptions) => client.lifecycle.close(closeOptions),
     }),
     ...createCache(client, cacheSettings),
-    lock: createLock(client),
+    lock,
+    once: createOnce(client, lock, cacheSettings.codec),
     limiter: createLimiter(client),
     bloom: createBloom(client),
   }

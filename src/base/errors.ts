@@ -13,6 +13,10 @@ export type ErrorCode =
   | 'LOCK_LOST'
   /** The call would wait for itself, such as a loader that reads its own key. */
   | 'DEADLOCK'
+  /** A key of `once` was used again with another fingerprint. */
+  | 'CONFLICT'
+  /** The work of `once` has completed, but its result could not be stored, or cannot be read here. */
+  | 'ALREADY_DONE'
   /** `update` ran its write, but the cache may be stale until Redis is back. The write's value is in `result`. */
   | 'INVALIDATION_PENDING'
   /** A limiter has no slot within `maxWait`. */

@@ -28,6 +28,8 @@ export interface HoldfastEvents {
   'lock:released': { name: string; durationMs: number }
   'lock:timeout': { name: string; durationMs: number }
   'lock:lost': { name: string; error: HoldfastError }
+  /** The work of `lock.lead` threw, or Redis refused its lock. It stands again after a pause. */
+  'leader:error': { name: string; error: unknown }
 
   'limiter:allowed': { name: string; degraded: boolean }
   'limiter:refused': { name: string; degraded: boolean; retryAfterMs: number }
@@ -69,6 +71,7 @@ export class Events {
     'lock:released': topic(),
     'lock:timeout': topic(),
     'lock:lost': topic(),
+    'leader:error': topic(),
     'limiter:allowed': topic(),
     'limiter:refused': topic(),
   }

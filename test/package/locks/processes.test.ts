@@ -66,10 +66,11 @@ describe('locks across processes', () => {
     )
   })
 
-  test('the job on five nodes runs once', async () => {
+  test('the job runs once, though its first process dies', async () => {
     const output = await node('examples/run-once/demo.js')
     expect(output.match(/made the report/g)).toHaveLength(1)
-    expect(output.match(/found the report done/g)).toHaveLength(3)
+    const results = output.match(/process \d+ found it written/g)
+    expect(results).toEqual(Array(3).fill(results[0]))
   })
 
   test('holdfast locks shows holders and waiters, and says why it cannot', async (context) => {

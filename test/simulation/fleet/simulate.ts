@@ -11,6 +11,7 @@ import * as bloom from './use-bloom.js'
 import * as cache from './use-cache.js'
 import * as limiters from './use-limiters.js'
 import * as locks from './use-locks.js'
+import * as once from './use-once.js'
 
 const STORM_STEPS = 80
 const CALM_STEPS = 10
@@ -26,6 +27,7 @@ const WORKLOADS = {
   redlock: { calls: (run) => locks.lockCalls(run, 'redlock'), copesWith: locks.COPES_WITH },
   limiter: { calls: limiters.limiterCalls, copesWith: limiters.COPES_WITH },
   bloom: { calls: bloom.bloomCalls, copesWith: bloom.COPES_WITH },
+  once: { calls: once.onceCalls, copesWith: once.COPES_WITH },
 }
 
 export const PATTERNS = Object.keys(WORKLOADS)
@@ -72,7 +74,8 @@ async function play({ fleet, dice, recorder, among }) {
   }
   await Promise.all(striking)
   await untilIdle(recorder)
-  await pass(AFTERMATH_MS + (forgets && patterns.includes('lock') ? DEFAULT_TTL_MS : 0))
+  const takesLocks = patterns.includes('lock') || patterns.includes('once')
+  await pass(AFTERMATH_MS + (forgets && takesLocks ? DEFAULT_TTL_MS : 0))
 
   recorder.isCalm = true
   for (let count = 0; count < CALM_STEPS; count++) await makeCalls()

@@ -8,6 +8,10 @@ export const emptyHistory = () => ({
   writes: [],
   /** `{ process, name, mode, owner, token?, outerToken?, askedAt, from, until }`: valid, by its signal, between the two. */
   holds: [],
+  /** `{ process, key, id, mayHaveRun, askedAt, from, isCompleted? }`: runs of the work of `once`. */
+  attempts: [],
+  /** `{ process, key, id, isFinalFrom }`: the attempt whose result a call of `once` gave. */
+  results: [],
   /** `{ allowance, rules, cost, kind?, process?, startedAt, endedAt }`: what a limiter let pass. */
   admissions: [],
   /** As an admission, with `retryAfterMs`: what Redis refused under a rule with `blockFor`. */

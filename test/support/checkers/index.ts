@@ -6,11 +6,12 @@ import * as cache from './cache.js'
 import { at, DRIFT, groupBy } from './history.js'
 import * as limiter from './limiter.js'
 import * as lock from './lock.js'
+import * as once from './once.js'
 
 export { emptyHistory } from './history.js'
 
 /** Each may export `CHECKERS`, and `mayOutlast` and `mayPersist` for its keys. */
-const PATTERNS = [cache, lock, limiter, bloom]
+const PATTERNS = [cache, lock, limiter, bloom, once]
 
 /** In time, not counting the time for which its process was stopped, and with no error that it may not give. */
 export function everyCallSettles({ calls, stops }) {
