@@ -9,8 +9,6 @@
 
 local extend = require('./extend.lua')
 local next_token = require('./next-token.lua')
-local open_holds = require('./holds.lua')
-local open_queue = require('./queue.lua')
 local read_clock = require('./now.lua')
 
 local now, micros = read_clock()
@@ -24,6 +22,35 @@ local function parse_terms(terms)
   local word = string.gmatch(terms, '%d+')
   return tonumber(word()), tonumber(word()), tonumber(word()), word() == '0', tonumber(word())
 end
+
+local replies = { {} }
+if index then
+  -- Each is put off for a minute, so that one caller sweeps it.
+  replies[1] = redis.call('ZRANGEBYSCORE', index, '-inf', string.format('%d', now), 'LIMIT', '0', '32')
+  for _, lock in ipairs(replies[1]) do redis.call('ZADD', index, string.format('%d', now + 60000), lock) end
+end
+
+local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
+local met, granted = {}, 0
+for i = 1, count do
+  local lock, request = KEYS[2 * i - 1], ARGV[2 * i + 1]
+  local ttl, not_before, _, _, attempt = parse_terms(ARGV[2 * i + 2])
+  -- A request that ends in a space has no owner.
+  local may_be_granted = not met[lock] and now >= not_before and string.byte(request, -1) == 32
+  met[lock] = true
+  if may_be_granted and (are_all_free or redis.call('EXISTS', lock, KEYS[2 * i]) == 0) then
+    local token = next_token(KEYS[2 * count + i], index, micros, since, attempt > 0)
+    local kind, expiry = string.match(request, '^%S+ (%a+)'), string.format('%d', now + ttl)
+    local ending = attempt == 0 and ' 0' or string.format(' %d', attempt)
+    redis.call('HSET', lock, request, kind .. ' ' .. expiry .. ' ' .. token .. ' ' .. since .. ending)
+    extend(lock, index, expiry)
+    replies[i + 1], granted = token, granted + 1
+  end
+end
+if granted == count then return replies end
+
+local open_holds = require('./holds.lua')
+local open_queue = require('./queue.lua')
 
 local function contend(lock, fence, queue_key, request, ttl, not_before, ticket, may_queue, attempt)
   local holds = open_holds(lock, now)
@@ -70,29 +97,8 @@ local function contend(lock, fence, queue_key, request, ttl, not_before, ticket,
   return { 'busy', 0, was_known, 0, holds.describe(), 0 }
 end
 
-local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
-local replies, met = { {} }, {}
 for i = 1, count do
-  local lock, queue, fence = KEYS[2 * i - 1], KEYS[2 * i], KEYS[2 * count + i]
-  local request = ARGV[2 * i + 1]
-  local ttl, not_before, ticket, may_queue, attempt = parse_terms(ARGV[2 * i + 2])
-  -- A request that ends in a space has no owner.
-  local may_be_granted = string.sub(request, -1) == ' ' and now >= not_before
-  if may_be_granted and (are_all_free and not met[lock] or redis.call('EXISTS', lock, queue) == 0) then
-    local token, expiry = next_token(fence, index, micros, since, attempt > 0), string.format('%d', now + ttl)
-    local kind = string.match(request, ' (%a+)')
-    redis.call('HSET', lock, request, string.format('%s %s %s %s %d', kind, expiry, token, since, attempt))
-    extend(lock, index, expiry)
-    replies[i + 1] = token
-  else
-    replies[i + 1] = contend(lock, fence, queue, request, ttl, not_before, ticket, may_queue, attempt)
-  end
-  met[lock] = true
-end
-
-if index then
-  -- Each is put off for a minute, so that one caller sweeps it.
-  replies[1] = redis.call('ZRANGEBYSCORE', index, '-inf', string.format('%d', now), 'LIMIT', '0', '32')
-  for _, lock in ipairs(replies[1]) do redis.call('ZADD', index, string.format('%d', now + 60000), lock) end
+  replies[i + 1] = replies[i + 1]
+    or contend(KEYS[2 * i - 1], KEYS[2 * count + i], KEYS[2 * i], ARGV[2 * i + 1], parse_terms(ARGV[2 * i + 2]))
 end
 return replies

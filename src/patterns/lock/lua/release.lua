@@ -4,10 +4,6 @@
 -- ARGV: the prefix of the inboxes, and whether there is an index; then each request.
 -- Replies: for each, whether it held the lock.
 
-local open_holds = require('./holds.lua')
-local open_queue = require('./queue.lua')
-local read_clock = require('./now.lua')
-
 local count = #ARGV - 2
 local index = ARGV[2] == '1' and KEYS[2 * count + 1]
 
@@ -15,11 +11,15 @@ local replies = {}
 for i = 1, count do
   -- A request that ends in a space has no owner, so its field is all that the lock has of it.
   local request = ARGV[i + 2]
-  replies[i] = string.sub(request, -1) == ' ' and redis.pcall('HDEL', KEYS[2 * i - 1], request) == 1 and 1 or 0
+  replies[i] = string.byte(request, -1) == 32 and redis.pcall('HDEL', KEYS[2 * i - 1], request) == 1 and 1 or 0
 end
 
 local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
 if are_all_free and not index then return replies end
+
+local open_holds = require('./holds.lua')
+local open_queue = require('./queue.lua')
+local read_clock = require('./now.lua')
 
 local now = read_clock()
 for i = 1, count do
