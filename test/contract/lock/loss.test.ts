@@ -2,9 +2,6 @@ import { once } from 'node:events'
 import { expect } from 'vitest'
 import { RENEWAL, SCRIPT, TIMED, failureOf, gate, lockContract } from './subjects.js'
 
-/** The client has a timer of its own for a second after a write that no replica confirmed. */
-const SETTLED_MS = 1200
-
 const untilAborted = (signal) => once(signal, 'abort')
 
 /** An app whose outages are expected. */
@@ -171,24 +168,27 @@ lockContract(
   },
 )
 
+/** Otherwise the client has a timer of its own for a second after a write that no replica confirmed. */
+const NO_CLIENT_TIMER = { durable: true }
+
 lockContract(
   'a release while a renewal is out is no loss, and leaves no key or timer',
   TIMED,
   async (world, subject) => {
-    const app = await subject.connect()
+    const app = await subject.connect(NO_CLIENT_TIMER)
     const hold = await app.acquire('job', { ttl: '3s' })
     const renewals = app.lines.map((line) => line.holdNext(RENEWAL))
     await Promise.all(renewals.map((renewal) => renewal.reached))
     const releasing = hold.release()
     for (const renewal of renewals) renewal.release()
     expect(await releasing).toBe(true)
-    await world.sleep(SETTLED_MS)
+    await world.sleep(200)
     expect([hold.signal.aborted, app.clock.pendingTimers, await subject.leftovers()]).toEqual([false, 0, []])
   },
 )
 
 lockContract('an abort while the grant is out leaves no key or timer', TIMED, async (world, subject) => {
-  const app = await subject.connect()
+  const app = await subject.connect(NO_CLIENT_TIMER)
   const controller = new AbortController()
   const grants = app.lines.map((line) => line.holdNextReply(SCRIPT))
   const failure = failureOf(app.withLock('job', () => expect.unreachable(), { signal: controller.signal }))
@@ -196,7 +196,7 @@ lockContract('an abort while the grant is out leaves no key or timer', TIMED, as
   controller.abort('stop')
   expect(await failure).toBe('stop')
   for (const grant of grants) grant.release()
-  await world.sleep(SETTLED_MS)
+  await world.sleep(200)
   expect([app.clock.pendingTimers, await subject.leftovers()]).toEqual([0, []])
 })
 
