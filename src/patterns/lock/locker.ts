@@ -3,7 +3,6 @@ import { HoldfastError } from '../../base/errors.js'
 import { retry } from '../../client/retry.js'
 import type { LockBackend, LockDeps } from './backend.js'
 import { LockHold } from './hold.js'
-import { describeHolder } from './holder.js'
 import { LocalWaiters } from './local-waiters.js'
 import {
   DEFAULT_WAIT_MS,
@@ -13,8 +12,8 @@ import {
   type Mode,
   type WaitOptions,
 } from './options.js'
-import { holdersInContext, NestedCall, type Refusal } from './reentry.js'
-import { LockRequest, type RequestDeps } from './request.js'
+import { holdersInContext, NestedCall } from './reentry.js'
+import { LockRequest, type Refusal, type RequestDeps } from './request.js'
 import { leaveAll, Share } from './share.js'
 import type { ExclusiveLock, LockOptions, LockWork } from './types.js'
 
@@ -120,15 +119,9 @@ export class Locker {
 
   private enter(name: string, terms: LockTerms, waiting: WaitOptions): Promise<Share | Refusal> {
     const holders = holdersInContext(this.deps, name)
-    if (holders.length === 0) return this.request(name, terms, waiting)
+    if (holders.length === 0) return new LockRequest(this.deps, name, terms).acquire(waiting)
     const call = new NestedCall(this.deps, holders, name, terms, waiting)
-    return call.enter((asRival) => this.request(name, terms, asRival))
-  }
-
-  private async request(name: string, terms: LockTerms, waiting: WaitOptions): Promise<Share | Refusal> {
-    const request = new LockRequest(this.deps, name, terms)
-    const busy = await request.acquire(waiting)
-    return busy ? { code: 'LOCK_TIMEOUT', name, reason: describeHolder(busy.holder) } : new Share(request)
+    return call.enter((asRival) => new LockRequest(this.deps, name, terms).acquire(asRival))
   }
 
   private errorOf({ code, name, reason }: Refusal, { waitMs }: LockTerms): HoldfastError {

@@ -30,6 +30,7 @@ export class RedisLockBackend implements LockBackend {
       grantsFrom: (request, epoch) => this.grantsFrom(request, epoch),
       reclaimsUntil: (request, epoch) =>
         this.mayReclaim(request, epoch) ? this.grantsFrom(request, epoch) : 0,
+      delay: (epoch, waitMs) => this.delay(epoch, waitMs),
     })
   }
 
@@ -38,9 +39,7 @@ export class RedisLockBackend implements LockBackend {
   }
 
   acquire(request: LockRequest, mayQueue: boolean): Promise<Answer> {
-    return this.store
-      .acquire(request, mayQueue, 0)
-      .then((answer) => (answer.outcome === 'recovering' ? this.explain(request, answer) : answer))
+    return this.store.acquire(request, mayQueue, 0)
   }
 
   renew(request: LockRequest, ttlMs: number): Promise<boolean> {
@@ -87,13 +86,12 @@ export class RedisLockBackend implements LockBackend {
     return epoch !== undefined && epoch.id !== epochId && mayHaveForgotten(epoch)
   }
 
-  private explain(request: LockRequest, answer: Recovering): Recovering {
-    const epoch = this.store.epochOf(request)
-    if (answer.waitMs === 0 || epoch === undefined || !mayHaveForgotten(epoch)) return answer
+  private delay(epoch: Epoch, waitMs: number): Recovering {
+    if (!mayHaveForgotten(epoch)) return { outcome: 'recovering', waitMs }
     const event = epoch.cause === 'restart' ? 'has restarted' : 'has failed over'
     const why = `${event} and may have forgotten who holds a lock, so none is granted until those leases have ended`
     const remedy = 'If it never loses a write that it acknowledged, pass durable: true to connect()'
     this.client.events.warn('HOLDFAST_LOCKS_PAUSED', `Redis ${why}. ${remedy}`, epoch.cause)
-    return { ...answer, error: () => unavailable(`it ${why}. ${remedy}`) }
+    return { outcome: 'recovering', waitMs, error: () => unavailable(`it ${why}. ${remedy}`) }
   }
 }

@@ -6,14 +6,8 @@ import type { LockDeps } from './backend.js'
 import { HolderWork } from './hold.js'
 import { kindOf, upgradeRefused } from './holder.js'
 import type { LockTerms, WaitOptions } from './options.js'
+import type { Refusal } from './request.js'
 import { Share } from './share.js'
-
-/** A lock that stayed busy. Not an error yet: `tryAcquire` has no use for a stack trace. */
-export interface Refusal {
-  readonly code: 'LOCK_TIMEOUT' | 'DEADLOCK'
-  readonly name: string
-  readonly reason: string
-}
 
 /** Work that holds the lock, and in whose async context a call was made. */
 export interface ContextHolder {
@@ -27,7 +21,8 @@ export interface ContextHolder {
 const FIRST_LOOK_MS = 4
 const WARN_AFTER_MS = 1000
 const USE_RUN =
-  'If the call is part of that work, wrap it in the `run` that the work was given, or give both the same `owner`'
+  'If the call is part of that work, wrap it in the `run` that the work was given, or give both the same `owner`. ' +
+  'Code that is compiled for ES2016 or older has no real `await`, and always needs one of them'
 
 /** Innermost first. */
 export function holdersInContext({ lifecycle }: LockDeps, name: string): ContextHolder[] {
@@ -115,10 +110,13 @@ export class NestedCall {
     return !isBehindLoader && (owner === undefined || owner === share.request.terms.owner)
   }
 
-  /** The innermost holder that awaits the call, and that the call either joins or would wait for. */
+  /**
+   * The holder that awaits the call, and that the call either joins or would wait for. That is the innermost, unless it is
+   * a `run` of outer work in a re-entry: the re-entry has the turn, so the call must go below it.
+   */
   private findAwaiting(awaiting: Set<unknown>): ContextHolder | undefined {
     const { mode, owner } = this.terms
-    return this.holders.find((holder) => {
+    const [innermost, ...outer] = this.holders.filter((holder) => {
       if (!holder.frame.isRunning || !awaiting.has(holder.markerName)) return false
       const held = holder.share.request.terms
       const redisMayAdmit =
@@ -126,6 +124,7 @@ export class NestedCall {
         (mode !== 'exclusive' && kindOf(mode) === kindOf(held.mode))
       return this.mayShareWith(holder) || !redisMayAdmit
     })
+    return outer.reduce((found, next) => (next.share.isBelow(found!.share) ? next : found), innermost)
   }
 
   private async reenter(holder: ContextHolder): Promise<Share | Refusal> {

@@ -5,11 +5,12 @@ import type { Waiter } from '../../client/inbox.js'
 import type { Activity } from '../../client/lifecycle.js'
 import { backoffMs, retry } from '../../client/retry.js'
 import { Lease, validityMs } from '../lease/lease.js'
-import type { Answer, Busy, LockBackend, LockDeps } from './backend.js'
-import { requestText } from './holder.js'
+import type { Answer, LockBackend, LockDeps } from './backend.js'
+import { describeHolder, requestText } from './holder.js'
 import type { ListNode } from './linked-list.js'
 import type { LocalWaiter, LocalWaiters } from './local-waiters.js'
 import type { LockTerms, WaitOptions } from './options.js'
+import { Share } from './share.js'
 
 /**
  * - `asking`: Redis has no place for it, as far as is known.
@@ -18,6 +19,13 @@ import type { LockTerms, WaitOptions } from './options.js'
  * - `released`, `refused` (the lock was busy to the end) and `withdrawn` (it failed, gave up or was lost) are final.
  */
 export type RequestState = 'asking' | 'queued' | 'held' | 'lost' | 'released' | 'refused' | 'withdrawn'
+
+/** A lock that stayed busy. Not an error yet: `tryAcquire` has no use for a stack trace. */
+export interface Refusal {
+  readonly code: 'LOCK_TIMEOUT' | 'DEADLOCK'
+  readonly name: string
+  readonly reason: string
+}
 
 /** What all requests of one instance share. */
 export interface RequestDeps extends LockDeps {
@@ -71,8 +79,8 @@ export class LockRequest implements Activity {
     return this.lease?.loss ?? this.lossError
   }
 
-  /** Asks until the lock is held, and gives nothing; or until the wait is over, and gives the last answer. */
-  async acquire(wait: WaitOptions): Promise<Busy | undefined> {
+  /** Asks until the lock is held or the wait is over. */
+  async acquire(wait: WaitOptions): Promise<Share | Refusal> {
     const { clock, events, random, timeoutMs, waiters } = this.deps
     const { name, terms } = this
     const { startedAt, deadline, signal } = wait
@@ -102,7 +110,7 @@ export class LockRequest implements Activity {
         if (answer.outcome === 'busy') {
           if (!this.mayQueue) {
             this.moveTo('refused')
-            return answer
+            return { code: 'LOCK_TIMEOUT', name, reason: describeHolder(answer.holder) }
           }
           this.ticket = answer.ticket
           this.followsOwn = answer.followsOwn ?? false
@@ -123,7 +131,7 @@ export class LockRequest implements Activity {
           // The next waiter's message may be lost too.
           if (missedMessage) waiters.checkNow(name)
           events.emit('lock:acquired', { name, durationMs: this.grantedAt - startedAt })
-          return undefined
+          return new Share(this)
         }
         if (wasLate && now >= until)
           throw unavailable(`its replies take longer than the ttl of ${terms.ttlMs} ms`)

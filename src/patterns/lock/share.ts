@@ -20,6 +20,10 @@ export class Share {
     readonly parent?: Share,
   ) {}
 
+  isBelow(other: Share): boolean {
+    return this.parent === other || (this.parent?.isBelow(other) ?? false)
+  }
+
   /** Gives nothing if a sibling kept the turn for all of the wait. */
   async reenter(clock: Clock, { deadline, signal }: WaitOptions): Promise<Share | undefined> {
     const { request } = this

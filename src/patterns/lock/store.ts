@@ -5,7 +5,7 @@ import type { Inbox } from '../../client/inbox.js'
 import { RetryQueue } from '../../client/retry-queue.js'
 import type { Argument } from '../../client/script.js'
 import type { Epoch } from '../../client/topology/epoch.js'
-import type { Answer } from './backend.js'
+import type { Answer, Recovering } from './backend.js'
 import { evictionRefusal, pinIndexOf } from './eviction.js'
 import { parseHolder, upgradeRefused } from './holder.js'
 import type { LockRequest } from './request.js'
@@ -18,6 +18,8 @@ export interface RecoveryRules {
   isGrantSound(sentIn: Epoch, known: Epoch): boolean
   grantsFrom(request: LockRequest, epoch: Epoch): number
   reclaimsUntil(request: LockRequest, epoch: Epoch, renewal: Renewal): number
+  /** The answer to a request that came `waitMs` too soon. */
+  delay(epoch: Epoch, waitMs: number): Recovering
 }
 
 export interface Renewal {
@@ -198,7 +200,7 @@ export class LockStore {
             followsOwn: reply[5],
           }
         case 'recovering':
-          return { outcome: 'recovering', waitMs: reply[1] }
+          return rules.delay(epoch, reply[1])
         case 'upgrade':
           return upgradeRefused(request.name)
       }

@@ -15,6 +15,7 @@ const RULES: RecoveryRules = {
   isGrantSound: () => true,
   grantsFrom: () => 0,
   reclaimsUntil: (_request, _epoch, { isSpreading }) => (isSpreading ? Number.MAX_SAFE_INTEGER : 0),
+  delay: (_epoch, waitMs) => ({ outcome: 'recovering', waitMs }),
 }
 
 /** One of the independent servers of a RedLock. */

@@ -181,6 +181,64 @@ contract('a loader under a read lock may read too', TIMED, async (world) => {
   expect(await app.withReadLock('doc', () => app.cacheAside('row', load, { ttl: '1m' }))).toBe('read')
 })
 
+contract(
+  "the outer work's run, used inside a re-entry, does not wait for that re-entry",
+  TIMED,
+  async (world) => {
+    const { withLock } = await singleLock(world).connect()
+    await withLock('order', async (outer) => {
+      const call = () => withLock('order', token, { wait: '1s' })
+      expect(await withLock('order', () => outer.run(call))).toBe(outer.token)
+    })
+  },
+)
+
+contract("re-entry does not depend on the app's settings for stack traces", TIMED, async (world) => {
+  const { withLock } = await singleLock(world).connect()
+  const { stackTraceLimit, prepareStackTrace } = Error
+  const settings = { stackTraceLimit: 0, prepareStackTrace: () => 'mapped' }
+  Object.assign(Error, settings)
+  try {
+    const work = async (outer) => (await withLock('order', token, { wait: 0 })) === outer.token
+    expect([await withLock('order', work), new Error().stack, Error.stackTraceLimit]).toEqual([
+      true,
+      'mapped',
+      0,
+    ])
+  } finally {
+    Object.assign(Error, { stackTraceLimit, prepareStackTrace })
+  }
+})
+
+contract('code that is compiled for ES2016 is told why it needs run', TIMED, async (world) => {
+  const { withLock } = await singleLock(world).connect()
+  const call = () => withLock('order', token, { wait: '100ms' })
+  // What is left of an async function: a promise that callbacks settle.
+  const compiled = (step) =>
+    new Promise(
+      (resolve, reject) =>
+        void world.sleep(1).then(() => void step().then((value) => resolve(value), reject)),
+    )
+  expect(await failureOf(withLock('order', () => compiled(call)))).toMatchObject({
+    code: 'DEADLOCK',
+    message: expect.stringContaining('ES2016'),
+  })
+  await withLock('order', async (outer) => expect(await compiled(() => outer.run(call))).toBe(outer.token))
+})
+
+contract(
+  "a plain call does not overtake an owner's that is ahead of it in one batch",
+  TIMED,
+  async (world) => {
+    const { withLock } = await singleLock(world).connect()
+    const [first, second] = await Promise.all([
+      withLock('job', token, { owner: 'saga' }),
+      withLock('job', token),
+    ])
+    expect(first).toBeLessThan(second)
+  },
+)
+
 contract('run does nothing once its lock was released', TIMED, async (world) => {
   const run = await (await singleLock(world).connect()).withLock('order', (context) => context.run)
   expect(await failureOf(run(() => expect.unreachable()))).toMatchObject({ code: 'LOCK_LOST' })
