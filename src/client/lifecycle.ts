@@ -14,11 +14,14 @@ export interface CloseOptions {
 export interface Activity {
   /** The timeout of `close` has passed. Stop timers and tell the user's code; the connections end next. */
   abort?(): void
+  /** Where the lifecycle keeps it, between `begin` and `end`. */
+  position?: number | undefined
 }
 
 /** The graceful end of an instance: refuse new calls, end waiters, let running work finish, then disconnect. */
 export class Lifecycle {
-  private readonly activities = new Set<Activity>()
+  /** Not a Set: the tables that one outgrows stay linked, which carries every call's garbage into V8's old generation. */
+  private readonly activities: Activity[] = []
   private readonly closeBegun = new AbortController()
   private readonly closeDone = new AbortController()
   private ending: Promise<void> | undefined
@@ -56,12 +59,16 @@ export class Lifecycle {
   }
 
   begin(activity: Activity): void {
-    this.activities.add(activity)
+    activity.position ??= this.activities.push(activity) - 1
   }
 
   end(activity: Activity): void {
-    this.activities.delete(activity)
-    if (this.activities.size === 0) this.onIdle?.()
+    const { position } = activity
+    if (position === undefined) return
+    const last = this.activities.pop()!
+    if (last !== activity) this.activities[(last.position = position)] = last
+    activity.position = undefined
+    if (this.activities.length === 0) this.onIdle?.()
   }
 
   /** Makes `close` wait for the promise. */
@@ -84,7 +91,7 @@ export class Lifecycle {
 
     const timer = this.clock.setTimer(timeoutMs, () => this.finish())
     // A call moves from one activity to the next within a tick, so idleness counts only if it lasts that long.
-    this.onIdle = () => process.nextTick(() => this.activities.size === 0 && this.finish())
+    this.onIdle = () => process.nextTick(() => this.activities.length === 0 && this.finish())
     this.onIdle()
     await this.ending
     timer.cancel()
@@ -93,7 +100,7 @@ export class Lifecycle {
   private finish(): void {
     if (this.hasEnded) return
     this.closeDone.abort(closed())
-    for (const activity of this.activities) activity.abort?.()
+    for (const activity of [...this.activities]) activity.abort?.()
     this.disconnect()
     this.onEnded?.()
   }
