@@ -1,6 +1,18 @@
 import type { HoldfastError } from '../base/errors.js'
 import type { EpochCause } from './topology/epoch.js'
 
+interface OfCache {
+  /** Of the function that `cache.define` gave, if the call was made through one. */
+  name?: string | undefined
+}
+
+interface Ended {
+  durationMs: number
+  failed: boolean
+  /** What was thrown, if it failed. */
+  error?: unknown
+}
+
 /** What `on` can listen to. No event carries a cached value or a password. */
 export interface HoldfastEvents {
   /** A server stopped answering or serving. */
@@ -11,16 +23,29 @@ export interface HoldfastEvents {
   /** Something needs a person's attention. With no listener it is a process warning. */
   warning: { code: string; message: string }
 
-  'cache:hit': { key: string; tier: 'shared' | 'local' }
-  'cache:miss': { key: string }
-  /** A loader ended. `cache.many` loads several keys in one call. */
-  'cache:load': { keys: readonly string[]; durationMs: number; failed: boolean }
+  'cache:hit': OfCache & { key: string; tier: 'shared' | 'local' }
+  'cache:miss': OfCache & { key: string }
+  /** A loader is about to run. A listener may `wrap` it at once, to run it in a context such as a span's. */
+  'cache:loading': OfCache & {
+    keys: readonly string[]
+    wrap: (around: <T>(load: () => Promise<T>) => Promise<T>) => void
+  }
+  /** A loader ended. `cache.many` and `loadMany` load several keys in one call. */
+  'cache:load': OfCache & Ended & { keys: readonly string[] }
   /** A loaded value was not stored, because a write or another loader came between. */
-  'cache:fill-refused': { key: string }
-  /** The loader failed, and the caller got an expired value or the fallback instead. */
-  'cache:degraded': { key: string; served: 'stale' | 'fallback'; error: unknown }
+  'cache:fill-refused': OfCache & { key: string }
+  /** The caller got an expired value or the fallback, since the loader failed or, with no `error`, was slow. */
+  'cache:degraded': OfCache & { key: string; served: 'stale' | 'fallback'; error: unknown }
   /** The Bloom guard turned a key away. */
-  'cache:guarded': { key: string }
+  'cache:guarded': OfCache & { key: string }
+  /** A write ended. `invalidateTag` counts as `'invalidate'`, and only `'clear'` has a `prefix`. */
+  'cache:write': OfCache &
+    Ended & {
+      operation: 'update' | 'invalidate' | 'clear'
+      keys: readonly string[]
+      tags: readonly string[]
+      prefix?: string
+    }
 
   /** `durationMs` is the wait. */
   'lock:acquired': { name: string; durationMs: number }
@@ -45,14 +70,34 @@ export interface Tally {
 }
 
 /** How often each event has happened since `connect`. */
-export type Stats = Record<EventName, Tally>
+export type Stats = Record<
+  EventName,
+  Tally & {
+    /** The part of each defined function in an event of the cache, once one has had a part. */
+    byName?: Record<string, Tally>
+  }
+>
 
 interface Topic extends Tally {
+  /** Only where the names are few. */
+  readonly byName: Map<string, Tally> | undefined
   /** Replaced, never changed, so a listener may unsubscribe while it is called. */
   listeners: readonly { readonly listener: Listener<never> }[]
 }
 
-const topic = (): Topic => ({ count: 0, totalMs: 0, listeners: [] })
+const topic = (byName?: Map<string, Tally>): Topic => ({ count: 0, totalMs: 0, byName, listeners: [] })
+const cacheTopic = () => topic(new Map())
+
+function count(tally: Tally, event: object): void {
+  tally.count++
+  if ('durationMs' in event) tally.totalMs += event.durationMs as number
+}
+
+function tallyOf(byName: Map<string, Tally>, name: string): Tally {
+  let tally = byName.get(name)
+  if (tally === undefined) byName.set(name, (tally = { count: 0, totalMs: 0 }))
+  return tally
+}
 
 export class Events {
   private readonly warned = new Set<string>()
@@ -61,12 +106,14 @@ export class Events {
     recovery: topic(),
     'epoch:ended': topic(),
     warning: topic(),
-    'cache:hit': topic(),
-    'cache:miss': topic(),
-    'cache:load': topic(),
-    'cache:fill-refused': topic(),
-    'cache:degraded': topic(),
-    'cache:guarded': topic(),
+    'cache:hit': cacheTopic(),
+    'cache:miss': cacheTopic(),
+    'cache:loading': cacheTopic(),
+    'cache:load': cacheTopic(),
+    'cache:fill-refused': cacheTopic(),
+    'cache:degraded': cacheTopic(),
+    'cache:guarded': cacheTopic(),
+    'cache:write': cacheTopic(),
     'lock:acquired': topic(),
     'lock:released': topic(),
     'lock:timeout': topic(),
@@ -93,8 +140,9 @@ export class Events {
   /** Returns whether anyone listens. */
   emit<Name extends EventName>(name: Name, event: HoldfastEvents[Name]): boolean {
     const topic = this.topics[name]
-    topic.count++
-    if ('durationMs' in event) topic.totalMs += event.durationMs
+    count(topic, event)
+    const defined = (event as OfCache).name
+    if (topic.byName && defined !== undefined) count(tallyOf(topic.byName, defined), event)
     for (const { listener } of topic.listeners) void this.deliver(name, listener as Listener<Name>, event)
     return topic.listeners.length > 0
   }
@@ -105,9 +153,9 @@ export class Events {
   }
 
   stats(): Stats {
-    const tallies = Object.entries(this.topics).map(([name, { count, totalMs }]) => [
+    const tallies = Object.entries(this.topics).map(([name, { count, totalMs, byName }]) => [
       name,
-      { count, totalMs },
+      { count, totalMs, ...(byName?.size && { byName: structuredClone(Object.fromEntries(byName)) }) },
     ])
     return Object.fromEntries(tallies) as Stats
   }

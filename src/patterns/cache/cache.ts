@@ -1,27 +1,40 @@
 import { untilAborted } from '../../base/abort.js'
 import {
   badArgument,
+  optionalBoolean,
   requireFunction,
   requireInteger,
   requireName,
   requireNames,
-  requireOneOf,
   requireOptions,
 } from '../../base/arguments.js'
-import { parseDuration } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
 import { resolveGuard, type Guard } from '../bloom/guard.js'
-import type { Cache, CacheAside, CacheMany, CacheSettings, GuardOfMany, InvalidateOptions } from './api.js'
+import type {
+  Cache,
+  CacheAside,
+  CacheDefine,
+  CacheMany,
+  CacheSettings,
+  ClearOptions,
+  GuardOfMany,
+  InspectOptions,
+} from './api.js'
+import { Batch, requireKeyCount, requireRows } from './batch.js'
 import { registerClasses } from './classes.js'
+import { Clearer } from './clearer.js'
 import { Codec } from './codec.js'
-import { entryKeyOf, tagKeyOf, targetOf } from './entry.js'
+import { createDefine } from './define.js'
+import { targetOf } from './entry.js'
 import type { Read } from './filler.js'
-import { BatchLoader, LoadRunner } from './loaders.js'
+import { Inspector } from './inspector.js'
+import { LoadRunner, type Loader } from './loaders.js'
 import { LocalTier } from './local-tier.js'
-import { parsePolicy, type ReadOptions } from './policy.js'
+import { parsePolicy, parseVersion, type Policy, type ReadOptions } from './policy.js'
 import { Reader } from './reader.js'
 import { SingleFlight } from './single-flight.js'
 import { Store } from './store.js'
+import { createWriteCalls, parseWhenUnavailable } from './write-calls.js'
 import { Writer } from './writer.js'
 
 export const CACHE_SETTINGS = [
@@ -32,10 +45,7 @@ export const CACHE_SETTINGS = [
   'whenUnavailable',
 ]
 
-/** Each miss holds a lease of its own, which is renewed while the loader runs. */
-const MOST_KEYS_AT_ONCE = 5000
-
-type AnyReadOptions = ReadOptions & { guard?: unknown }
+type AnyReadOptions = ReadOptions<never> & { guard?: unknown }
 
 /** Apart from `createCache`, so that a wrong setting is refused before any connection is opened. */
 export function resolveCacheSettings(settings: CacheSettings) {
@@ -48,14 +58,6 @@ export function resolveCacheSettings(settings: CacheSettings) {
   }
 }
 
-function parseWhenUnavailable(choice: unknown) {
-  return requireOneOf('whenUnavailable', choice, ['reject', 'write'])
-}
-
-function parseDelay({ delay = '1s' }: InvalidateOptions): number {
-  return parseDuration('delay', delay, { zero: true })
-}
-
 function guardOfKey(guard: GuardOfMany | undefined, key: string): Guard | undefined {
   if (guard === undefined) return undefined
   requireFunction('guard.item of cache.many', guard?.item)
@@ -63,12 +65,12 @@ function guardOfKey(guard: GuardOfMany | undefined, key: string): Guard | undefi
 }
 
 /** Ends the caller's wait when its signal aborts, and tells the loads that it is part of what it was given. */
-function answer<T>(reads: readonly Read[], signal: AbortSignal | undefined, reading: Promise<T>): Promise<T> {
-  const answering = signal ? untilAborted(reading, signal) : reading
-  if (!reads[0]?.enclosing.length) return answering
+function answer(read: Read, reading: Promise<unknown>): Promise<unknown> {
+  const { target, enclosing } = read
+  const answering = target.policy.signal ? untilAborted(reading, target.policy.signal) : reading
+  if (enclosing.length === 0) return answering
   return answering.finally(() => {
-    for (const { target, source, enclosing } of reads)
-      for (const load of enclosing) load.noteRead(target, source)
+    for (const load of enclosing) load.noteRead(target, read.source)
   })
 }
 
@@ -87,40 +89,58 @@ export function createCache(
   const runner = new LoadRunner(client, maxOutageLoads, maxQueuedLoads)
   const writer = new Writer(client, local)
   const flights = new SingleFlight(clock, lifecycle.ended)
-  const reader = new Reader({ client, store: new Store(client, writer), writer, codec, local, flights })
+  const store = new Store(client, writer)
+  const reader = new Reader({ client, store, writer, codec, local, flights })
+  const inspector = new Inspector(client, store, writer, codec)
+  const clearer = new Clearer(client, writer, local)
+  const { update, invalidate, clear } = createWriteCalls(client, writer, clearer, whenUnavailable)
 
-  const entryKeys = (given: unknown) => requireNames('key', given).map((key) => entryKeyOf(keys, key))
-  const tagKeys = (given: unknown) => requireNames('tag', given).map((tag) => tagKeyOf(keys, tag))
-
-  function written(keyOrKeys: unknown, options: { tags?: unknown }): string[] {
-    return [...entryKeys(keyOrKeys), ...tagKeys(options.tags ?? [])]
+  function prepare(key: string, policy: Policy, loader: Loader): Read {
+    try {
+      lifecycle.admit()
+      policy.signal?.throwIfAborted()
+    } catch (error) {
+      loader.skipKey?.()
+      throw error
+    }
+    return {
+      target: targetOf(keys, key, policy),
+      loader,
+      enclosing: runner.enclosingLoads(),
+      source: undefined,
+    }
   }
 
-  function prepare(key: string, load: () => unknown, options: ReadOptions): Read {
+  function read(key: string, policy: Policy, loader: Loader, guard: Guard | undefined): Promise<unknown> {
+    const prepared = prepare(key, policy, loader)
+    const reading = reader.read(prepared, guard)
+    return answer(prepared, loader.isBatch ? reading.finally(() => loader.skipKey?.()) : reading)
+  }
+
+  function refresh(key: string, policy: Policy, loader: Loader): Promise<unknown> {
+    const prepared = prepare(key, policy, loader)
+    return answer(prepared, lifecycle.track(reader.refresh(prepared)))
+  }
+
+  function loaderOf(key: string, load: () => unknown): Loader {
     requireName('key', key)
     requireFunction('load', load)
-    const policy = parsePolicy(options)
-    lifecycle.admit()
-    policy.signal?.throwIfAborted()
-    const target = targetOf(keys, key, policy)
-    return { target, loader: runner.single(load), enclosing: runner.enclosingLoads(), source: undefined }
+    return runner.single(load)
   }
 
   // Not async: this is the hot path, and a second promise around the reader's would cost as much as a local hit.
   function cacheAside(key: string, load: () => unknown, options: AnyReadOptions): Promise<unknown> {
     try {
-      const read = prepare(key, load, options)
-      const guard = options.guard === undefined ? undefined : resolveGuard(options.guard)
-      return answer([read], options.signal, reader.read(read, guard))
+      const loader = loaderOf(key, load)
+      const policy = parsePolicy(options)
+      return read(key, policy, loader, options.guard === undefined ? undefined : resolveGuard(options.guard))
     } catch (error) {
       return Promise.reject(error as Error)
     }
   }
 
   async function many(given: string[], loadMissing: (keys: string[]) => unknown, options: AnyReadOptions) {
-    if (!Array.isArray(given)) throw badArgument('keys', 'an array of keys', given)
-    if (given.length > MOST_KEYS_AT_ONCE)
-      throw badArgument('the number of keys', `at most ${MOST_KEYS_AT_ONCE}`, given.length)
+    requireKeyCount('keys', given)
     const distinct = requireNames('key', given)
     requireFunction('loadMissing', loadMissing)
     const policy = parsePolicy(options)
@@ -128,54 +148,53 @@ export function createCache(
     lifecycle.admit()
     policy.signal?.throwIfAborted()
 
-    const loader = new BatchLoader(runner, distinct, loadMissing)
-    const enclosing = runner.enclosingLoads()
-    const reads = distinct.map((key) => ({
-      target: targetOf(keys, key, policy),
-      loader,
-      enclosing,
-      source: undefined,
-    }))
-    const readOne = (read: Read, index: number) =>
-      reader.read(read, guards[index]).finally(() => loader.skipKey(read.target.key))
-    const values = await answer(reads, policy.signal, Promise.all(reads.map(readOne)))
+    const loadRows = async (missing: string[]) =>
+      requireRows<string>('loadMissing', 'key', await loadMissing(missing))
+    const batch = new Batch(runner, 'loadMissing', loadRows)
+    const values = await Promise.all(
+      distinct.map((key, index) => read(key, policy, batch.join(key, key), guards[index])),
+    )
     const byKey = new Map(distinct.map((key, index) => [key, values[index]]))
     return given.map((key) => byKey.get(key))
   }
 
-  async function invalidate(redisKeys: () => string[], options: InvalidateOptions = {}): Promise<void> {
-    const ended = redisKeys()
-    requireOptions('the options of invalidate', options, ['delay'])
-    const delayMs = parseDelay(options)
-    // The write that it stands for has happened, so it is taken while `close` drains too.
-    lifecycle.ended.throwIfAborted()
-    await lifecycle.track(writer.invalidate(ended, delayMs))
+  async function inspect(key: string, options: InspectOptions = {}) {
+    requireName('key', key)
+    requireOptions('the options of inspect', options, ['version', 'value'])
+    const version = options.version === undefined ? undefined : parseVersion(options.version)
+    const showsValue = optionalBoolean('value', options.value)
+    lifecycle.admit()
+    return lifecycle.track(inspector.inspect(key, version, showsValue))
   }
 
+  const define = createDefine(client, runner, {
+    read,
+    refresh,
+    update,
+    inspect,
+    invalidate: (key, options, name) => invalidate(key, [], options, name),
+    clear: (name) => clear(name, { picks: (key) => key === name || key[name.length] === ':' }, name),
+  })
+
   const cache: Cache = {
+    define: define as unknown as CacheDefine,
     many: many as CacheMany,
-    async refresh<T>(key: string, load: () => unknown, options: ReadOptions) {
-      const read = prepare(key, load, options)
-      return (await answer([read], options.signal, lifecycle.track(reader.refresh(read)))) as T
+    async refresh<T>(key: string, load: () => unknown, options: ReadOptions<never>) {
+      const loader = loaderOf(key, load)
+      return (await refresh(key, parsePolicy(options), loader)) as T
     },
-    async update(keyOrKeys, write, options = {}) {
-      requireOptions('the options of update', options, ['delay', 'tags', 'whenUnavailable'])
-      const marked = written(keyOrKeys, options)
-      requireFunction('write', write)
-      const choice = parseWhenUnavailable(options.whenUnavailable ?? whenUnavailable)
-      const delayMs = parseDelay(options)
-      lifecycle.admit()
-      const run = (touch: (keys: string[]) => Promise<void>) =>
-        write({
-          async touch(more, moreOptions = {}) {
-            requireOptions('the options of touch', moreOptions, ['tags'])
-            await touch(written(more, moreOptions))
-          },
-        })
-      return writer.update(marked, run, { delayMs, writesWhenUnavailable: choice === 'write' })
+    update: (keyOrKeys, write, options) => update(keyOrKeys, write, options),
+    invalidate: (keyOrKeys, options) => invalidate(keyOrKeys, [], options),
+    invalidateTag: (tags, options) => invalidate([], tags, options),
+    inspect,
+    async clear(prefix, options: ClearOptions = {}) {
+      requireOptions('the options of clear', options, ['all', 'onProgress'])
+      const { all, onProgress } = options
+      if (onProgress !== undefined) requireFunction('onProgress', onProgress)
+      if (optionalBoolean('all', all) !== (prefix === ''))
+        throw badArgument('prefix', 'empty with { all: true }, and not empty without', prefix)
+      return clear(all ? '' : requireName('prefix', prefix), { onProgress })
     },
-    invalidate: (keyOrKeys, options) => invalidate(() => entryKeys(keyOrKeys), options),
-    invalidateTag: (tagOrTags, options) => invalidate(() => tagKeys(tagOrTags), options),
   }
   return { cacheAside, cache }
 }

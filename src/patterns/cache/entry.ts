@@ -1,6 +1,8 @@
+import { unescape } from 'node:querystring'
 import type { KeyLayout } from '../../client/keys.js'
+import { literal } from '../../client/scan.js'
 import { isNullPayload } from './codec.js'
-import type { Policy } from './policy.js'
+import { parseTags, shareOf, type Policy } from './policy.js'
 
 /** A Redis key that holds a stamp, and the key that its writers name, where that is another. */
 export type Tag = readonly [key: string, writtenAs?: string]
@@ -39,14 +41,32 @@ export interface Target {
 
 export const FOR_EVER = -1
 export const NONE: readonly never[] = []
+const AFTER_ENTRIES_START = /^(?:@([^:]+))?:(.*)/s
 const HEAD = /^(L [^\n]*\n)?2 ([\w.]+@\w+) (\d+) (-1|\d+) (\d+) ([01]) /
 
-export const entryKeyOf = (keys: KeyLayout, key: string) => keys.of('cache', key)
+export const entryKeyOf = (keys: KeyLayout, key: string, version?: string) =>
+  keys.of(version === undefined ? 'cache' : `cache@${encodeURIComponent(version)}`, key)
 export const tagKeyOf = (keys: KeyLayout, tag: string) => keys.of('tag', tag)
 export const stateKeyOf = (keys: KeyLayout, valueKey: string) => keys.beside(valueKey, 'state')
 export const versionsKeyOf = (keys: KeyLayout, entryKey: string) => keys.beside(entryKey, 'versions')
 /** Carries the Redis key of each entry or tag that has changed, for the local tiers. */
 export const changesChannel = (keys: KeyLayout) => keys.of('changes', 'cache')
+
+/** What the Redis keys of all entries start with, whatever their version. */
+const entriesStart = (keys: KeyLayout) => entryKeyOf(keys, '').slice(0, -1)
+/** For a scan. It matches some other keys too, which `entryNameOf` tells apart. */
+export const entryPattern = (keys: KeyLayout, keyPattern: string) =>
+  `${literal(entriesStart(keys))}*:${keyPattern}`
+
+/** The reverse of `entryKeyOf`. */
+export function entryNameOf(
+  keys: KeyLayout,
+  entryKey: string,
+): { key: string; version?: string } | undefined {
+  const start = entriesStart(keys)
+  const name = entryKey.startsWith(start) ? AFTER_ENTRIES_START.exec(entryKey.slice(start.length)) : null
+  return name ? { key: name[2]!, version: name[1] && unescape(name[1]) } : undefined
+}
 
 export const writtenKeyOf = ([key, , , writtenAs]: Dependency) => writtenAs ?? key
 
@@ -57,10 +77,15 @@ export function targetOf(keys: KeyLayout, key: string, policy: Policy): Target {
   if (policy.version === undefined) return { key, entryKey, tags, policy }
   return {
     key,
-    entryKey: keys.of(`cache@${encodeURIComponent(policy.version)}`, key),
+    entryKey: entryKeyOf(keys, key, policy.version),
     tags: [...tags, [versionsKeyOf(keys, entryKey), entryKey]],
     policy,
   }
+}
+
+export function tagsOfValue(keys: KeyLayout, { tagsOf }: Policy, value: unknown): readonly Tag[] {
+  if (tagsOf === undefined) return NONE
+  return parseTags('the tags that tagsOf returns', tagsOf(value as never)).map((tag) => [tagKeyOf(keys, tag)])
 }
 
 /** Reads an entry as far as its dependencies, and leaves the rest in `payload`. */
@@ -105,7 +130,7 @@ export function carriesTags({ dependencies }: Entry, tags: readonly Tag[]): bool
   return tags.every(([tag]) => dependencies.some(([key]) => key === tag))
 }
 
-export function ttlOf(policy: Policy, payload: string): number {
+function ttlOf(policy: Policy, payload: string): number {
   return isNullPayload(payload) ? policy.nullTtlMs : policy.ttlMs
 }
 
@@ -116,6 +141,10 @@ export function freshMsFor(entry: Entry, policy: Policy): number {
 
 /** How long until the entry is due to be refreshed ahead: never before half of its life, nor if a write cut that short. */
 export function refreshInMs({ entry, ageMs }: { entry: Entry; ageMs: number }, policy: Policy): number {
-  const freshMs = freshMsFor(entry, policy)
-  return freshMs - ageMs - (entry.isCapped ? 0 : Math.min(policy.refreshAheadMs, freshMs / 2))
+  return freshMsFor(entry, policy) - ageMs - (entry.isCapped ? 0 : refreshAheadMs(entry, policy))
+}
+
+export function refreshAheadMs(entry: Entry, policy: Policy): number {
+  const aheadMs = shareOf(policy.refreshAhead, policy.ttlOf ? entry.freshMs : policy.ttlMs)
+  return Math.min(aheadMs, freshMsFor(entry, policy) / 2)
 }

@@ -2,9 +2,19 @@ import { hasCode } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
 import { Lease } from '../lease/lease.js'
 import { NO_ROW, Uncacheable, type Codec } from './codec.js'
-import { NONE, parseHead, ttlOf, type Dependency, type Entry, type Target } from './entry.js'
+import {
+  carriesTags,
+  NONE,
+  parseHead,
+  tagsOfValue,
+  type Dependency,
+  type Entry,
+  type Tag,
+  type Target,
+} from './entry.js'
 import type { Load, Loader } from './loaders.js'
 import type { LocalTier } from './local-tier.js'
+import { shareOf, ttlOfValue } from './policy.js'
 import type { Flight, Outcome, SingleFlight } from './single-flight.js'
 import { FILL_LEASE_MS, type FillLease, type Overtake, type Store } from './store.js'
 import type { Writer } from './writer.js'
@@ -30,6 +40,9 @@ export interface CacheDeps {
 
 interface Loaded extends Outcome {
   load?: Load
+  /** What the policy makes of the value. */
+  ttlMs?: number
+  lateTags?: readonly Tag[]
 }
 
 /** Messages can be lost, so a waiter also looks by itself this often, and more often where there are none. */
@@ -42,11 +55,18 @@ const MOST_ROUNDS_LOST = 3
  * This caller's own copy of a value. That a key has no row is known only to `cache.many`: a single loader may say so
  * with `null`, `undefined` or an error, and has to be asked.
  */
-export function copyFor({ loader }: Read, codec: Codec, payload: string | undefined) {
-  if (payload === NO_ROW) return loader.isBatch ? { value: null } : undefined
-  const copy = payload === undefined ? undefined : codec.tryDecode(payload)
+export function copyFor(
+  { loader, target }: Read,
+  { client, codec }: CacheDeps,
+  payload?: string,
+  entry?: Entry,
+) {
+  if (payload === undefined || (payload === NO_ROW && !loader.isBatch)) return undefined
+  const copy = payload === NO_ROW ? { value: null } : codec.tryDecode(payload)
   if (copy && loader.isBatch) copy.value ??= null
-  return copy
+  if (!copy || !entry || !target.policy.tagsOf) return copy
+  // A read with no `tagsOf` may have stored it, and then it would not end with these.
+  return carriesTags(entry, tagsOfValue(client.keys, target.policy, copy.value)) ? copy : undefined
 }
 
 /** Gets a missing value: from another process's fill, or from the loader under a lease. */
@@ -58,7 +78,7 @@ export class Filler {
    * only for a wrong setting or a closed instance.
    */
   async fetch(read: Read, flight: Flight, rejected: string): Promise<Outcome> {
-    const { client, store, flights, codec } = this.deps
+    const { client, store, flights } = this.deps
     const { clock, lifecycle, inbox } = client
     const { target, loader } = read
     const id = client.nextId()
@@ -78,7 +98,7 @@ export class Filler {
         if (reply[0] === 'entry') {
           const stored = await store.judge(target, [reply[1], reply[2]])
           const payload = stored && stored.freshForMs > 0 ? stored.entry.payload : undefined
-          const copy = copyFor(read, codec, payload)
+          const copy = copyFor(read, this.deps, payload, stored?.entry)
           if (stored && copy) return { loadedAfter: 0, confirmedAfter, stored, payload, value: copy.value }
           const stamp = parseHead(reply[1])?.stamp
           // With no stamp to name it by, it would be offered again and again.
@@ -88,7 +108,7 @@ export class Filler {
         }
 
         const [, holder, remainingMs] = reply
-        loader.skipKey?.(target.key)
+        loader.skipKey?.()
         if (holder !== flight.holder) {
           flight.holder = holder
           flight.since = clock.monotonic()
@@ -134,7 +154,7 @@ export class Filler {
 
   /** Loads without storing. */
   async load({ target, loader }: Read, isInOutage: boolean): Promise<Loaded> {
-    const { flights } = this.deps
+    const { client, flights } = this.deps
     const loaded: Loaded = { loadedAfter: 0, isInOutage }
     function onStart(load: Load) {
       loaded.loadedAfter = flights.lastTicket
@@ -145,6 +165,8 @@ export class Filler {
       const hasNoRow = loader.isBatch && value === undefined
       loaded.value = hasNoRow ? null : value
       loaded.payload = hasNoRow ? NO_ROW : this.encode(target.key, value)
+      loaded.ttlMs = ttlOfValue(target.policy, loaded.value)
+      loaded.lateTags = tagsOfValue(client.keys, target.policy, loaded.value)
     } catch (error) {
       loaded.failure = { error }
       if (loaded.load === undefined) loaded.loadedAfter = flights.lastTicket
@@ -167,10 +189,17 @@ export class Filler {
     client.lifecycle.begin(activity)
     let loaded: Loaded | undefined
     try {
-      const pinned = target.tags.length === 0 ? NONE : await store.pin(target)
+      let pinned = target.tags.length === 0 ? NONE : await store.pin(target)
       // Nothing will be stored, so no other process should wait for this load.
       if (pinned === undefined) store.release(grant)
+      const beganAt = client.clock.monotonic()
       loaded = await this.load(read, false)
+      const { ttlMs, lateTags } = loaded
+      if (pinned && ttlMs && lateTags && (lateTags.length > 0 || target.policy.ttlOf)) {
+        const more = await store.pinAfterLoad(target, grant, { lateTags, ttlMs, beganAt })
+        if (!more) client.events.emit('cache:fill-refused', { key: target.key, name: target.policy.name })
+        pinned = more && [...pinned, ...more]
+      }
       lease.end()
       const wasOffered = pinned !== undefined && (await this.fill(target, grant, loaded, pinned))
       if (mustReplace && !wasOffered && !loaded.failure) await writer.discard(target.entryKey)
@@ -191,15 +220,15 @@ export class Filler {
   private async fill(target: Target, grant: FillLease, loaded: Loaded, pinned: readonly Dependency[]) {
     const { client, store, flights, local } = this.deps
     const { key, policy } = target
-    const { payload } = loaded
+    const { payload, ttlMs } = loaded
     const load = loaded.load?.withTags(pinned)
-    if (payload === undefined || load === undefined) return false
+    if (loaded.failure || payload === undefined || !ttlMs || load === undefined) return false
     if (load.hasTooManyDependencies) {
       const message = `${JSON.stringify(key)} was not cached: it is built from more than ${load.mostDependencies} entries and tags. Load it from the database, or in parts`
       client.events.warn('HOLDFAST_TOO_MANY_DEPENDENCIES', message)
     }
-    const freshMs = Math.ceil(ttlOf(policy, payload) * (1 - policy.jitter * client.random.fraction()))
-    if (freshMs === 0 || load.isUnstorable) return false
+    const freshMs = Math.ceil(ttlMs - shareOf(policy.jitter, ttlMs) * client.random.fraction())
+    if (load.isUnstorable) return false
 
     const { dependencies } = load
     const confirmedAfter = flights.lastTicket
@@ -211,7 +240,7 @@ export class Filler {
         : await Promise.all([filling, store.check(dependencies)])
     if (entry === 'full') return false
     if (entry === 'refused' || lastMs <= 0) {
-      client.events.emit('cache:fill-refused', { key })
+      client.events.emit('cache:fill-refused', { key, name: policy.name })
       return true
     }
     loaded.stored = { entry, ageMs: 0, freshForMs: Math.min(entry.freshMs, lastMs) }

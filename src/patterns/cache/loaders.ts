@@ -1,4 +1,3 @@
-import { badArgument } from '../../base/arguments.js'
 import { HoldfastError } from '../../base/errors.js'
 import { wait } from '../../base/wait.js'
 import { callChain, runInFrame } from '../../client/call-chain.js'
@@ -94,7 +93,7 @@ export interface Loader {
   readonly isBatch: boolean
   load(target: Target, options: LoadOptions): Promise<unknown>
   /** The key needs no load for now, so a load of several keys should not wait for it. */
-  skipKey?(key: string): void
+  skipKey?(): void
 }
 
 /** Runs the user's loaders. While Redis is unavailable every read would reach the database, so it caps them then. */
@@ -133,16 +132,28 @@ export class LoadRunner {
     const marker = (load.marker = takeMarker())
     options.onStart(load)
     const startedAt = clock.monotonic()
-    let failed = true
+    const keys = targets.map(({ key }) => key)
+    const { name } = targets[0]!.policy
+    let wrapped = work
+    let failure: { error: unknown } | undefined
+    events.emit('cache:loading', {
+      keys,
+      name,
+      wrap(around) {
+        const inner = wrapped
+        wrapped = () => around(async () => inner())
+      },
+    })
     try {
-      const value = await runInFrame(lifecycle, load, () => marker(work), outerLoads)
-      failed = false
-      return value
+      return await runInFrame(lifecycle, load, () => marker(wrapped), outerLoads)
+    } catch (error) {
+      failure = { error }
+      throw error
     } finally {
       load.marker = undefined
       giveBackMarker(marker)
-      const keys = targets.map(({ key }) => key)
-      events.emit('cache:load', { keys, durationMs: clock.monotonic() - startedAt, failed })
+      const durationMs = clock.monotonic() - startedAt
+      events.emit('cache:load', { keys, name, durationMs, failed: failure !== undefined, ...failure })
       if (takesTurn) this.passTurn()
     }
   }
@@ -168,63 +179,5 @@ export class LoadRunner {
     const [admit] = this.queue
     if (admit) admit(true)
     else this.running--
-  }
-}
-
-interface Round {
-  readonly wanted: Map<Target, LoadOptions>
-  readonly rows: Promise<ReadonlyMap<string, unknown>>
-  readonly start: () => void
-}
-
-/** Gathers the misses of `cache.many` into one call. Keys that another caller is loading do not hold it up. */
-export class BatchLoader implements Loader {
-  readonly isBatch = true
-  private readonly undecided: Set<string>
-  private round: Round | undefined
-
-  constructor(
-    private readonly runner: LoadRunner,
-    private readonly keys: readonly string[],
-    private readonly loadMissing: (keys: string[]) => unknown,
-  ) {
-    this.undecided = new Set(keys)
-  }
-
-  async load(target: Target, options: LoadOptions): Promise<unknown> {
-    const round = (this.round ??= this.nextRound())
-    round.wanted.set(target, options)
-    this.skipKey(target.key)
-    return (await round.rows).get(target.key)
-  }
-
-  skipKey(key: string): void {
-    this.undecided.delete(key)
-    if (this.undecided.size === 0 && this.round) process.nextTick(this.round.start)
-  }
-
-  private nextRound(): Round {
-    const wanted = new Map<Target, LoadOptions>()
-    let start!: () => void
-    const rows = new Promise<void>((resolve) => (start = resolve)).then(() => {
-      this.round = undefined
-      const [targets, all] = [[...wanted.keys()], [...wanted.values()]]
-      return this.runner.run(targets, () => this.loadRows(targets), {
-        isInOutage: all.some(({ isInOutage }) => isInOutage),
-        onStart: (load) => all.forEach(({ onStart }) => onStart(load)),
-      })
-    })
-    return { wanted, rows, start }
-  }
-
-  private async loadRows(targets: readonly Target[]): Promise<ReadonlyMap<string, unknown>> {
-    const rows = await this.loadMissing(targets.map(({ key }) => key))
-    if (!(rows instanceof Map)) throw badArgument('what loadMissing returns', 'a Map by key', rows)
-    // A Map by row id instead of by key would otherwise cache a null for every row.
-    const [firstKey] = rows.keys() as Iterable<unknown>
-    if (rows.size > 0 && !this.keys.some((key) => rows.has(key))) {
-      throw badArgument("the keys of loadMissing's Map", 'those that it was given', firstKey)
-    }
-    return rows as Map<string, unknown>
   }
 }

@@ -1,6 +1,14 @@
 import { LRUCache } from 'lru-cache'
 import type { Client } from '../../client/client.js'
-import { carriesTags, changesChannel, refreshInMs, writtenKeyOf, type Entry, type Target } from './entry.js'
+import {
+  carriesTags,
+  changesChannel,
+  entryNameOf,
+  refreshInMs,
+  writtenKeyOf,
+  type Entry,
+  type Target,
+} from './entry.js'
 import type { CachedRead } from './store.js'
 
 /** Taken before a read is sent, to tell whether a change may have passed its reply. */
@@ -16,6 +24,10 @@ interface Copy extends CachedRead {
 /** What a copy costs beside its text: the objects around it and its place in the cache. */
 const COPY_OVERHEAD_BYTES = 200
 const MOST_REMEMBERED_CHANGES = 10_000
+
+/** No Redis key of an entry or a tag starts with this. */
+const CLEARED = '\0cleared '
+export const clearedMessage = (prefix: string) => CLEARED + prefix
 
 /** Copies of entries in this process, kept in step by the messages that every writer publishes. */
 export class LocalTier {
@@ -78,10 +90,19 @@ export class LocalTier {
     for (const dependent of this.dependents.get(key) ?? []) this.copies.delete(dependent)
   }
 
+  /** Takes what `changed` does, or a `clearedMessage`. */
+  hear(message: string): void {
+    if (!message.startsWith(CLEARED)) return this.changed(message)
+    const prefix = message.slice(CLEARED.length)
+    for (const key of [...this.copies.keys(), ...this.dependents.keys()])
+      if (entryNameOf(this.client.keys, key)?.key.startsWith(prefix)) this.changed(key)
+    this.forgetChanges()
+  }
+
   private listen(): void {
     this.isInUse = true
     this.client.messages.subscribe(this.channel, {
-      message: (redisKey) => this.changed(redisKey),
+      message: (message) => this.hear(message),
       subscribed: () => {
         this.copies.clear()
         this.forgetChanges()

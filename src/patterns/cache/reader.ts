@@ -1,13 +1,14 @@
 import { LRUCache } from 'lru-cache'
 import { hasCode } from '../../base/errors.js'
+import { wait } from '../../base/wait.js'
 import type { Guard } from '../bloom/guard.js'
-import { carriesTags, refreshInMs, type Entry } from './entry.js'
+import { carriesTags, refreshAheadMs, refreshInMs, type Entry } from './entry.js'
 import { copyFor, Filler, type CacheDeps, type Read } from './filler.js'
 import { refuseOwnKey } from './loaders.js'
 import type { Outcome } from './single-flight.js'
 import type { CachedRead } from './store.js'
 
-/** After a refresh ahead, of whatever result, this process starts no other for that key so soon. */
+/** After a load that nobody waits for, of whatever result, this process starts no other for that key so soon. */
 const REFRESH_PAUSE_MS = 1000
 const MOST_PAUSED_REFRESHES = 10_000
 
@@ -41,8 +42,8 @@ export class Reader {
     }
 
     hit = found && found.freshForMs > 0 ? this.hit(read, found.entry, 'shared') : undefined
-    if (!found || !hit) return await this.miss(read, guard, found?.entry.stamp ?? '')
-    if (target.policy.refreshAheadMs > 0 && refreshInMs(found, target.policy) <= 0)
+    if (!found || !hit) return await this.miss(read, guard, found)
+    if (target.policy.refreshAhead > 0 && refreshInMs(found, target.policy) <= 0)
       this.refreshAhead(read, found.entry)
     else if (sent) local.keep(target, found, sent)
     return hit.value
@@ -61,36 +62,35 @@ export class Reader {
   }
 
   private hit(read: Read, entry: Entry | undefined, tier: 'local' | 'shared') {
-    const copy = copyFor(read, this.deps.codec, entry?.payload)
+    const copy = copyFor(read, this.deps, entry?.payload, entry)
     if (copy === undefined) return undefined
     read.source = entry
-    this.deps.client.events.emit('cache:hit', { key: read.target.key, tier })
+    this.deps.client.events.emit('cache:hit', { key: read.target.key, name: read.target.policy.name, tier })
     return copy
   }
 
-  private async miss(read: Read, guard: Guard | undefined, rejected: string): Promise<unknown> {
-    const { client, flights } = this.deps
-    const { target, loader } = read
-    const { key } = target
+  private async miss(read: Read, guard: Guard | undefined, found: CachedRead | undefined): Promise<unknown> {
+    const { client } = this.deps
+    const { target } = read
+    const { key, policy } = target
+    const { name } = policy
     const activity = {}
     client.lifecycle.begin(activity)
     try {
       if (read.enclosing.length > 0) await refuseOwnKey(target, read.enclosing)
-      client.events.emit('cache:miss', { key })
+      client.events.emit('cache:miss', { key, name })
       const verdict = guard ? await guard.check() : 'pass'
       if (verdict === 'refuse') {
-        client.events.emit('cache:guarded', { key })
+        client.events.emit('cache:guarded', { key, name })
         return undefined
       }
-      const [shared, isOwn] =
-        verdict === 'audit'
-          ? [await this.filler.load(read, false), true]
-          : await flights.share(
-              target,
-              (flight) => this.filler.fetch(read, flight, rejected),
-              () => loader.skipKey?.(key),
-            )
-      const { failure, stored, value } = isOwn ? shared : await this.copyOf(shared, read)
+      const rejected = found?.entry.stamp ?? ''
+      const mayServeStale = policy.staleAfterMs !== undefined && found && found.freshForMs > -policy.staleMs
+      const { failure, stored, value } = await (verdict === 'audit'
+        ? this.filler.load(read, false)
+        : mayServeStale
+          ? this.shareOrServeStale(read, rejected)
+          : this.share(read, rejected))
       if (failure) return await this.degrade(read, failure.error)
       if (stored && carriesTags(stored.entry, target.tags)) read.source = stored.entry
       if (verdict === 'pass') return value
@@ -102,40 +102,87 @@ export class Reader {
     }
   }
 
+  /** `awaited` differs from the read's target only in the signal that ends its wait for another's load. */
+  private async share(read: Read, rejected: string, awaited = read.target): Promise<Outcome> {
+    const [outcome, isOwn] = await this.deps.flights.share(
+      awaited,
+      (flight) => this.filler.fetch(read, flight, rejected),
+      () => read.loader.skipKey?.(),
+    )
+    return isOwn ? outcome : await this.copyOf(outcome, read)
+  }
+
+  private async shareOrServeStale(
+    read: Read,
+    rejected: string,
+  ): Promise<Pick<Outcome, 'failure' | 'stored' | 'value'>> {
+    const { clock, lifecycle } = this.deps.client
+    const { target } = read
+    const leaving = new AbortController()
+    const awaited = { ...target, policy: { ...target.policy, signal: leaving.signal } }
+    const loading = lifecycle.track(this.share(read, rejected, awaited))
+    const hasEnded = await wait<true>(clock, target.policy.staleAfterMs!, [], (resume) => {
+      loading.finally(() => resume(true)).catch(() => {})
+    })
+    if (hasEnded) return loading
+    const stale = await Promise.race([this.findStale(read), loading.then(() => undefined)])
+    if (stale === undefined) return loading
+    this.noteDegraded(read, 'stale', undefined)
+    // Behind a loader that hangs, waits would pile up. But some must stay, to take over from it after `wait`.
+    if (!this.mayLoadUnseen(target.entryKey, REFRESH_PAUSE_MS)) leaving.abort()
+    return stale
+  }
+
   /** Another caller's outcome, with a value of this one's own. A value that cannot be copied is loaded again. */
   private copyOf(outcome: Outcome, read: Read): Promise<Outcome> | Outcome {
     if (outcome.failure) return outcome
-    const copy = copyFor(read, this.deps.codec, outcome.payload)
+    const copy = copyFor(read, this.deps, outcome.payload, outcome.stored?.entry)
     return copy ? { ...outcome, value: copy.value } : this.filler.load(read, outcome.isInOutage ?? false)
   }
 
+  /** Reads anew: a write may have ended the entry while the loader ran. */
+  private async findStale(read: Read): Promise<{ value: unknown } | undefined> {
+    const found = await this.deps.store.get(read.target).catch(() => undefined)
+    if (!found || found.freshForMs <= -read.target.policy.staleMs) return undefined
+    return copyFor(read, this.deps, found.entry.payload, found.entry)
+  }
+
+  private noteDegraded({ target }: Read, served: 'stale' | 'fallback', error: unknown): void {
+    this.deps.client.events.emit('cache:degraded', {
+      key: target.key,
+      name: target.policy.name,
+      served,
+      error,
+    })
+  }
+
   private async degrade(read: Read, error: unknown): Promise<unknown> {
-    const { client, store, codec } = this.deps
     const { key, policy } = read.target
-    if (policy.staleMs > 0) {
-      // Read anew: a write may have ended the entry while the loader ran.
-      const found = await store.get(read.target).catch(() => undefined)
-      const copy = found && found.freshForMs > -policy.staleMs && copyFor(read, codec, found.entry.payload)
-      if (copy) {
-        client.events.emit('cache:degraded', { key, served: 'stale', error })
-        return copy.value
-      }
+    const stale = policy.staleMs > 0 ? await this.findStale(read) : undefined
+    if (stale) {
+      this.noteDegraded(read, 'stale', error)
+      return stale.value
     }
     const { fallback } = policy
     if (fallback === undefined) throw error
-    client.events.emit('cache:degraded', { key, served: 'fallback', error })
-    if (typeof fallback !== 'function') return codec.copy(fallback)
+    this.noteDegraded(read, 'fallback', error)
+    if (typeof fallback !== 'function') return this.deps.codec.copy(fallback)
     return (fallback as (error: unknown, key: string) => unknown)(error, key)
   }
 
   private refreshAhead(read: Read, entry: Entry): void {
-    const { clock, lifecycle } = this.deps.client
     const { entryKey, policy } = read.target
-    if (clock.monotonic() < (this.nextRefreshAt.get(entryKey) ?? -Infinity) || lifecycle.closing.aborted)
-      return
-    const pauseMs = Math.min(REFRESH_PAUSE_MS, policy.refreshAheadMs, entry.freshMs / 2)
-    this.nextRefreshAt.set(entryKey, clock.monotonic() + pauseMs)
+    if (!this.mayLoadUnseen(entryKey, Math.min(REFRESH_PAUSE_MS, refreshAheadMs(entry, policy)))) return
     // Nobody waits for it. A failed load shows in `cache:load`, and the entry lives on.
-    lifecycle.track(this.filler.reload(read, entry)).catch(() => {})
+    this.deps.client.lifecycle.track(this.filler.reload(read, entry)).catch(() => {})
+  }
+
+  /** If so, the answer is no for the next `pauseMs`. */
+  private mayLoadUnseen(entryKey: string, pauseMs: number): boolean {
+    const { clock, lifecycle } = this.deps.client
+    if (clock.monotonic() < (this.nextRefreshAt.get(entryKey) ?? -Infinity) || lifecycle.closing.aborted)
+      return false
+    this.nextRefreshAt.set(entryKey, clock.monotonic() + pauseMs)
+    return true
   }
 }

@@ -17,6 +17,7 @@ import {
   writtenKeyOf,
   type Dependency,
   type Entry,
+  type Tag,
   type Target,
 } from './entry.js'
 import claimLua from './lua/claim.lua'
@@ -27,7 +28,7 @@ import renewLua from './lua/renew.lua'
 import { MARK_MS, type Writer } from './writer.js'
 
 const claimReply = variants({ lease: [text], entry: [text, integer], busy: [text, integer], writing: [] })
-const pinReply = variants({ pinned: [text, integer], writing: [], full: [] })
+const pinReply = variants({ pinned: [text, integer, integer, integer], writing: [], full: [] })
 
 const MGET = defineCommand('mget', list(nullable(text)), { isRepeatable: true })
 export const READ = defineScript(readLua, tuple(integer, list(text)), {
@@ -43,6 +44,8 @@ export const RENEW = defineScript(renewLua, flag, { isUrgent: true })
 export const FILL_LEASE_MS = 4000
 /** A tag is pinned before the load, so it must last for the load as well as for the entry. */
 const LOAD_ALLOWANCE_MS = 60_000
+/** Stands for a ttl that depends on the value, until that has been loaded. */
+const PROVISIONAL_TTL_MS = 300_000
 /** Enough for a lease and the head of an entry. */
 const HEAD_BYTES = 255
 const TIMED_SPELL_MS = 10_000
@@ -181,13 +184,48 @@ export class Store {
   }
 
   /** The stamps to store with a load that is about to begin, or undefined if it must not be stored. */
-  async pin({ tags, policy }: Target): Promise<Dependency[] | undefined> {
-    const lifeMs = toRedis(Math.max(policy.ttlMs, policy.nullTtlMs) + policy.staleMs + LOAD_ALLOWANCE_MS)
+  pin({ tags, policy }: Target): Promise<Dependency[] | undefined> {
+    const ttlMs = Math.max(policy.ttlOf ? PROVISIONAL_TTL_MS : policy.ttlMs, policy.nullTtlMs)
+    return this.pinFor(tags, ttlMs + policy.staleMs)
+  }
+
+  /** Pins the tags that only the value told, unless one was written since the load began, and prolongs the others. */
+  async pinAfterLoad(
+    { tags, policy }: Target,
+    { stamp }: FillLease,
+    { lateTags, ttlMs, beganAt }: { lateTags: readonly Tag[]; ttlMs: number; beganAt: number },
+  ): Promise<Dependency[] | undefined> {
+    const wasUnwritten = (key: string, since: number, now: number) => {
+      // The lease shows that its own epoch is older than the load. Another may have lost a write.
+      const epochBegan = this.isOfThisEpoch(key, stamp) ? 0 : (this.client.epochOf(key)?.beganAt ?? now)
+      // Both of the server's times are rounded down, and its clock may run a little faster.
+      return now - Math.max(since, epochBegan) - 1 >= (this.client.clock.monotonic() - beganAt) * 1.01
+    }
+    const unknown = lateTags.filter(([late]) => !tags.some(([key]) => key === late))
+    const [prolonged, added] = await Promise.all([
+      this.pinFor(policy.ttlOf ? tags : [], ttlMs + policy.staleMs),
+      this.pinFor(unknown, ttlMs + policy.staleMs, wasUnwritten),
+    ])
+    return prolonged && added && [...prolonged, ...added]
+  }
+
+  private async pinFor(
+    tags: readonly Tag[],
+    entryLifeMs: number,
+    wasUnwritten?: (key: string, since: number, now: number) => boolean,
+  ): Promise<Dependency[] | undefined> {
+    const lifeMs = toRedis(entryLifeMs + LOAD_ALLOWANCE_MS)
     const pinning = tags.map(async ([key, ...writtenAs]): Promise<Dependency | undefined> => {
-      const call: Call = [key, stateKeyOf(this.client.keys, writtenAs[0] ?? key), lifeMs]
+      const call: Call = [
+        key,
+        stateKeyOf(this.client.keys, writtenAs[0] ?? key),
+        lifeMs,
+        wasUnwritten ? 1 : 0,
+      ]
       const reply = await this.add(this.pins, key, JSON.stringify(call), ...writtenAs)
       if (reply[0] === 'full') this.warnFull()
-      return reply[0] === 'pinned' ? [key, reply[1], reply[2], ...writtenAs] : undefined
+      if (reply[0] !== 'pinned' || wasUnwritten?.(key, reply[3], reply[4]) === false) return undefined
+      return [key, reply[1], reply[2], ...writtenAs]
     })
     const pinned = await Promise.all(pinning)
     return pinned.every((each) => each !== undefined) ? pinned : undefined
@@ -224,10 +262,10 @@ export class Store {
 
   private needsTime({ policy }: Target): boolean {
     if (this.timedUntil > 0 && this.timedUntil <= this.client.clock.monotonic()) this.timedUntil = 0
-    return policy.staleMs > 0 || policy.refreshAheadMs > 0 || policy.localMs > 0 || this.timedUntil > 0
+    return policy.staleMs > 0 || policy.refreshAhead > 0 || policy.localMs > 0 || this.timedUntil > 0
   }
 
-  private isOfThisEpoch(key: string, stamp: string): boolean {
+  isOfThisEpoch(key: string, stamp: string): boolean {
     const epoch = this.client.epochOf(key)
     return epoch !== undefined && stamp.endsWith(epoch.id)
   }

@@ -6,7 +6,7 @@ import { RetryQueue } from '../../client/retry-queue.js'
 import { retry } from '../../client/retry.js'
 import { defineScript } from '../../client/script.js'
 import { Lease } from '../lease/lease.js'
-import { changesChannel, stateKeyOf, versionsKeyOf } from './entry.js'
+import { changesChannel, stateKeyOf, tagKeyOf, versionsKeyOf } from './entry.js'
 import type { LocalTier } from './local-tier.js'
 import writeLua from './lua/write.lua'
 
@@ -226,7 +226,8 @@ export class Writer {
 
   private sendOne({ key, delayMs, markId }: Invalidation, markMs = 0, script = WRITE) {
     const { keys, inbox } = this.client
-    const args = [markId, markMs, delayMs, inbox.channelPrefix, changesChannel(keys)]
+    const isTag = key.startsWith(tagKeyOf(keys, '')) ? 1 : 0
+    const args = [markId, markMs, delayMs, inbox.channelPrefix, changesChannel(keys), isTag]
     return this.client.write(script, [key, stateKeyOf(keys, key), versionsKeyOf(keys, key)], args, true)
   }
 }

@@ -4,13 +4,17 @@
 --   L <stamp> <holder> <ends> <cap>\n
 --   2 <stamp> <storedAt> <freshMs, or -1 for ever> <staleMs> <1 if cut short by a cap> <dependencies>\n<payload>
 -- A stamp is `<id>@<epoch>`, and counts only in that epoch. An entry keeps the stamp of its lease, and ends at the
--- lease's cap unless that is 0. A tag's value key holds a stamp alone.
+-- lease's cap unless that is 0. A tag's value key holds a stamp alone, whose id ends in the time it was made.
 --
--- The hash beside it exists only while there are writers or waiters:
+-- The hash beside it exists only while there are writers or waiters, and a tag's for TAG_MEMORY_MS longer:
 --   mark:<id>  `<ends> <delay>`, a write in progress
 --   settle     until when the database's replicas may lack the last write
+--   written    when the last write ended, or later
 --   wait:<id>  a process to wake when the lease ends
 local state = {}
+
+-- A load that learns its tags from its value asks afterwards whether they were written meanwhile.
+state.TAG_MEMORY_MS = 10000
 
 function state.now()
   local time = redis.call('TIME')
@@ -57,7 +61,7 @@ end
 
 -- Gives whether a write is in progress, and `settle`. It stops at the first mark that stands and removes the others
 -- that it meets, so a call costs the same however many writers there are.
-function state.readWrites(stateKey, now)
+function state.readWrites(stateKey, now, memoryMs)
   local settle = tonumber(redis.call('HGET', stateKey, 'settle')) or 0
   local cursor, isMarked, hasSwept = '0', false, false
   repeat
@@ -74,8 +78,8 @@ function state.readWrites(stateKey, now)
     end
   until isMarked or cursor == '0'
   if hasSwept then
-    redis.call('HSET', stateKey, 'settle', string.format('%d', settle))
-    if not isMarked then redis.call('PEXPIREAT', stateKey, string.format('%d', settle)) end
+    redis.call('HSET', stateKey, 'settle', string.format('%d', settle), 'written', string.format('%d', now))
+    if not isMarked then redis.call('PEXPIREAT', stateKey, string.format('%d', settle + (memoryMs or 0))) end
   end
   return isMarked, settle
 end
