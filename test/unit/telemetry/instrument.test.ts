@@ -2,6 +2,7 @@ import { SpanStatusCode, trace } from '@opentelemetry/api'
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics'
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node'
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
+import { ofServer } from '../../../src/telemetry/attributes.js'
 import { instrument } from '../../../src/telemetry/index.js'
 import { createTestKit } from '../../../src/testing/index.js'
 
@@ -52,7 +53,7 @@ test('reads, loads, locks and limits are counted, with no key as an attribute', 
   expect(await series()).toEqual({
     'holdfast.cache.reads miss': 1,
     'holdfast.cache.reads hit': 2,
-    'holdfast.cache.load.duration false': 0.25,
+    'holdfast.cache.load.duration': 0.25,
     'holdfast.lock.wait.duration acquired': 0,
     'holdfast.lock.hold.duration': 0.5,
     'holdfast.limiter.decisions login allowed false': 1,
@@ -96,6 +97,64 @@ test("each span is a child of its own caller's, and holds no value", async () =>
       'secret',
     )
   }
+})
+
+test('a defined function has series of its own, and attributes are named as the conventions ask', async () => {
+  const product = app.cache.define(
+    'product',
+    (id) => (id ? taking(250)() : Promise.reject(new RangeError())),
+    TTL,
+  )
+  for (const id of [7, 7, 0]) await product(id).catch(() => {})
+  await product.update(7, taking(500))
+  expect(await series()).toEqual({
+    'holdfast.cache.reads product miss': 2,
+    'holdfast.cache.reads product hit': 1,
+    'holdfast.cache.load.duration product': 0.25,
+    'holdfast.cache.load.duration product RangeError': 0,
+    'holdfast.cache.write.duration product update': 0.5,
+  })
+  const [{ metrics }] = (await reader.collect()).resourceMetrics.scopeMetrics
+  const names = metrics.flatMap(({ dataPoints }) =>
+    dataPoints.flatMap(({ attributes }) => Object.keys(attributes)),
+  )
+  expect([...new Set(names)].sort()).toEqual([
+    'error.type',
+    'holdfast.cache.name',
+    'holdfast.cache.operation',
+    'holdfast.cache.result',
+  ])
+})
+
+test.each([
+  ['cache.internal:6379', { 'server.address': 'cache.internal', 'server.port': 6379 }],
+  ['[::1]:7000', { 'server.address': '::1', 'server.port': 7000 }],
+  ['cluster', { 'server.address': 'cluster' }],
+])('the server %s is given as an address and a port', (server, attributes) => {
+  expect(ofServer(server)).toEqual(attributes)
+})
+
+test("a loader's own spans are children of the load's, and the caller's next ones are not", async () => {
+  const tracer = trace.getTracer('test')
+  const product = app.cache.define('product', async () => (await null, tracer.startSpan('query').end()), TTL)
+  await tracer.startActiveSpan('request', async (span) => {
+    await product(7)
+    tracer.startSpan('render').end()
+    span.end()
+  })
+  const all = spans.getFinishedSpans()
+  const parentOf = (span) =>
+    all.find((other) => other.spanContext().spanId === span.parentSpanContext?.spanId)
+  expect(all.map((span) => [span.name, parentOf(span)?.name])).toEqual([
+    ['query', 'holdfast.cache.load'],
+    ['holdfast.cache.load', 'request'],
+    ['render', 'request'],
+    ['request', undefined],
+  ])
+  expect(all[1].attributes).toMatchObject({
+    'holdfast.cache.name': 'product',
+    'holdfast.cache.key': 'product:7',
+  })
 })
 
 test('a span lasts as long as its load', async () => {
