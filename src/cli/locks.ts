@@ -1,12 +1,11 @@
 import { parseArgs } from 'node:util'
-import { Cluster, Redis } from 'ioredis'
+import { Redis, type Cluster } from 'ioredis'
 import { HoldfastError } from '../base/errors.js'
-import { parseInfo } from '../base/info-text.js'
 import { classify } from '../client/failures.js'
-import { withServerName } from '../client/origin.js'
-import { parseUrl } from '../client/target.js'
+import { literal } from '../client/scan.js'
 import { connect } from '../connect.js'
 import type { LockState } from '../patterns/lock/types.js'
+import { open, printable } from './remote.js'
 
 export const usage = `Usage: holdfast locks --url URL [options] [name…]
        holdfast locks release NAME --token T --url URL [options]
@@ -28,7 +27,6 @@ const OPTIONS = {
   json: { type: 'boolean' },
 } as const
 
-const ONE_TRY = { lazyConnect: true, retryStrategy: null, commandTimeout: 5000 }
 const KEYS_PER_SCAN = 1000
 const LOCKS_AT_ONCE = 200
 const HEADINGS = ['LOCK', 'MODE', 'HOST', 'PID', 'OWNER', 'SINCE', 'TOKEN', 'EXPIRES', 'WAITING']
@@ -56,31 +54,8 @@ function parse(args: string[]) {
   }
 }
 
-/** ioredis rejects with "Connection is closed", and gives the reason only in an event. */
-async function dial<Target extends Redis | Cluster>(client: Target): Promise<Target> {
-  let reason: unknown
-  client.on('error', (error) => (reason ??= error))
-  await client.connect().catch((error: unknown) => Promise.reject(classify(reason ?? error)))
-  return client
-}
-
-async function open(url: string): Promise<Redis | Cluster> {
-  const parsed = parseUrl(url)
-  const redis = await dial(parsed.duplicate({ ...ONE_TRY, ...withServerName(parsed.options) }))
-  let isCluster = true
-  try {
-    isCluster = parseInfo(await redis.info()).get('cluster_enabled') === '1'
-  } finally {
-    if (isCluster) redis.disconnect()
-  }
-  if (!isCluster) return redis
-  const { host, port, username, password, tls } = redis.options
-  const redisOptions = { username, password, tls, commandTimeout: ONE_TRY.commandTimeout }
-  return dial(new Cluster([{ host, port }], { lazyConnect: true, clusterRetryStrategy: null, redisOptions }))
-}
-
 async function findNames(client: Redis | Cluster, lockPrefix: string): Promise<string[]> {
-  const match = `${lockPrefix.replace(/[\\*?[\]]/g, '\\$&')}?*`
+  const match = `${literal(lockPrefix)}?*`
   const names = new Set<string>()
   for (const node of client instanceof Redis ? [client] : client.nodes('master')) {
     for await (const keys of node.scanStream({ match, count: KEYS_PER_SCAN })) {
@@ -89,9 +64,6 @@ async function findNames(client: Redis | Cluster, lockPrefix: string): Promise<s
   }
   return [...names].sort()
 }
-
-/** Names come from users, and must not steer the terminal. */
-const printable = (text: string) => text.replace(/\p{Cc}/gu, (control) => encodeURIComponent(control))
 
 function rowsOf({ name, status, holders, waiting, expiresInMs }: LockState): (string | number)[][] {
   const expires = expiresInMs === Infinity ? 'never' : `${(expiresInMs / 1000).toFixed(1)}s`

@@ -10,6 +10,7 @@ interface Subcommand {
 const SUBCOMMANDS: Record<string, Subcommand> = {
   server: { summary: 'Run the Redis-compatible server', load: () => import('./server.js') },
   sentinel: { summary: 'Watch primaries, and replace one that fails', load: () => import('./sentinel.js') },
+  cache: { summary: 'Show the state of an entry, or clear some', load: () => import('./cache.js') },
   locks: { summary: 'Show who holds which locks, or end a holder', load: () => import('./locks.js') },
 }
 

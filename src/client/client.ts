@@ -7,6 +7,7 @@ import { KeyLayout } from './keys.js'
 import { Lifecycle } from './lifecycle.js'
 import { Messages } from './messages.js'
 import type { Origin } from './origin.js'
+import { scan, type ScanPage } from './scan.js'
 import type { Arguments, Operation, Request } from './script.js'
 import type { Settings } from './settings.js'
 import { ClusterTopology } from './topology/cluster.js'
@@ -102,6 +103,11 @@ export class Client {
   /** Of the server that holds the key. Known once a request for it has been answered. */
   factsOf(key: string): ServerFacts | undefined {
     return this.topology.primaryOf(key)?.facts
+  }
+
+  /** The keys of every shard that match the pattern, a page at a time. */
+  async *scan(pattern: string): AsyncGenerator<ScanPage> {
+    yield* scan(await this.topology.primaries({ anew: true }), pattern)
   }
 
   async ready(): Promise<void> {

@@ -14,6 +14,7 @@ const NO_CALL = 'no call'
 /** `goal` is the least ratio to the faster peer. */
 const CASES = [
   { name: 'Cache hits', operation: 'hit', peers: ['cache-manager'], goal: 1.3 },
+  { name: 'Hits of a defined function', operation: 'definedHit', peers: ['cacheAside'], goal: 0.91 },
   { name: 'Cache misses', operation: 'miss', peers: ['cache-manager'], goal: 1 },
   {
     name: 'Limiter decisions',

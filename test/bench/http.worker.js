@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
-import { CONTENDERS } from './library/contenders.js'
+import { CONTENDERS, holdfastOn } from './library/contenders.js'
 import { CONTENDERS as LOCKS } from './locks/contenders.js'
 
 const KEYS = Array.from({ length: 1000 }, (_, index) => `row:${index}`)
@@ -24,6 +24,16 @@ const OPERATIONS = {
     for (const key of KEYS) await read(key, load)
     loads = 0
     return (call) => read(KEYS[call % KEYS.length], load)
+  },
+  async definedHit(library, url) {
+    const { cacheAside, cache } = await holdfastOn(url)
+    const row =
+      library === 'cacheAside'
+        ? (id) => cacheAside(`row:${id}`, load, { ttl: '10m' })
+        : cache.define('row', load, { ttl: '10m' })
+    for (const id of KEYS.keys()) await row(id)
+    loads = 0
+    return (call) => row(call % KEYS.length)
   },
   async miss(library, url) {
     const { read } = await CONTENDERS.cache[library](url)

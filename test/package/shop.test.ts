@@ -73,6 +73,7 @@ describe.runIf(has('redis-server') && has('postgres'))('on PostgreSQL and Redis'
 
     const metrics = await (await one.request('GET', '/metrics')).text()
     expect(metrics).toMatch(/^holdfast_lock_hold_duration_count\b.* 1$/m)
+    expect(metrics).toMatch(/^holdfast_cache_write_duration_count\{holdfast_cache_name="product"/m)
 
     await one.kill('SIGTERM')
     expect(await one.exited).toEqual([0, null])

@@ -64,8 +64,8 @@ export class ClusterTopology implements Topology {
     return this.nodes.get(this.directory.primaryOf(slotOfText(key)) ?? '')
   }
 
-  async primaries(): Promise<Primary[]> {
-    if (this.nodes.size === 0) await this.refresh()
+  async primaries({ anew } = { anew: false }): Promise<Primary[]> {
+    if (anew || this.nodes.size === 0) await this.refresh()
     if (this.failure) throw this.failure
     return [...this.nodes.values()]
   }

@@ -20,7 +20,7 @@ export interface Topology {
   write(request: Request, confirm: Confirm): Promise<unknown>
   /** Undefined while that is not known. */
   primaryOf(key: string): Primary | undefined
-  /** Resolves once the servers that must be asked are known. */
-  primaries(): Promise<Primary[]>
+  /** Resolves once the servers that must be asked are known. With `anew`, a cluster is asked for them now. */
+  primaries(options?: { anew: boolean }): Promise<Primary[]>
   close(): void
 }

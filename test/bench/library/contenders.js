@@ -6,7 +6,7 @@ const TTL_MS = 600_000
 
 const peerClient = (url) => new peers.Redis(url).on('error', () => {})
 
-async function holdfastOn(url) {
+export async function holdfastOn(url) {
   const holdfast = connect(url)
   holdfast.on('outage', () => {})
   await holdfast.ready()
