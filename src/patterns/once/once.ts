@@ -1,6 +1,6 @@
 import { untilAborted } from '../../base/abort.js'
 import { requireFunction } from '../../base/arguments.js'
-import { HoldfastError } from '../../base/errors.js'
+import { hasCode, HoldfastError } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
 import { unavailable } from '../../client/failures.js'
 import { retry } from '../../client/retry.js'
@@ -32,21 +32,34 @@ export function createOnce(client: Client, lock: Lock, codec: Codec): Once {
     requireFunction('work', work)
     lifecycle.admit()
     signal?.throwIfAborted()
-    const deadline = clock.monotonic() + call.waitMs
+    const startedAt = clock.monotonic()
+    const deadline = startedAt + call.waitMs
     const closing = lifecycle.isInsideRunningWork() ? undefined : lifecycle.closing
-    const ask = (send: () => Promise<Found>) =>
-      retry(client, send, { until: Math.max(deadline, clock.monotonic() + timeoutMs), signal: closing })
+    const ask = (send: () => Promise<Found>) => {
+      const sendUnlessAborted = async () => (signal?.throwIfAborted(), await send())
+      const until = Math.max(deadline, clock.monotonic() + timeoutMs)
+      const asking = lifecycle.track(retry(client, sendUnlessAborted, { until, signal: closing }))
+      return signal ? untilAborted(asking, signal) : asking
+    }
 
-    const reading = lifecycle.track(ask(async () => (signal?.throwIfAborted(), await records.read(call))))
-    const known = await (signal ? untilAborted(reading, signal) : reading)
+    const read = () => records.read(call)
+    const known = await ask(read)
     if (known[0] !== 'open') return resultOf(key, known)
 
-    const wait = Math.max(0, Math.ceil(deadline - clock.monotonic()))
-    const hold = await lock.acquire(LOCK_PREFIX + key, {
-      ttl: `${call.ttlMs}ms`,
-      wait,
-      ...(signal && { signal }),
-    })
+    let hold: Hold
+    try {
+      const wait = Math.max(0, Math.ceil(deadline - clock.monotonic()))
+      hold = await lock.acquire(LOCK_PREFIX + key, {
+        ttl: `${call.ttlMs}ms`,
+        wait,
+        ...(signal && { signal }),
+      })
+    } catch (error) {
+      // The lock may be busy after the work is done: with other waiters, or with a holder that then died.
+      const latest = hasCode(error, 'LOCK_TIMEOUT') ? await ask(read) : known
+      if (latest[0] === 'open') throw error
+      return resultOf(key, latest)
+    }
     const turn = `${hold.token} ${key}`
     if (attempts.has(turn)) {
       await hold.release()
@@ -60,16 +73,16 @@ export function createOnce(client: Client, lock: Lock, codec: Codec): Once {
       const begin = () => records.begin(call, markMs(call), attempt)
       const found = await ask(begin)
       if (found[0] !== 'open') return resultOf(key, found)
-      const value = await run(hold, begin, ({ signal, token }) =>
-        work({ signal, token, mayHaveRun: found[1] }),
-      )
+      // A result may have come and gone during so long a wait.
+      const mayHaveRun = found[1] || clock.monotonic() - startedAt >= call.keepMs
+      const value = await run(hold, begin, ({ signal, token }) => work({ signal, token, mayHaveRun }))
 
       const payload = encode(key, value)
       const finish = () => records.finish(call, call.keepMs, payload)
       const first = await finish().catch(() => void (retrying = finishLater(call, finish)))
       // An attempt that overlapped with this one, after a lost lease, may have completed before it.
-      const isOvertaken = first?.[0] === 'done' && first[1] !== payload
-      return isOvertaken ? resultOf(key, first) : value
+      const earlier = first?.[0] === 'done' && first[1] !== payload && codec.tryDecode(first[1])
+      return earlier ? earlier.value : value
     } finally {
       // The lock stays until the record has landed, or a waiter would run the work again.
       if (retrying) void retrying.then(leave)

@@ -10,7 +10,7 @@ export interface OnceOptions {
   ttl?: Duration
   /** How long to wait for another caller's attempt, or for Redis. Default: `'1m'`. */
   wait?: Duration
-  /** Ends the wait, with the signal's reason. It has no effect once it is this call's turn. Default: none. */
+  /** Ends the wait, with the signal's reason. It has no effect once the work has started. Default: none. */
   signal?: AbortSignal
 }
 

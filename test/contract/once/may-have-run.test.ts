@@ -1,7 +1,7 @@
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
 import { TIMED, failureOf } from '../lock/subjects.js'
-import { KEEP, connect, fail, start, step, told } from './support.js'
+import { KEEP, connect, dieAfterRecording, fail, start, step, told } from './support.js'
 
 const BRIEF = { keep: '1m' }
 const OWN = { ...TIMED, exclusive: true }
@@ -62,6 +62,25 @@ contract('after a lost lease the next is told, and both get the first result', T
   slow.resume()
   attempt.complete('late')
   expect([await attempt.result, await slow.once('k', fail, KEEP)]).toEqual([true, true])
+})
+
+contract('a late attempt keeps its own result where the first cannot be read', TIMED, async (world) => {
+  const [slow, next] = [await connect(world), await connect(world)]
+  const attempt = await start(slow, 'k')
+  slow.pause()
+  await next.once('k', () => Symbol(), KEEP)
+  slow.resume()
+  attempt.complete('late')
+  expect(await attempt.result).toBe('late')
+})
+
+contract('a caller that waited for longer than the result was kept is told', TIMED, async (world) => {
+  const [dying, next] = [await connect(world), await connect(world)]
+  const attempt = await start(dying, 'k', { keep: '10s' })
+  const waiting = next.once('k', told, { keep: '10s' })
+  await world.sleep('1s')
+  await dieAfterRecording(dying, attempt, 'paid')
+  expect(await waiting).toBe(true)
 })
 
 contract('work that completes after its lease, with no successor, is done', TIMED, async (world) => {

@@ -61,7 +61,8 @@ contract(
         once: (await connect(world)).once,
         Date: { now: () => Date.now() + skewMs },
         setInterval: (tick) => ticks.push(tick),
-        sendReport: (hour) => void runs.push(hour),
+        // A mailer's reply is seldom a value that can be stored.
+        sendReport: async (hour) => (runs.push(hour), new Response()),
         log: { error: (error) => errors.push(error) },
       })
     }

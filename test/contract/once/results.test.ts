@@ -1,7 +1,7 @@
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
 import { TIMED, failureOf } from '../lock/subjects.js'
-import { KEEP, connect, fail, start, step, told } from './support.js'
+import { KEEP, connect, dieAfterRecording, fail, start, step, told } from './support.js'
 
 const unreachable = () => expect.unreachable()
 
@@ -140,6 +140,28 @@ contract(
     expect(await failureOf(app.once('k', unreachable, KEEP))).toMatchObject({ code: 'CLOSED' })
   },
 )
+
+contract('a wait that ends gives the result, if its holder died after recording it', TIMED, async (world) => {
+  const [dying, other] = [await connect(world), await connect(world)]
+  const attempt = await start(dying, 'k')
+  const waiting = other.once('k', unreachable, { ...KEEP, wait: '10s' })
+  await world.sleep('1s')
+  await dieAfterRecording(dying, attempt, 'paid')
+  expect(await waiting).toBe('paid')
+})
+
+contract('the signal ends a wait for Redis that began after the lock was granted', TIMED, async (world) => {
+  const app = await connect(world)
+  await app.once('first', told, KEEP)
+  app.faults.failAll(step('begin'), 'LOADING Redis is loading the dataset in memory')
+  const controller = new AbortController()
+  const failure = failureOf(app.once('k', unreachable, { ...KEEP, signal: controller.signal }))
+  await world.sleep('1s')
+  controller.abort('gave up')
+  expect(await failure).toBe('gave up')
+  app.faults.heal()
+  expect(await app.once('k', told, { ...KEEP, wait: 0 })).toBe(false)
+})
 
 contract('with Redis away nothing runs', TIMED, async (world) => {
   const app = await connect(world)

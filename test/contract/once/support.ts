@@ -31,3 +31,11 @@ export function start(app, key, options = KEEP) {
     result.catch(reject)
   })
 }
+
+/** Completes an attempt, and kills its process before that releases the lock. */
+export async function dieAfterRecording(app, attempt, value) {
+  const reply = app.faults.holdNextReply(step('finish'))
+  attempt.complete(value)
+  await reply.reached
+  app.kill()
+}
