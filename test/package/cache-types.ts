@@ -46,6 +46,7 @@ const batched = cache.define('batched', find, {
   tagsOf: (row) => (row === null ? [] : row.shop),
 })
 gives<Row | null>()(batched(7))
+gives<Row | null>()(batched.refresh(7))
 const tagsFirst = cache.define('tagsFirst', find, {
   ttl,
   tagsOf: (row) => row?.shop ?? [],

@@ -181,7 +181,7 @@ export interface CacheDefine {
     name: string,
     load: (...parameters: P) => T | PromiseLike<T>,
     options: AllDefineOptions<NoInfer<P>[0], NoInfer<T>, F, NoInfer<Name>> & { [Each in Name]?: unknown },
-  ): Defined<P[0], Given<T, F, Name>, T>
+  ): Defined<P[0], Given<T, F, Name>, Loaded<T, Name>>
 }
 
 export interface Cache {

@@ -11,11 +11,20 @@ const NEEDS_QUOTES = /^=|\p{Surrogate}/u
 const BARE_FIELD = /^\w+$/
 const KINDS = 'a string, number, bigint, boolean, null, Date, or an array or plain object of those'
 
-/** Also one from another realm, as under Jest, or with no prototype, as a parsed query has. */
-function isPlainObject(value: object): boolean {
+function prototypeCount(value: object): number {
   const prototype = Object.getPrototypeOf(value) as object | null
-  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null
-  return isPlain && Object.getOwnPropertySymbols(value).length === 0
+  return prototype === null ? 0 : 1 + prototypeCount(prototype)
+}
+
+/**
+ * Whether its key tells all that there is to it, which a Date with a time zone's would not. Prototypes are counted, since
+ * it may come from another realm, as under Jest, or have none, as a parsed query does.
+ */
+function isPlain(value: object): boolean {
+  if (Object.getOwnPropertySymbols(value).length > 0) return false
+  const members = Array.isArray(value) ? value.length : isDate(value) ? 0 : undefined
+  if (members === undefined) return prototypeCount(value) <= 1
+  return prototypeCount(value) === 2 && Object.keys(value).length <= members
 }
 
 /** `path` holds the steps to `value`, for the error. Parentheses, since a cluster would place a key by its braces. */
@@ -25,6 +34,8 @@ function encode(value: unknown, name: string, path: (string | number)[]): string
   if (value === null || typeof value === 'boolean') return String(value)
   if (typeof value === 'number' && !Number.isNaN(value)) return String(value)
   if (typeof value !== 'object') throw refusal(name, path, KINDS, value)
+  if (!isPlain(value))
+    throw refusal(name, path, `${KINDS}, with no class, symbol or field added to it`, value)
   if (isDate(value)) {
     if (Number.isNaN(value.getTime())) throw refusal(name, path, 'a valid Date', NaN)
     return value.toISOString()
@@ -34,8 +45,6 @@ function encode(value: unknown, name: string, path: (string | number)[]): string
 
   const encodeAt = (member: unknown, step: string | number) => encode(member, name, [...path, step])
   if (Array.isArray(value)) return `[${Array.from(value, encodeAt).join()}]`
-  if (!isPlainObject(value))
-    throw refusal(name, path, `${KINDS}, with no class and no symbol as a field`, value)
   const fields: string[] = []
   for (const field of Object.keys(value).sort()) {
     const member = (value as Record<string, unknown>)[field]

@@ -91,10 +91,15 @@ class Definition {
     )
   }
 
-  singleLoader(argument: unknown): Loader {
+  private singleLoader(argument: unknown): Loader {
     const { load } = this
     const snapshot = snapshotOf(argument)
     return this.runner.single(() => load(snapshot))
+  }
+
+  /** With `loadMany` a missing row is `null`, also for `ttl` and `tagsOf`, whichever loader found it so. */
+  refreshLoader(argument: unknown): Loader {
+    return { ...this.singleLoader(argument), isBatch: this.loadMany !== undefined }
   }
 
   loaderOf(key: string, argument: unknown): Loader {
@@ -103,9 +108,11 @@ class Definition {
     if (this.batch === undefined) this.client.turn.atEnd(() => (this.batch = undefined))
     if (this.batch === undefined || this.batch.isFull) {
       this.batch = new Batch(this.runner, 'loadMany', async (missing) => {
+        // Taken first: `loadMany` may change an argument, by sorting it or filling in a default.
+        const keys = new Map(missing.map((each) => [each, this.keyOf(each)]))
         const rows = requireRows('loadMany', 'argument', await loadMany(missing))
         // By key, so that an equal argument matches as the same one does.
-        return new Map(Array.from(rows, ([each, row]) => [this.keyOf(each), row]))
+        return new Map(Array.from(rows, ([each, row]) => [keys.get(each) ?? this.keyOf(each), row]))
       })
     }
     return this.batch.join(key, snapshotOf(argument))
@@ -164,7 +171,7 @@ export function createDefine(client: Client, runner: LoadRunner, calls: KeyedCal
         calls.refresh(
           definition.keyOf(argument),
           definition.policyOf(argument, callOptions),
-          definition.singleLoader(argument),
+          definition.refreshLoader(argument),
         ),
       update: async (argument: unknown, write: never, updateOptions?: UpdateOptions) =>
         calls.update(definition.keyOf(argument), write, updateOptions, name),

@@ -171,3 +171,17 @@ contract('what would give a wrong key or a wrong entry is refused', ONCE, async 
   expect(() => cache.define('list', () => 1, {})).toThrow('ttl must be')
   expect(() => cache.define('list', () => 1, { ...TTL, tag: 'a' })).toThrow('has no "tag"')
 })
+
+contract('a row is matched although loadMany has changed its argument', BOTH, async (world) => {
+  const { cache } = await world.connect()
+  const loadMany = (lists) => new Map(lists.map((ids) => [ids, `${ids[0]} of ${ids.sort()}`]))
+  const first = cache.define('first', mustNotLoad, { ...TTL, loadMany })
+  expect(await Promise.all([first([1, 2]), first([2, 1])])).toEqual(['1 of 1,2', '2 of 1,2'])
+})
+
+contract('with loadMany, a row that refresh finds missing is null too', BOTH, async (world) => {
+  const { cache } = await world.connect()
+  const tagsOf = (row) => (row === null ? [] : row.shop)
+  const product = cache.define('product', () => undefined, { ...TTL, tagsOf, loadMany: mustNotLoad })
+  expect([await product.refresh(7), await product(7)]).toEqual([null, null])
+})
