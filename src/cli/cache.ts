@@ -147,7 +147,8 @@ export async function run(args: string[]): Promise<void> {
   let client: Redis | Cluster | undefined
   try {
     client = await open(options.url)
-    await using holdfast = connect(client, { prefix: options.prefix })
+    // Whether Redis has forgotten is for the app to judge. Ending a `durable` app's epoch would empty its whole cache.
+    await using holdfast = connect(client, { prefix: options.prefix, durable: true })
     await (options.action === 'inspect' ? show : clear)(holdfast.cache, options)
   } catch (error) {
     throw classify(error)

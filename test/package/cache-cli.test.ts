@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
+import { Redis } from 'ioredis'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../src/index.js'
 import { createEngine } from '../../src/server/index.js'
@@ -10,7 +11,7 @@ const AS_TERMINAL = ['--import', 'data:text/javascript,process.stderr.isTTY = tr
 async function setUp() {
   const engine = await createEngine()
   const { url } = await engine.listen()
-  const holdfast = connect(url, { prefix: '[app]:' })
+  const holdfast = connect(url, { prefix: '[app]:', durable: true })
   onTestFinished(() => holdfast.close().then(() => engine.close()))
   const product = holdfast.cache.define('product', (id) => ({ id, price: 5n, name: 'secret' }), {
     ttl: '1h',
@@ -28,7 +29,7 @@ async function setUp() {
       '--prefix',
       '[app]:',
     ])
-  return { ...holdfast, product, run }
+  return { ...holdfast, product, run, url }
 }
 
 test('holdfast cache inspect says whether a read would hit, and shows the value only if asked', async () => {
@@ -59,4 +60,14 @@ test('holdfast cache clear needs --all for everything, and shows progress only o
   const { stdout, stderr } = await run(['clear', '--all', '--json'], AS_TERMINAL)
   expect(JSON.parse(stdout)).toEqual({ ended: 1 })
   expect(stderr).toContain('\r1 entry ended, 1 of 1 shards done')
+})
+
+test("holdfast cache leaves a durable app's epoch alone after a restart", async () => {
+  const { run, url } = await setUp()
+  const redis = new Redis(url)
+  onTestFinished(() => redis.disconnect())
+  const record = JSON.stringify({ ...JSON.parse(await redis.get('[app]:epoch:')), runId: 'an earlier run' })
+  await redis.set('[app]:epoch:', record)
+  expect((await run(['inspect', 'product:1'])).stdout).toMatch(/^read +hit$/m)
+  expect(await redis.get('[app]:epoch:')).toBe(record)
 })
