@@ -117,6 +117,26 @@ contract('a write during the load counts although Redis has evicted its record',
   expect(await cacheAside('k', mustNotLoad, BY_SHOP)).toBe('v2')
 })
 
+contract('and although a restart has reset the count of evictions', EVICTING, async (world) => {
+  const { cacheAside, cache } = await world.connect({ durable: true })
+  const slow = fakeRow().slowLoad()
+  const reading = cacheAside('k', slow.load, BY_SHOP)
+  await slow.started
+  await cache.invalidateTag('shop', NO_DELAY)
+  expect(await world.redis.del(`${world.prefix}state:{${world.prefix}tag:shop}`)).toBe(1)
+  await world.save()
+  await world.restart({ keepData: 'saved' })
+  await world.until(() =>
+    cache.inspect('k').then(
+      ({ load }) => load,
+      () => false,
+    ),
+  )
+  slow.finish()
+  await reading
+  expect(await cacheAside('k', () => 'v2', BY_SHOP)).toBe('v2')
+})
+
 contract('an entry that was stored without tagsOf is a miss for a read with it', VIRTUAL, async (world) => {
   const { cacheAside } = await world.connect()
   await cacheAside('k', () => 'untagged', TTL)

@@ -10,17 +10,25 @@ local epoch, now = ARGV[1], state.now()
 local newStamp = string.format('%s.%d@%s', ARGV[2], now, epoch)
 local room, mayHaveEvicted
 
+local function infoNumber(section, field)
+  local info = redis.pcall('INFO', section)
+  return type(info) == 'string' and tonumber(string.match(info, '\n' .. field .. ':(%-?%d+)')) or nil
+end
+
+-- The count leaves out what was evicted before a restart, or by the primary that this server took over from.
+local function hasEvictedNone()
+  return infoNumber('stats', 'evicted_keys') == 0
+    and (infoNumber('server', 'uptime_in_seconds') or 0) * 1000 > state.TAG_MEMORY_MS
+    and (infoNumber('replication', 'second_repl_offset') or -1) == -1
+end
+
 -- A load that began after this moment has seen every write of the tag.
 local function unwrittenSince(stateKey, settle, stamp)
   -- Within the delay, the stamp's own end covers the lag of the database's replicas.
   if settle > now then return tonumber(redis.call('HGET', stateKey, 'written')) or now end
   if settle > 0 then return settle end
 
-  if mayHaveEvicted == nil then
-    local stats = redis.pcall('INFO', 'stats')
-    local hasEvictedNone = type(stats) == 'string' and string.match(stats, '\nevicted_keys:(%d+)') == '0'
-    mayHaveEvicted = not hasEvictedNone and select(2, state.readMemory()) ~= 'none'
-  end
+  if mayHaveEvicted == nil then mayHaveEvicted = select(2, state.readMemory()) ~= 'none' and not hasEvictedNone() end
   -- Every write deletes the stamp, so its age counts even where the record of a write may have been evicted.
   local madeAt = tonumber(string.match(stamp, '%.(%d+)@')) or now
   return mayHaveEvicted and madeAt or math.min(madeAt, now - state.TAG_MEMORY_MS)
