@@ -9,11 +9,17 @@ redis.call('DEL', KEYS[2])
 redis.call('SET', KEYS[2], ARGV[3], 'PX', ARGV[4])
 if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+-- A heartbeat holds `<ends> <for how many ms it has stood> <since when>`.
 for i = 3, #ARGV - 2 do
   local ends = ARGV[i + 2]
+  local oldEnds, since = string.match(redis.call('GET', KEYS[i]) or '', '^(%d+) %-?%d+ (%d+)$')
   if ends == '0' then
     redis.call('DEL', KEYS[i])
-  elseif tonumber(ends) > (tonumber(redis.call('GET', KEYS[i]) or '') or 0) then
-    redis.call('SET', KEYS[i], ends, 'PXAT', ends)
+  elseif tonumber(ends) > math.max(now, tonumber(oldEnds or '0')) then
+    since = since and tonumber(since) or now
+    redis.call('SET', KEYS[i], string.format('%s %d %d', ends, now - since, since), 'PXAT', ends)
   end
 end

@@ -9,7 +9,7 @@ import type { Database } from './database.js'
 import endPassLua from './end-pass.lua'
 import { quoteName, quotePath, quoteText, quoteTexts } from './names.js'
 import { classify, inspection, problemOf, remedy, type Source, type Status, type Table } from './setup.js'
-import { digest, type Tags } from './tags.js'
+import type { Tags } from './tags.js'
 
 const BEGIN_PASS = defineScript(beginPassLua, tuple(flag, integer, text))
 const END_PASS = defineScript(endPassLua, ignored)
@@ -80,7 +80,7 @@ export class Follower {
       token,
       columns.map((c) => [c, kinds[c]]),
     ])
-    const name = tags.hashTag + digest(source.schema, declared, maxLagMs)
+    const name = tags.nameOf(source.schema, declared)
     this.stateKeys = [client.keys.of('follower', name), client.keys.of('cursor', name)]
     this.heartbeats = source.tables.flatMap((table, index) =>
       [undefined, ...table.columns].map((column) => ({
@@ -172,7 +172,7 @@ export class Follower {
         changes.add(token, [ALL_ROWS])
       else if (Object.hasOwn(keys, token)) changes.add(token, keys[token]!.split(' '))
     }
-    if (changes.keysByTable.size > 0) await writer.invalidateNow(tags.endedBy(changes), delayMs)
+    if (changes.keysByTable.size > 0) await writer.endTags(tags.endedBy(changes), delayMs)
     else if (!isBeat) return true
 
     const beating = statuses ? this.judge(statuses) : []

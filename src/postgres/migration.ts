@@ -123,36 +123,39 @@ const SPELLING_BY_KIND = (s: string) =>
     })
     .join('\n      ')
 
-/** A template for `format`: the table's token, the columns to read, and the keys of a row `r`. */
+/** A template for `format`: the table's token, and the keys of a row `r`. */
 const recorderBody = (s: string) => {
-  const firstRows = (table: string) => `(SELECT %2$s FROM ${table} t LIMIT ${MOST_ROWS_A_STATEMENT + 1})`
-  const keysOf = (rows: string) => `SELECT count(*), string_agg(%3$s, ' ') INTO changed, keys FROM ${rows} r;`
+  const keysOf = (...tables: string[]) => {
+    const rows = tables.map((table) => `SELECT %2$s FROM ${table} r`).join(' UNION ALL ')
+    return `changed := ARRAY(${rows} LIMIT ${tables.length * MOST_ROWS_A_STATEMENT + 1});
+      is_bulk := cardinality(changed) > ${tables.length * MOST_ROWS_A_STATEMENT};`
+  }
   return `
-DECLARE changed bigint; keys text;
+DECLARE changed text[]; is_bulk boolean := true; keys text;
 BEGIN
   BEGIN
     IF TG_OP = 'UPDATE' THEN
-      ${keysOf(`(${firstRows('old_rows')}\n        UNION ALL ${firstRows('new_rows')})`)}
-      changed := changed / 2;
+      ${keysOf('old_rows', 'new_rows')}
     ELSIF TG_OP = 'INSERT' THEN
-      ${keysOf(firstRows('new_rows'))}
+      ${keysOf('new_rows')}
     ELSIF TG_OP = 'DELETE' THEN
-      ${keysOf(firstRows('old_rows'))}
+      ${keysOf('old_rows')}
     END IF;
   -- A column was dropped or changed since. The write must not fail for that, so it counts for all rows.
-  EXCEPTION WHEN OTHERS THEN changed := NULL;
+  EXCEPTION WHEN OTHERS THEN NULL;
   END;
-  IF changed = 0 THEN RETURN NULL; END IF;
-  IF changed IS NULL OR changed > ${MOST_ROWS_A_STATEMENT} THEN keys := '${ALL_ROWS}'; END IF;
+  IF cardinality(changed) = 0 THEN RETURN NULL; END IF;
+  keys := CASE WHEN is_bulk THEN '${ALL_ROWS}' ELSE array_to_string(changed, ' ') END;
 
   IF nextval('${s}.unread') <= ${MOST_UNREAD_STATEMENTS} THEN
     INSERT INTO ${s}.changes VALUES (pg_current_xact_id(), %1$L, keys);
   ELSE
     PERFORM nextval('${s}.skipped');
   END IF;
-  -- Only a role that may follow has a use for it. INFO is sent whatever client_min_messages is.
-  IF has_schema_privilege(session_user, '${s.slice(1, -1)}', 'USAGE') AND current_setting('application_name') <> 'psql' THEN
-    RAISE INFO USING ERRCODE = '${CHANGE_NOTICE}', MESSAGE = %1$L || ' ' || keys;
+  -- Only a role that may follow has a use for it. No setting would tell better: PgBouncer passes those on to other
+  -- clients. INFO is sent whatever client_min_messages is, and psql does not show the two fields.
+  IF has_schema_privilege(session_user, '${s.slice(1, -1)}', 'USAGE') THEN
+    RAISE INFO USING ERRCODE = '${CHANGE_NOTICE}', MESSAGE = 'holdfast: recorded', TABLE = %1$L, COLUMN = keys;
   END IF;
   RETURN NULL;
 END`
@@ -174,17 +177,17 @@ END $$;
 
 -- Writes a trigger function for exactly these columns. Its queries are static, so each session plans them once.
 CREATE FUNCTION ${s}.record(root regclass, columns text[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE kinds jsonb; relation text; read text; keys text;
+DECLARE kinds jsonb; relation text; keys text;
 BEGIN
   SELECT ${s}.token(nspname) || '.' || ${s}.token(relname) INTO relation
   FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = root;
-  SELECT coalesce(jsonb_object_agg(key, value), '{}'), string_agg(format('t.%I', key), ', '),
+  SELECT coalesce(jsonb_object_agg(key, value), '{}'),
     string_agg(format('%L || coalesce(''='' || %s COLLATE "C", '''')', ${s}.token(key), format(CASE value
       ${SPELLING_BY_KIND(s)} END, key)), ' || '' '' || ')
-  INTO kinds, read, keys FROM jsonb_each_text(${s}.kinds(root)) WHERE key = ANY (columns);
+  INTO kinds, keys FROM jsonb_each_text(${s}.kinds(root)) WHERE key = ANY (columns);
 
   EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER ${SAFE_PATH} AS %L',
-    ${s}.recorder(root), format($body$${recorderBody(s)}$body$, relation, read, coalesce(keys, '''''')));
+    ${s}.recorder(root), format($body$${recorderBody(s)}$body$, relation, coalesce(keys, '''''::text')));
   EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', ${s}.recorder(root));
   PERFORM ${s}.attach(root, member, kinds) FROM unnest(${s}.members(root)) member;
 END $$;

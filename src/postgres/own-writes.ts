@@ -7,11 +7,10 @@ import type { Writes } from './session.js'
 export async function endOwnWrites(deps: FollowerDeps, follower: Follower, writes: Writes): Promise<void> {
   const { client, writer, db, source, tags, delayMs } = deps
   const allRowsOf = (tables: Iterable<string>) => tags.endedBy(Changes.allRowsOf(tables))
-  const ending = writer.invalidateCommitted(
-    tags.endedBy(writes),
-    () => allRowsOf(writes.keysByTable.keys()),
-    { delayMs, waitMs: db.patienceMs },
-  )
+  const ending = writer.endTagsOrQueue(tags.endedBy(writes), () => allRowsOf(writes.keysByTable.keys()), {
+    delayMs,
+    waitMs: db.patienceMs,
+  })
   if (!writes.isIncomplete) return ending
 
   const waitMs = db.patienceMs / 2
@@ -24,7 +23,7 @@ export async function endOwnWrites(deps: FollowerDeps, follower: Follower, write
   if (!hasCaughtUp) {
     // Anything may have changed, the triggers too.
     const everything = [...allRowsOf(source.tables.map(({ token }) => token)), ...follower.heartbeatKeys]
-    await writer.invalidateCommitted(everything, () => everything, { delayMs, waitMs })
+    await writer.endTagsOrQueue(everything, () => everything, { delayMs, waitMs })
   }
   await ending
 }

@@ -5,7 +5,8 @@ import { CHANGE_NOTICE } from './migration.js'
 export interface Message {
   readonly name: string
   readonly code?: string
-  readonly message?: string
+  readonly table?: string
+  readonly column?: string
   readonly text?: string
   readonly status?: string
 }
@@ -27,11 +28,10 @@ export class Session {
   /** `invalidate` never rejects. */
   constructor(private readonly invalidate: (writes: Writes) => Promise<void>) {}
 
-  observe({ name, code, message, text, status }: Message): void {
+  observe({ name, code, table, column: keys = '', text, status }: Message): void {
     if (name === 'notice' && code === CHANGE_NOTICE) {
-      const [table, ...keys] = message!.split(' ')
       this.open ??= new Writes()
-      this.open.add(table!, keys)
+      this.open.add(table!, keys.split(' '))
     } else if (name === 'commandComplete' && UNANNOUNCED.test(text!)) {
       this.noteUnannounced()
     } else if (name === 'commandComplete' ? text === 'COMMIT' : name === 'readyForQuery' && status === 'I') {

@@ -7,9 +7,6 @@ import { suffixOf } from './keys.js'
 import { sha256, token } from './names.js'
 import type { Source, Table } from './setup.js'
 
-/** Every entry stores its tags, and every hit sends them, so digests are kept short. */
-export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts)).slice(0, 16)
-
 /**
  * Names the tags of one database:
  *
@@ -20,7 +17,8 @@ export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts)).sli
  */
 export class Tags {
   /** A cluster keeps the heartbeats and the followers' state in one slot, and so on one clock. */
-  readonly hashTag: string
+  private readonly hashTag: string
+  private readonly databaseId: string
   private readonly prefix: string
 
   constructor(
@@ -28,8 +26,14 @@ export class Tags {
     { serverId, databaseName }: Source,
     private readonly maxLagMs: number,
   ) {
-    this.hashTag = `{${digest(serverId, databaseName)}}`
+    this.databaseId = sha256(`${serverId} ${databaseName}`)
+    this.hashTag = `{${this.databaseId.slice(0, 3)}}`
     this.prefix = `rows:${token(databaseName)}.`
+  }
+
+  /** A name for something of this database and `maxLag`. It is short, since every hit sends and stores some. */
+  nameOf(...parts: unknown[]): string {
+    return this.hashTag + sha256(JSON.stringify([this.databaseId, this.maxLagMs, ...parts])).slice(0, 14)
   }
 
   /** As Redis keys. */
@@ -45,9 +49,7 @@ export class Tags {
   }
 
   private heartbeat(table: Table, column?: string): string {
-    return heartbeatTag(
-      this.hashTag + digest(table.token, column, column && table.kinds[column], this.maxLagMs),
-    )
+    return heartbeatTag(this.nameOf(table.token, column, column && table.kinds[column]))
   }
 
   /** `rows` for one table. It runs on every read, so all that it can is worked out here. */
@@ -65,14 +67,14 @@ export class Tags {
     }))
 
     return (where) => {
-      if (where === undefined) return [anyRow, tableHeartbeat]
+      if (where === undefined) return [tableHeartbeat, anyRow]
       requireOptions(what, where, table.columns)
       let tags: string[] | undefined
       for (const { column, label, kind, start, heartbeat } of columns) {
         if (!Object.hasOwn(where!, column)) continue
         const suffix = suffixOf(label, kind, (where as Record<string, unknown>)[column])
         // A row that matches all the columns matches the first, and its tag ends with every write to that row.
-        tags ??= [start + suffix, allRows, heartbeat]
+        tags ??= [heartbeat, allRows, start + suffix]
       }
       if (tags === undefined) throw badArgument(what, 'at least one, or left out for the whole table', where)
       return tags

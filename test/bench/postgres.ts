@@ -44,7 +44,7 @@ const CASES = {
     const [app, outsider] = [await start('followed'), await start()]
     const variants = {
       'no triggers': [outsider, 'plain'],
-      'by another service': [outsider, 'followed'],
+      'by another role': [outsider, 'followed'],
       'through the pool': [app, 'followed'],
     }
     const results = await inTurns(variants, ROUNDS, async ([worker, table]) => {
@@ -93,6 +93,7 @@ export async function measurePostgres({ only = '' }) {
       await pool.query(`CREATE TABLE ${table} (id int PRIMARY KEY, version int DEFAULT 0);
         INSERT INTO ${table} SELECT generate_series(0, ${ROWS - 1}); ANALYZE ${table}`)
     }
+    await pool.query('CREATE ROLE other LOGIN; GRANT SELECT, UPDATE ON plain, followed TO other')
     await pool.end()
 
     for (const [name, measure] of Object.entries(CASES).filter(([each]) => each.includes(only))) {
@@ -100,7 +101,7 @@ export async function measurePostgres({ only = '' }) {
       async function start(follows?) {
         const context = {
           redisUrl: redis.url,
-          databaseUrl: postgres.url,
+          databaseUrl: follows ? postgres.url : postgres.url.replace('postgres@', 'other@'),
           prefix: `${rows.length}${workers.length}:`,
           follows,
         }

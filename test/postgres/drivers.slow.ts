@@ -70,6 +70,9 @@ describe.runIf(has('postgres'))('own writes', () => {
     await until(async () => (await app.price(1)) === 11)
 
     await outsider.query(UNHEARD)
+    // PgBouncer leaves a client's settings on the server's connections, where they must silence no notice.
+    const psql = poolOf({ port: bouncer.port, application_name: 'psql' })
+    await Promise.all([1, 2].map(() => psql.query('SET client_min_messages = error; SELECT pg_sleep(0.05)')))
     await Promise.all(
       [1, 2, 3].map(async (id) => {
         for (let price = 0; price < 20; price++) {

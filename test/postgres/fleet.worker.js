@@ -31,7 +31,7 @@ export default async function start({ name, redisUrl, config, maxLag, broken }) 
       await sleep(Math.random() * 5)
       return rows[0].price
     }
-    const kept = broken === 'entries need no heartbeat' ? tags.slice(0, -1) : tags
+    const kept = broken === 'entries need no heartbeat' ? tags.slice(1) : tags
     return holdfast.cacheAside(`row:${id}`, load, { ttl: '1h', tags: kept })
   }
   const page = (id) => holdfast.cacheAside(`page:${id}`, () => row(id), { ttl: '1h' })

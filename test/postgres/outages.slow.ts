@@ -107,6 +107,28 @@ describe.runIf(has('postgres'))('following', () => {
   )
 
   contract(
+    'a heartbeat that has just come back does not vouch for a tag that another shard gave before',
+    { realTime: true, only: ['bundled-cluster'] },
+    async (world) => {
+      const { outsider, bystander, follow, following, loads, price, setPrice } = await start(open, world)
+      const ids = [1, 2, 3]
+      const readAll = () => Promise.all(ids.map((id) => price(bystander, id)))
+      await world.until(async () => JSON.stringify(loads) === (await readAll(), JSON.stringify(loads)))
+      await following.close()
+      for (const id of ids) await setPrice(outsider, id, 0)
+      await world.sleep(MAX_LAG_MS)
+
+      const held = bystander.faults.holdNext(({ args }) => args.some((arg) => arg.includes('heartbeat@')))
+      const reading = readAll()
+      await held.reached
+      await world.sleep(20)
+      world.defer((await follow()).close)
+      held.release()
+      expect(await reading).toEqual([0, 0, 0])
+    },
+  )
+
+  contract(
     'while Redis is away a write succeeds, at once, and no process reads the old value for long',
     ONE_SERVER,
     async (world) => {

@@ -213,10 +213,10 @@ describe.runIf(has('postgres'))("someone else's database", () => {
   })
 
   test('with nobody following the change table stops growing, and what it left out is not missed', async () => {
-    const { pool, outsider, poolOf } = await open()
+    const { pool, outsider, poolOf } = await open(`${PRODUCTS} GRANT ALL ON products TO other`)
     const holdfast = openHoldfast()
     await (await follow(pool, FOLLOWED, { holdfast })).close()
-    const other = poolOf({ application_name: 'psql' })
+    const other = poolOf({ user: 'other' })
     await other.query(`DO 'BEGIN FOR i IN 1001..103000 LOOP INSERT INTO products VALUES (i); END LOOP; END'`)
     expect((await outsider.query('SELECT count(*)::int FROM holdfast.changes')).rows).toEqual([
       { count: 100_000 },
