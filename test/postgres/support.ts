@@ -2,6 +2,8 @@ import pg from 'pg'
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
 import { connect } from '../../src/index.js'
 import { followPostgres } from '../../src/postgres/index.js'
+// Here, since compiling it would otherwise count against the first connection's deadline.
+import '../../src/server/index.js'
 import { startPostgres } from '../support/postgres.js'
 
 export const PRODUCTS = `
