@@ -20,7 +20,7 @@ async function openPostgres(connectionString) {
   const pool = new Pool({ connectionString })
   pool.on('error', (error) => console.error(`An idle database connection failed: ${error.message}`))
   await pool.query(SCHEMA)
-  return { query: (sql, values) => pool.query(sql, values), close: () => pool.end() }
+  return pool
 }
 
 async function openPglite() {
@@ -37,6 +37,8 @@ export async function openDatabase(url) {
   const row = async (sql, ...values) => (await rows(sql, ...values))[0]
 
   return {
+    connection,
+
     product: (id) => row('SELECT id, name, price, changed_at FROM holdfast_shop.products WHERE id = $1', id),
 
     productIds: async () => (await rows('SELECT id FROM holdfast_shop.products')).map(({ id }) => id),
@@ -80,6 +82,6 @@ export async function openDatabase(url) {
     countOrders: async (id) =>
       (await row('SELECT count(*)::integer FROM holdfast_shop.orders WHERE product_id = $1', id)).count,
 
-    close: () => connection.close(),
+    close: () => (url ? connection.end() : connection.close()),
   }
 }

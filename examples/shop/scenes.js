@@ -3,13 +3,14 @@ import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 
 const SLOW_QUERY_MS = 300
+const MAX_LAG_MS = 1000
 
 const times = (count, act) => Promise.all(Array.from({ length: count }, act))
 const countOf = (responses, status) => responses.filter((response) => response.status === status).length
 
 /**
  * What the tour does to a shop. A scene gets `request(method, path, body)`, `stock(count)` to make a product,
- * `db`, and `onQuery(hook)`, whose hook runs after a product's row is read and before the shop gets it.
+ * `db`, an `admin` with the same queries, and `onQuery(hook)`, whose hook runs after a product's row is read and before the shop gets it.
  */
 export const SCENES = {
   async '200 reads at once of a cold product'({ request, stock, onQuery }) {
@@ -42,6 +43,15 @@ export const SCENES = {
     }
     const prices = await Promise.all([...unread].map(priceAfterRace))
     return `${prices.filter((price) => price !== 1900).length} stale reads`
+  },
+
+  async "A price changed behind the app's back"({ request, stock, admin }) {
+    const id = await stock(1)
+    const price = async () => (await request('GET', `/products/${id}`)).body.price
+    await price()
+    await admin.setPrice(id, 1900)
+    await sleep(MAX_LAG_MS)
+    return (await price()) === 1900 ? 'the new price' : 'the old price'
   },
 
   async '50 buyers for 10 items'({ request, stock, db }) {

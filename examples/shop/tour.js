@@ -1,12 +1,15 @@
 // `npm start`: drives the shop over HTTP, without and with Holdfast, and prints what it counted.
 import { randomUUID } from 'node:crypto'
 import { openBacking } from './backing.js'
+import { openDatabase } from './database.js'
 import { serve } from './routes.js'
 import { SCENES } from './scenes.js'
 import { withHoldfast } from './with-holdfast.js'
 import { withoutHoldfast } from './without-holdfast.js'
 
 const backing = await openBacking()
+// On PGlite there is only the one connection.
+const admin = process.env.DATABASE_URL ? await openDatabase(process.env.DATABASE_URL) : backing.db
 const productIds = []
 let queryHook
 
@@ -25,6 +28,7 @@ async function stock(shop, count) {
   productIds.push(id)
   await shop.knownIds?.add(id)
   await db.addProduct({ id, name: 'Kettle', price: 2900, stock: count })
+  await shop.caughtUp?.()
   return id
 }
 
@@ -40,6 +44,7 @@ function play(scene, { shop, url }) {
   queryHook = undefined
   return scene({
     db,
+    admin,
     request: (method, path, body) => request(url + path, method, body),
     stock: (count) => stock(shop, count),
     onQuery: (hook) => (queryHook = hook),
@@ -58,5 +63,6 @@ try {
   console.log('\nThe difference is examples/shop/with-holdfast.js. `npm run shop` leaves the shop serving.')
 } finally {
   await Promise.all([plain.close(), guarded.close(), db.removeProducts(productIds)])
+  if (admin !== backing.db) await admin.close()
   await backing.close()
 }

@@ -10,6 +10,7 @@ import {
   FOLLOWED,
   PRODUCTS,
   productTags,
+  until,
   usePostgres,
   WRITES,
 } from './support.js'
@@ -112,6 +113,25 @@ describe.runIf(has('postgres'))('on PostgreSQL', () => {
     expect(await app.price(1)).toBe(10)
     await early.query('COMMIT')
     expect(await app.price(1)).toBe(0)
+  })
+
+  test('a load whose rows are known only from its value is not stored if they were written meanwhile', async () => {
+    const { app, writer } = await asOwner()
+    let loads = 0
+    async function load() {
+      const [row] = (await writer.query('SELECT id, price FROM products WHERE id = 1')).rows
+      if (++loads === 1) await writer.query('UPDATE products SET price = 11 WHERE id = 1')
+      return row
+    }
+    const cheapest = app.holdfast.cache.define('cheapest', load, {
+      ttl: '1h',
+      tagsOf: ({ id }) => [app.rows('products', { id })],
+    })
+    // Past the invalidations that the start of following made.
+    await new Promise((resolve) => setTimeout(resolve, 20))
+    expect([(await cheapest()).price, (await cheapest()).price]).toEqual([10, 11])
+    await until(async () => loads === (await cheapest(), loads))
+    expect((await app.holdfast.cache.inspect(cheapest.key())).expiresInMs).toBeGreaterThan(60_000)
   })
 
   test('a pool of one connection that is in use does not hold up the follower', async () => {
