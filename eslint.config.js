@@ -9,6 +9,7 @@ const mayImport = {
   client: ['base'],
   patterns: ['client', 'base'],
   http: ['patterns', 'client', 'base'],
+  postgres: ['patterns', 'client', 'base'],
   engine: ['base'],
   server: ['engine', 'base'],
 }

@@ -5,6 +5,7 @@ const entry = {
   index: 'src/index.ts',
   express: 'src/http/express.ts',
   http: 'src/http/index.ts',
+  postgres: 'src/postgres/index.ts',
   engine: 'src/server/index.ts',
   testing: 'src/testing/index.ts',
   opentelemetry: 'src/telemetry/index.ts',

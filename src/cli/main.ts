@@ -4,7 +4,7 @@ import { HOLDFAST_VERSION } from '../engine/version.js'
 
 interface Subcommand {
   summary: string
-  load(): Promise<{ usage: string; run(args: string[]): Promise<void> }>
+  load(): Promise<{ usage: string; run(args: string[]): Promise<void> | void }>
 }
 
 const SUBCOMMANDS: Record<string, Subcommand> = {
@@ -12,6 +12,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
   sentinel: { summary: 'Watch primaries, and replace one that fails', load: () => import('./sentinel.js') },
   cache: { summary: 'Show the state of an entry, or clear some', load: () => import('./cache.js') },
   locks: { summary: 'Show who holds which locks, or end a holder', load: () => import('./locks.js') },
+  postgres: { summary: 'Print the migration for followPostgres', load: () => import('./postgres.js') },
 }
 
 const USAGE = [

@@ -110,6 +110,15 @@ export class Client {
     yield* scan(await this.topology.primaries({ anew: true }), pattern)
   }
 
+  get isCluster(): boolean {
+    return this.topology.isCluster
+  }
+
+  /** False from the `outage` of the server that holds the key until its `recovery`. */
+  isWell(key: string): boolean {
+    return this.topology.primaryOf(key)?.isWell ?? true
+  }
+
   async ready(): Promise<void> {
     this.lifecycle.admit()
     const primaries = await this.topology.primaries()

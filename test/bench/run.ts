@@ -13,6 +13,7 @@ import { measureExpress, measureLibrary } from './library/speed.js'
 import { measureRedlock } from './locks/redlock.js'
 import { measureLocks } from './locks/single.js'
 import { measurePersistence } from './persistence.js'
+import { measurePostgres } from './postgres.js'
 import { table } from './report/format.js'
 import { writeToManual } from './report/manual.js'
 import { measureScaling } from './scaling.js'
@@ -24,6 +25,7 @@ const SECTIONS = {
   express: measureExpress,
   'cache-correctness': compareCaches,
   'limiter-correctness': compareLimiters,
+  postgres: measurePostgres,
   locks: measureLocks,
   redlock: measureRedlock,
   scaling: measureScaling,

@@ -59,8 +59,9 @@ export class Customers {
 
   private async setPrice(shop, id, price) {
     const request = { method: 'PUT', path: `/products/${id}/price`, body: { price } }
-    if (await this.call(shop, 'setPrice', request, { mayFail: ['UNAVAILABLE', 'INVALIDATION_PENDING'] }))
-      this.history.writes.push({ process: shop.name, key: id, version: price, bindsFrom: now() })
+    const startedAt = now()
+    if (await this.call(shop, 'setPrice', request))
+      this.history.writes.push({ process: shop.name, key: id, version: price, startedAt, bindsFrom: now() })
   }
 
   private async buy(shop, id) {

@@ -16,14 +16,7 @@ const LEASE_MS = 1000
 const LOGIN_RULES = [{ limit: 5, per: 60_000 }]
 /** Limiter counts are not confirmed by a replica, so a failover may forget those of its last moment. */
 const UNCONFIRMED_MS = 100
-/** Ten seconds, and one more for a loaded machine. */
-const MARK_MS = 11_000
-
-/** A write mark that could not be taken back from a dying primary is left to run out. Its value starts with its end. */
-function withoutMarksOf(killDate, { fields, ...key }) {
-  const isOfKill = ([name, value]) => name.startsWith('mark:') && parseInt(value) < killDate + MARK_MS
-  return { ...key, fields: Object.fromEntries(Object.entries(fields).filter((field) => !isOfKill(field))) }
-}
+const MAX_LAG_MS = 1000
 
 function stoppedWithTest(started) {
   onTestFinished(() => started.stop())
@@ -73,7 +66,7 @@ test.runIf(has('redis-server') && has('postgres'))(
     }
 
     await customers.start()
-    let dead, lastKillDate
+    let dead
     for (let round = 0; round < ROUNDS; round++) {
       if (dead) {
         await dead.start()
@@ -84,7 +77,6 @@ test.runIf(has('redis-server') && has('postgres'))(
       dead = await group.primary()
       kills.push(now())
       await dead.kill()
-      lastKillDate = Date.now()
       await waitFor('a new primary', async () => (await group.primary()) !== dead)
       await businessGoesOn()
     }
@@ -92,6 +84,13 @@ test.runIf(has('redis-server') && has('postgres'))(
 
     const reports = await workers.all('close')
     history.holds = reports.flatMap(({ holds }) => holds)
+    // A shop that cannot reach Redis still writes, and the others then follow within `maxLag`.
+    const outages = reports.flatMap((report) => report.outages)
+    for (const write of history.writes) {
+      const met = ({ process, from, until }) =>
+        process === write.process && from < write.bindsFrom && write.startedAt < until
+      if (outages.some(met)) write.bindsFrom += MAX_LAG_MS
+    }
     history.closings = reports.map(({ closing }) => closing)
     history.admissions = reports
       .flatMap(({ admissions }) => admissions.map((admission) => ({ ...admission, rules: LOGIN_RULES })))
@@ -102,7 +101,7 @@ test.runIf(has('redis-server') && has('postgres'))(
     const { host, port } = await group.primary()
     const redis = new Redis({ host, port })
     onTestFinished(() => redis.disconnect())
-    history.keys = (await describeKeys(redis)).map((key) => withoutMarksOf(lastKillDate, key))
+    history.keys = await describeKeys(redis)
 
     expect(violationsOf(history)).toEqual([])
     expect(await stockAndOrders(postgres.url)).toEqual(PRODUCTS.map(() => STOCK))

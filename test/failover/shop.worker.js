@@ -10,10 +10,12 @@ const now = () => Number(process.hrtime.bigint()) / 1e6
 /** The shop as it is, but for a lease that a short freeze outlasts. It records what HTTP does not show. */
 export default async ({ databaseUrl, sentinel, ttl, index }) => {
   const name = `shop-${index}`
-  const [holds, admissions] = [[], []]
+  const [holds, admissions, outages] = [[], [], []]
   const db = await openDatabase(databaseUrl)
   const holdfast = connect(new Redis({ ...sentinel, lazyConnect: true }))
-  holdfast.on('outage', () => {})
+  holdfast.on('outage', () => outages.push({ process: name, from: now(), until: Infinity }))
+  holdfast.on('recovery', () => (outages.at(-1).until = now()))
+  holdfast.on('warning', () => {})
 
   function withLock(lockName, work) {
     const askedAt = now()
@@ -88,7 +90,7 @@ export default async ({ databaseUrl, sentinel, ttl, index }) => {
       // Sockets take a few turns of the event loop to go.
       for (const until = now() + 3000; now() < until && open().timers + open().connections > 0;)
         await new Promise(setImmediate)
-      return { holds, admissions, closing: { process: name, ...open() } }
+      return { holds, admissions, outages, closing: { process: name, ...open() } }
     },
   }
 }

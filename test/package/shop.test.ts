@@ -24,6 +24,7 @@ async function expectTour(description, urls?) {
   expect(lastNumber(row('200 reads')[0])).toBeGreaterThan(1)
   expect(row('200 reads')[1]).toBe('200 served, 1 query')
   expect(row('10 price changes')).toEqual(['10 stale reads', '0 stale reads'])
+  expect(row('A price changed')).toEqual(['the old price', 'the new price'])
   expect(lastNumber(row('50 buyers')[0])).toBeGreaterThan(10)
   expect(row('50 buyers')[1]).toBe('10 sold')
   expect(row('100 logins')).toEqual(['100 × 200, 0 × 429', '5 × 200, 95 × 429'])
@@ -73,7 +74,9 @@ describe.runIf(has('redis-server') && has('postgres'))('on PostgreSQL and Redis'
 
     const metrics = await (await one.request('GET', '/metrics')).text()
     expect(metrics).toMatch(/^holdfast_lock_hold_duration_count\b.* 1$/m)
-    expect(metrics).toMatch(/^holdfast_cache_write_duration_count\{holdfast_cache_name="product"/m)
+    expect(await (await two.request('GET', '/metrics')).text()).toMatch(
+      /^holdfast_cache_load_duration_count\{holdfast_cache_name="product"/m,
+    )
 
     await one.kill('SIGTERM')
     expect(await one.exited).toEqual([0, null])

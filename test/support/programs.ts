@@ -17,6 +17,7 @@ export const PROGRAMS = {
   'redis-check-aof': 'the check of written AOF files',
   openssl: 'the TLS tests',
   postgres: 'everything on PostgreSQL',
+  pgbouncer: 'the tests through PgBouncer',
 }
 
 export function findProgram(name) {

@@ -74,6 +74,9 @@ function answer(read: Read, reading: Promise<unknown>): Promise<unknown> {
   })
 }
 
+/** For the parts of Holdfast that are imported on their own and given an instance. */
+export const internalsOf = new WeakMap<Cache, { client: Client; writer: Writer }>()
+
 export function createCache(
   client: Client,
   {
@@ -196,5 +199,6 @@ export function createCache(
       return clear(all ? '' : requireName('prefix', prefix), { onProgress })
     },
   }
+  internalsOf.set(cache, { client, writer })
   return { cacheAside, cache }
 }

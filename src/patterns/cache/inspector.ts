@@ -16,6 +16,7 @@ import {
   type Dependency,
   type Entry,
 } from './entry.js'
+import { HEARTBEAT } from './heartbeat.js'
 import inspectLua from './lua/inspect.lua'
 import type { Store } from './store.js'
 import type { Writer } from './writer.js'
@@ -162,7 +163,8 @@ export class Inspector {
     const lasting = await Promise.all(entry.dependencies.map((dependency) => this.lastMsOf(dependency)))
     const ownMs = entry.storedAt + entry.freshMs - now
     result.ageMs = now - entry.storedAt
-    result.expiresInMs = Math.min(ownMs, ...lasting.filter(Number.isFinite))
+    const limits = lasting.filter((_, index) => entry.dependencies[index]![1] !== HEARTBEAT)
+    result.expiresInMs = Math.min(ownMs, ...limits.filter(Number.isFinite))
     result.staleMs = entry.staleMs
     result.bytes = Buffer.byteLength(entry.payload.slice(1))
 

@@ -20,6 +20,7 @@ import {
   type Tag,
   type Target,
 } from './entry.js'
+import { asHeartbeat, HEARTBEAT, heartbeatLastsMs } from './heartbeat.js'
 import claimLua from './lua/claim.lua'
 import fillLua from './lua/fill.lua'
 import pinLua from './lua/pin.lua'
@@ -54,6 +55,13 @@ const TIMED_SPELL_MS = 10_000
 type Reading = readonly [text: string | null, now?: number]
 /** One key's part in a batched script. */
 type Call = readonly [valueKey: string, stateKey: string, ...args: Argument[]]
+
+/** A reader's tags, as they were read together with its entry. */
+interface KnownTags {
+  readonly askedAt: number
+  readonly tags: readonly Tag[]
+  readonly readings: Reading[]
+}
 
 /** An entry, as it was when a reader asked. */
 export interface CachedRead {
@@ -118,15 +126,16 @@ export class Store {
     const { entryKey, tags, policy } = target
     const batcher = isTimed ? this.timed : this.plain
     let reading: Reading
-    let known: Map<string, Reading> | undefined
+    let known: KnownTags | undefined
     if (tags.length === 0) {
       reading = await this.add(batcher, entryKey, entryKey)
     } else {
       // The reader's tags are nearly always the entry's, so they travel with it.
-      const asked = [[entryKey], ...tags].map(([key, writtenAs]) => this.add(batcher, key, key, writtenAs))
-      const readings = await Promise.all(asked)
-      reading = readings[0]!
-      known = new Map(tags.map(([key], index) => [key, readings[index + 1]!]))
+      const askedAt = this.client.clock.monotonic()
+      const asked = tags.map(([key, writtenAs]) => this.add(batcher, key, key, writtenAs))
+      asked.push(this.add(batcher, entryKey, entryKey))
+      known = { askedAt, tags, readings: await Promise.all(asked) }
+      reading = known.readings.pop()!
     }
     const judged = this.judge(target, reading, known)
     const found = judged instanceof Promise ? await judged : judged
@@ -143,7 +152,7 @@ export class Store {
   judge(
     { entryKey, tags, policy }: Target,
     [text, now]: Reading,
-    known?: ReadonlyMap<string, Reading>,
+    known?: KnownTags,
   ): Promise<CachedRead> | CachedRead | undefined {
     const entry = text ? parseEntry(text) : undefined
     if (entry === undefined || !this.isOfThisEpoch(entryKey, entry.stamp)) return undefined
@@ -151,23 +160,42 @@ export class Store {
     const isUsable = carriesTags(entry, tags) && !(now !== undefined && hasEnded(entry, now))
     const freshForMs = isUsable ? freshMsFor(entry, policy) - ageMs : -Infinity
     if (!isUsable || entry.dependencies.length === 0) return { entry, ageMs, freshForMs }
-    return this.check(entry.dependencies, known).then((lastMs) => ({
-      entry,
-      ageMs,
-      freshForMs: Math.min(freshForMs, lastMs),
-    }))
+    const limitedTo = (lastMs: number) => ({ entry, ageMs, freshForMs: Math.min(freshForMs, lastMs) })
+    const { dependencies } = entry
+    // Mostly they are just the reader's tags, and nothing more is to be asked or awaited.
+    if (known && dependencies.every(([key], index) => key === tags[index]?.[0]))
+      return limitedTo(this.lastMsOf(dependencies, known.readings, known.askedAt))
+    return this.check(dependencies, known).then(limitedTo)
   }
 
   /** For how long all the dependencies stay fresh, or -Infinity if one has ended. */
-  async check(dependencies: readonly Dependency[], known?: ReadonlyMap<string, Reading>): Promise<number> {
+  async check(dependencies: readonly Dependency[], known?: KnownTags): Promise<number> {
+    const askedAt = known?.askedAt ?? this.client.clock.monotonic()
+    const byKey = new Map(known?.tags.map(([key], index) => [key, known.readings[index]]))
     const readings = await Promise.all(
       dependencies.map(
-        async (each) => known?.get(each[0]) ?? this.add(this.heads, each[0], each[0], writtenKeyOf(each)),
+        async (each) => byKey.get(each[0]) ?? this.add(this.heads, each[0], each[0], writtenKeyOf(each)),
       ),
     )
+    return this.lastMsOf(dependencies, readings, askedAt)
+  }
+
+  private lastMsOf(
+    dependencies: readonly Dependency[],
+    readings: readonly Reading[],
+    askedAt: number,
+  ): number {
     let lastMs = Infinity
     for (const [index, [key, stamp, until]] of dependencies.entries()) {
       const [text, now] = readings[index]!
+      if (stamp === HEARTBEAT) {
+        // One server reads keys in the order that they were asked for.
+        const skewMs = this.client.isCluster ? this.client.clock.monotonic() - askedAt : 0
+        const lastsMs = heartbeatLastsMs(text, now, skewMs)
+        if (!(lastsMs > 0)) return -Infinity
+        lastMs = Math.min(lastMs, lastsMs)
+        continue
+      }
       const inner = text === stamp || !text ? undefined : parseHead(text)
       const holdsStamp = inner ? inner.stamp === stamp && !hasEnded(inner, now ?? Infinity) : text === stamp
       if (!holdsStamp || !this.isOfThisEpoch(key, stamp)) return -Infinity
@@ -216,6 +244,8 @@ export class Store {
   ): Promise<Dependency[] | undefined> {
     const lifeMs = toRedis(entryLifeMs + LOAD_ALLOWANCE_MS)
     const pinning = tags.map(async ([key, ...writtenAs]): Promise<Dependency | undefined> => {
+      const heartbeat = asHeartbeat(this.client.keys, key)
+      if (heartbeat) return (await this.check([heartbeat])) > 0 ? heartbeat : undefined
       const call: Call = [
         key,
         stateKeyOf(this.client.keys, writtenAs[0] ?? key),

@@ -1,16 +1,20 @@
 import { HoldfastError } from '../../base/errors.js'
+import { wait } from '../../base/wait.js'
+import type { Batcher } from '../../client/batcher.js'
 import { callChain, runInFrame } from '../../client/call-chain.js'
 import type { Client } from '../../client/client.js'
-import { flag, tuple } from '../../client/replies.js'
+import { flag, ignored, tuple } from '../../client/replies.js'
 import { RetryQueue } from '../../client/retry-queue.js'
 import { retry } from '../../client/retry.js'
 import { defineScript } from '../../client/script.js'
 import { Lease } from '../lease/lease.js'
 import { changesChannel, stateKeyOf, tagKeyOf, versionsKeyOf } from './entry.js'
 import type { LocalTier } from './local-tier.js'
+import endTagsLua from './lua/end-tags.lua'
 import writeLua from './lua/write.lua'
 
 export const WRITE = defineScript(writeLua, tuple(flag, flag))
+const END_TAGS = defineScript(endTagsLua, ignored)
 const RENEW_MARK = defineScript(writeLua, WRITE.decode, { isUrgent: true })
 
 /** For this long after a writer dies, its keys are read from the database. */
@@ -55,11 +59,27 @@ class Write {
 /** `invalidate` and `update`. Keys here are Redis keys, of entries and tags alike. */
 export class Writer {
   private readonly queue: RetryQueue<string, Invalidation>
+  /** Of `<delayMs> <key>`, so that the writes of one turn share a tag's end. */
+  private readonly tagEnds: Batcher<string, string>
 
   constructor(
     private readonly client: Client,
     private readonly local: LocalTier,
   ) {
+    this.tagEnds = client.batcher(
+      async (ends) => {
+        const keys = ends.map((end) => end.slice(end.indexOf(' ') + 1))
+        const args = [changesChannel(client.keys), ...ends.map((end) => parseInt(end))]
+        await client.write(
+          END_TAGS,
+          keys.flatMap((key) => [key, stateKeyOf(client.keys, key)]),
+          args,
+          true,
+        )
+        return ends
+      },
+      { sharesResults: true },
+    )
     this.queue = new RetryQueue(client, {
       send: (invalidation) => this.sendOne(invalidation),
       isAwaited: () => true,
@@ -82,6 +102,38 @@ export class Writer {
     this.requireRoom(unsent, 'These were dropped, so their keys may be stale until they expire')
     this.enqueue(unsent)
     throw unsent.error
+  }
+
+  /** Queues nothing: for a caller that keeps its own record of what has yet to land. */
+  async endTags(keys: readonly string[], delayMs: number): Promise<void> {
+    const unsent = await this.sendTagEnds(keys.map((key) => ({ key, delayMs, markId: '' })))
+    if (unsent) throw unsent.error
+  }
+
+  /**
+   * For a write that knows nothing of Redis, and so must neither fail nor stall. It waits for no server that is in an
+   * outage. What has not landed is queued, or else the few `broaderKeys`, which leave room in the queue for others.
+   */
+  async endTagsOrQueue(
+    keys: readonly string[],
+    broaderKeys: () => readonly string[],
+    { delayMs, waitMs }: { delayMs: number; waitMs: number },
+  ): Promise<void> {
+    const { client } = this
+    const invalidationOf = (key: string) => ({ key, delayMs, markId: '' })
+    const sendable = keys.filter((key) => client.isWell(key)).map(invalidationOf)
+    const skipped = keys.filter((key) => !client.isWell(key)).map(invalidationOf)
+    const failed = await wait<Invalidation[]>(client.clock, waitMs, [], (resume) => {
+      void client.lifecycle
+        .track(this.sendTagEnds(sendable))
+        .then((unsent) => resume(unsent?.invalidations ?? []))
+    })
+    const unsent = [...skipped, ...(failed ?? sendable)]
+    if (unsent.length === 0) return
+    const hasRoom = this.queue.size + unsent.length <= QUEUE_CAPACITY / 2
+    const invalidations = hasRoom ? unsent : broaderKeys().map(invalidationOf)
+    for (const { key } of invalidations) this.local.changed(key)
+    this.enqueue({ invalidations })
   }
 
   /** Ends one entry, with no delay and no retry. */
@@ -186,7 +238,7 @@ export class Writer {
     return wasCovered ? undefined : unsent.error
   }
 
-  private enqueue({ invalidations }: Unsent): void {
+  private enqueue({ invalidations }: Pick<Unsent, 'invalidations'>): void {
     for (const { key, delayMs, markId } of invalidations) {
       const earlier = this.queue.get(key) ?? { delayMs, markId }
       // Where two marks are to end, the older is left to run out.
@@ -222,6 +274,10 @@ export class Writer {
         error,
       }
     )
+  }
+
+  private sendTagEnds(invalidations: Invalidation[]): Promise<Unsent | undefined> {
+    return this.send(invalidations, ({ key, delayMs }) => this.tagEnds.add(key, `${delayMs} ${key}`))
   }
 
   private sendOne({ key, delayMs, markId }: Invalidation, markMs = 0, script = WRITE) {

@@ -26,7 +26,9 @@ const hasMark = (fields) => Object.keys(fields).some((field) => field.startsWith
 
 /** Whether a key of this pattern may stay until it expires, once every process has closed. */
 export const mayOutlast = ({ key, text = '', fields }) =>
-  /:(cache(@[^:]+)?|tag|versions|state):/.test(key) && !hasMark(fields) && !/^L .*\n$/.test(text)
+  /:(cache(@[^:]+)?|tag|versions|state|follower|cursor):/.test(key) &&
+  !hasMark(fields) &&
+  !/^L .*\n$/.test(text)
 
 /** Under a volatile policy a mark has no expiry, and one that a fault left stays until its key is next used. */
 export const mayPersist = ({ key, pttl, fields }) => key.includes(':state:') && pttl === -1 && hasMark(fields)
