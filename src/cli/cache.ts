@@ -2,11 +2,10 @@ import { inspect, parseArgs } from 'node:util'
 import type { Cluster, Redis } from 'ioredis'
 import { HoldfastError } from '../base/errors.js'
 import { classify } from '../client/failures.js'
-import { connect } from '../connect.js'
 import type { Cache } from '../patterns/cache/api.js'
 import type { ClearProgress } from '../patterns/cache/clearer.js'
 import type { EntryState, MissReason, VersionState } from '../patterns/cache/inspector.js'
-import { open, printable } from './remote.js'
+import { connectAsOperator, open, printable } from './remote.js'
 
 export const usage = `Usage: holdfast cache inspect KEY --url URL [options]
        holdfast cache clear PREFIX --url URL [options]
@@ -147,8 +146,7 @@ export async function run(args: string[]): Promise<void> {
   let client: Redis | Cluster | undefined
   try {
     client = await open(options.url)
-    // Whether Redis has forgotten is for the app to judge. Ending a `durable` app's epoch would empty its whole cache.
-    await using holdfast = connect(client, { prefix: options.prefix, durable: true })
+    await using holdfast = connectAsOperator(client, { prefix: options.prefix })
     await (options.action === 'inspect' ? show : clear)(holdfast.cache, options)
   } catch (error) {
     throw classify(error)

@@ -3,9 +3,8 @@ import { Redis, type Cluster } from 'ioredis'
 import { HoldfastError } from '../base/errors.js'
 import { classify } from '../client/failures.js'
 import { literal } from '../client/scan.js'
-import { connect } from '../connect.js'
 import type { LockState } from '../patterns/lock/types.js'
-import { open, printable } from './remote.js'
+import { connectAsOperator, open, printable } from './remote.js'
 
 export const usage = `Usage: holdfast locks --url URL [options] [name…]
        holdfast locks release NAME --token T --url URL [options]
@@ -83,7 +82,7 @@ function table(states: LockState[]): string {
 }
 
 async function inspectAll(client: Redis | Cluster, { prefix, lockPrefix, names }: ReturnType<typeof parse>) {
-  await using holdfast = connect(client, { prefix, lockPrefix })
+  await using holdfast = connectAsOperator(client, { prefix, lockPrefix })
   const wanted = names.length > 0 ? names : await findNames(client, lockPrefix)
   const states: LockState[] = []
   for (let start = 0; start < wanted.length; start += LOCKS_AT_ONCE) {
@@ -97,7 +96,7 @@ async function release(
   client: Redis | Cluster,
   { prefix, lockPrefix, names, token, json }: ReturnType<typeof parse>,
 ) {
-  await using holdfast = connect(client, { prefix, lockPrefix })
+  await using holdfast = connectAsOperator(client, { prefix, lockPrefix })
   const name = names[0]!
   const released = await holdfast.lock.forceRelease(name, { token: Number(token) })
   if (!released) process.exitCode = 1

@@ -3,6 +3,7 @@ import { parseInfo } from '../base/info-text.js'
 import { classify } from '../client/failures.js'
 import { withServerName } from '../client/origin.js'
 import { parseUrl } from '../client/target.js'
+import { connect, type ConnectOptions, type Holdfast } from '../connect.js'
 
 const ONE_TRY = { lazyConnect: true, retryStrategy: null, commandTimeout: 5000 }
 
@@ -32,3 +33,8 @@ export async function open(url: string): Promise<Redis | Cluster> {
 
 /** Names come from users, and must not steer the terminal. */
 export const printable = (text: string) => text.replace(/\p{Cc}/gu, (control) => encodeURIComponent(control))
+
+/** Whether Redis has forgotten is for the app to judge. Ending a `durable` app's epoch would empty its whole cache. */
+export function connectAsOperator(client: Redis | Cluster, options: ConnectOptions): Holdfast {
+  return connect(client, { ...options, durable: true })
+}
