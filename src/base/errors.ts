@@ -29,11 +29,23 @@ export interface ErrorDetails {
   result?: unknown
 }
 
+// Registered, since a process may load both the ESM and the CommonJS build, each with a class of its own.
+const BRAND = Symbol.for('holdfast.error')
+
 /** Every error that Holdfast itself raises. Errors from the user's own functions pass through untouched. */
 export class HoldfastError extends Error {
   override readonly name = 'HoldfastError'
   /** What the user's function returned, where it finished before the failure. */
   declare readonly result?: unknown
+
+  static {
+    Object.defineProperty(this.prototype, BRAND, { value: true })
+  }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== HoldfastError) return super[Symbol.hasInstance](value)
+    return typeof value === 'object' && value !== null && BRAND in value
+  }
 
   constructor(
     readonly code: ErrorCode,

@@ -1,6 +1,7 @@
 import { Redis, type RedisOptions } from 'ioredis'
 import { badArgument, requireOptions } from '../base/arguments.js'
 import type { Duration } from '../base/duration.js'
+import { requireRealTicks } from '../base/fake-timers.js'
 import { seededRandom, systemRandom } from '../base/random.js'
 import { connect, type ConnectOptions, type Holdfast } from '../connect.js'
 import type { CommandMatch, LoggedCommand } from './commands.js'
@@ -76,6 +77,7 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
   const { seed = process.env.HOLDFAST_SEED || systemRandom.hex(SEED_DIGITS), config = {} } = options
   if (typeof seed !== 'number' && typeof seed !== 'string')
     throw badArgument('seed', 'a number or text', seed)
+  requireRealTicks()
 
   const node = await EngineNode.start(config, seededRandom(`${seed}/engine`))
   const network = new Network()
@@ -87,6 +89,7 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
     new Redis({ host: 'test-kit', port: 0, password, ...routedOptions(node.dial, route), ...clientOptions })
 
   async function close(): Promise<void> {
+    requireRealTicks()
     await participants.close()
     await node.close()
   }
@@ -100,6 +103,7 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
       ),
     client(clientOptions = {}) {
       requireClientOptions(clientOptions)
+      requireRealTicks()
       return participants.addClient((route) => open(route, clientOptions))
     },
     commands: (match) => network.commands(match),

@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { publint } from 'publint'
 import { formatMessage } from 'publint/utils'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
@@ -17,6 +18,66 @@ const FORMATS = [
 test('publint finds no fault', async () => {
   const { messages, pkg } = await publint({ pkgDir: ROOT, level: 'warning', pack: false })
   expect(messages.map((message) => formatMessage(message, pkg))).toEqual([])
+})
+
+test('an error from either build is an instance of both classes, and of no subclass', async () => {
+  await consumer.write(
+    'both.cjs',
+    `import('holdfast').then((esm) => {
+      const builds = [esm, require('holdfast')]
+      class Special extends esm.HoldfastError {}
+      const errors = builds.map(({ connect }) => { try { connect() } catch (error) { return error } })
+      const classes = [...builds.map((build) => build.HoldfastError), Special]
+      const values = [...errors, new Special('CLOSED', ''), new Error(), null]
+      console.log(new Set(classes).size, ...values.map((value) => classes.map((type) => +(value instanceof type)).join('')))
+    })`,
+  )
+  expect(await consumer.node('both.cjs')).toBe('3 110 110 111 000 000\n')
+})
+
+test('the notices hold the licence of each package that is bundled', () => {
+  const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8')
+  const maps = readdirSync(join(ROOT, 'dist')).filter((name) => name.endsWith('.map'))
+  const sources = maps.flatMap((name) => JSON.parse(read('dist', name)).sources)
+  const bundled = new Set(
+    sources.flatMap((path) => /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []),
+  )
+  const notices = read('THIRD-PARTY-NOTICES.md')
+  expect(notices.match(/(?<=^## ).*/gm)).toEqual([...bundled].sort())
+  for (const name of bundled) {
+    const licence = readdirSync(join(ROOT, 'node_modules', name)).find((file) => /^license/i.test(file))
+    expect(notices).toContain(read('node_modules', name, licence).trim())
+  }
+})
+
+test("under Jest's plain fake timers the test kit fails at once, with the line to write", async () => {
+  const withJest = await createConsumer(['holdfast', 'jest'])
+  onTestFinished(withJest.remove)
+  await withJest.write(
+    'fake.test.js',
+    `const { createTestKit } = require('holdfast/testing')
+    const LINE = "jest.useFakeTimers({ doNotFake: ['nextTick'] })"
+    afterEach(() => jest.useRealTimers())
+    test('faked first', async () => {
+      jest.useFakeTimers()
+      await expect(createTestKit()).rejects.toThrow(LINE)
+    })
+    test('faked later', async () => {
+      const kit = await createTestKit()
+      const { cacheAside, lock, limiter } = kit.connect()
+      jest.useFakeTimers()
+      await expect(cacheAside('a', () => 1, { ttl: '1m' })).rejects.toThrow(LINE)
+      await expect(lock.withLock('a', () => 1)).rejects.toThrow(LINE)
+      await expect(limiter('a', { limit: 1, per: '1m' }).take('a')).rejects.toThrow(LINE)
+      expect(() => kit.client()).toThrow(LINE)
+      await expect(kit.close()).rejects.toThrow(LINE)
+      jest.useRealTimers()
+      await kit.close()
+    })`,
+  )
+  const config = JSON.stringify({ transform: {}, cacheDirectory: '<rootDir>/cache' })
+  const report = await withJest.node('node_modules/jest/bin/jest.js', '--json', '--config', config)
+  expect(JSON.parse(report)).toMatchObject({ numPassedTests: 2, numFailedTests: 0 })
 })
 
 describe.each(FORMATS)('by $format', ({ extension, load }) => {
@@ -51,6 +112,15 @@ describe.each(FORMATS)('by $format', ({ extension, load }) => {
     const ENGINE_MODULE = /^\/\/ src\/(engine|server)\/(?!client\.ts).*/gm
     expect((await sourceLoadedFor((await server.listen()).url)).match(ENGINE_MODULE)).toBe(null)
     expect((await sourceLoadedFor('memory://')).match(ENGINE_MODULE)).not.toBe(null)
+  })
+
+  test('a stack trace leads to the line in the source', async () => {
+    const stack = await run(`
+      process.setSourceMapsEnabled(true)
+      await ${load('holdfast/testing')}.createTestKit({ seed: null }).catch(({ stack }) => console.log(stack))`)
+    const [, line] = /src\/testing\/kit\.ts:(\d+)/.exec(stack)
+    const source = readFileSync(join(ROOT, 'src/testing/kit.ts'), 'utf8').split('\n')
+    expect(source[line - 1]).toContain("throw badArgument('seed'")
   })
 
   test('an idle memory:// keeps no process alive', async () => {
