@@ -22,15 +22,16 @@ const windowOf = ({ retryAfterMs, refillAfterMs }: RuleStatus) => retryAfterMs |
 /** What can never pass has no time. */
 const timeParameter = (ms: number) => (ms === Infinity ? '' : `;t=${seconds(ms)}`)
 
-function distinctNames(rules: readonly RuleStatus[]): string[] {
-  const names: string[] = []
-  for (const rule of rules) {
-    const base = rule.name.replace(UNSAFE_IN_NAME, encodeURIComponent).slice(0, LONGEST_NAME)
-    let name = base
-    for (let repeat = 2; names.includes(name); repeat++) name = `${base}-${repeat}`
-    names.push(name)
-  }
-  return names
+const isTighter = (rule: RuleStatus, other: RuleStatus) =>
+  (rule.retryAfterMs - other.retryAfterMs || other.remaining - rule.remaining) > 0
+
+/** Gives the name as a header can carry it, unlike the others in the list. */
+function addName(names: string[], given: string): string {
+  const base = given.replace(UNSAFE_IN_NAME, encodeURIComponent).slice(0, LONGEST_NAME)
+  let name = base
+  for (let repeat = 2; names.includes(name); repeat++) name = `${base}-${repeat}`
+  names.push(name)
+  return name
 }
 
 /**
@@ -45,24 +46,28 @@ export function rateLimitHeaders(
   options: HeaderOptions = {},
 ): Record<string, string> {
   requireOptions('the options of rateLimitHeaders', options, ['legacyHeaders'])
-  const rules = [decisions]
-    .flat()
-    .flatMap((decision) => decision.rules.filter(({ limit }) => limit < Infinity))
-  if (rules.length === 0) return {}
-  const names = distinctNames(rules)
-  const list = (parameters: (rule: RuleStatus) => string) =>
-    rules.map((rule, index) => `"${names[index]}";${parameters(rule)}`).join(', ')
+  return headersOf([decisions].flat(), options.legacyHeaders)
+}
 
-  const headers: Record<string, string> = {
-    RateLimit: list((rule) => `r=${rule.remaining}${timeParameter(windowOf(rule))}`),
-    'RateLimit-Policy': list((rule) => `q=${rule.limit};w=${seconds(rule.perMs)}`),
+export function headersOf(decisions: readonly Decision[], hasLegacy = false): Record<string, string> {
+  const names: string[] = []
+  let [state, policy] = ['', '']
+  let tightest: RuleStatus | undefined
+  for (const { rules } of decisions) {
+    for (const rule of rules) {
+      if (rule.limit === Infinity) continue
+      const item = `${names.length === 0 ? '' : ', '}"${addName(names, rule.name)}"`
+      state += `${item};r=${rule.remaining}${timeParameter(windowOf(rule))}`
+      policy += `${item};q=${rule.limit};w=${seconds(rule.perMs)}`
+      if (tightest === undefined || isTighter(rule, tightest)) tightest = rule
+    }
   }
-  const tightest = rules.reduce((a, b) =>
-    (b.retryAfterMs - a.retryAfterMs || a.remaining - b.remaining) > 0 ? b : a,
-  )
+  if (tightest === undefined) return {}
+
+  const headers: Record<string, string> = { RateLimit: state, 'RateLimit-Policy': policy }
   const { retryAfterMs, resetAfterMs } = tightest
   if (retryAfterMs > 0 && retryAfterMs < Infinity) headers['Retry-After'] = String(seconds(retryAfterMs))
-  if (options.legacyHeaders) {
+  if (hasLegacy) {
     headers['X-RateLimit-Limit'] = String(tightest.limit)
     headers['X-RateLimit-Remaining'] = String(tightest.remaining)
     const resetAt = systemClock.now() + (retryAfterMs || resetAfterMs)
