@@ -1,23 +1,26 @@
 // Run by `npm run test:package`, not by `npm test`: installing needs the npm registry.
 import { execFileSync } from 'node:child_process'
-import { cp, readFile } from 'node:fs/promises'
+import { existsSync } from 'node:fs'
+import { cp } from 'node:fs/promises'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import ts from 'typescript'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { codeBlocks, createConsumer, ROOT } from '../support/consumer.js'
+import { createConsumer, ROOT } from '../support/consumer.js'
+import {
+  asDeveloped,
+  example,
+  install,
+  manifest,
+  pack,
+  PROMISED_OUTPUT,
+  tsc,
+  withoutTopLevelAwait,
+} from './install.js'
 
-const INSTALL = { timeout: 280_000 }
-const manifest = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'))
-const [example] = await codeBlocks('README.md', 'ts', 'js')
 const entries = Object.keys(manifest.exports)
   .filter((path) => path !== './package.json')
   .map((path) => `holdfast${path.slice(1)}`)
-
-async function pack(scratch) {
-  const report = await scratch.run('npm', ['pack', ROOT, '--ignore-scripts', '--silent'], INSTALL)
-  return join(scratch.dir, report.trim().split('\n').at(-1))
-}
 
 // A repository of the working tree, so that what is tested need not be committed.
 async function commit(scratch) {
@@ -33,12 +36,6 @@ async function commit(scratch) {
   await git('add', '--all')
   await git('commit', '--quiet', '--no-gpg-sign', '--message', 'The working tree')
   return `git+${pathToFileURL(scratch.dir)}`
-}
-
-/** CommonJS has no top-level await, so all but the imports moves into a function. */
-function withoutTopLevelAwait(code) {
-  const IMPORT = /^import .* from .*$/gm
-  return `${code.match(IMPORT).join('\n')}\nvoid (async () => {${code.replace(IMPORT, '')}})()`
 }
 
 const TYPED_USE = `
@@ -71,12 +68,16 @@ describe.each([
   let scratch, consumer
   beforeAll(async () => {
     ;[scratch, consumer] = await Promise.all([createConsumer(), createConsumer()])
-    const others = ['express', '@types/express', '@types/node', '@opentelemetry/api']
-    const wanted = [
-      await source(scratch),
-      ...others.map((name) => `${name}@${manifest.devDependencies[name]}`),
-    ]
-    await consumer.run('npm', ['install', '--no-audit', '--no-fund', '--prefer-offline', ...wanted], INSTALL)
+    const peers = asDeveloped(
+      'express',
+      '@types/express',
+      'fastify',
+      'hono',
+      '@types/node',
+      '@opentelemetry/api',
+    )
+    // Nest 12 is ESM only, and one test here forbids `require` to load that.
+    await install(consumer, await source(scratch), ...peers, '@nestjs/common@11')
   })
   afterAll(() => Promise.all([scratch.remove(), consumer.remove()]))
 
@@ -89,8 +90,7 @@ describe.each([
     expect(outputText).toMatch(new RegExp(`${keyword}.*holdfast`))
     const built = fileName.replace(/ts$/, 'js')
     await consumer.write(built, outputText)
-    const promised = [...example.matchAll(/console\.log\(.*\) \/\/ (.*)/g)].map(([, output]) => output)
-    expect((await consumer.node(built)).trim().split('\n')).toEqual(promised)
+    expect(await consumer.node(built)).toBe(PROMISED_OUTPUT)
   })
 
   test('every entry loads by import and by require', async () => {
@@ -102,12 +102,12 @@ describe.each([
   test('its types resolve under NodeNext, as ESM and as CommonJS', async () => {
     const files = ['typed.mts', 'typed.cts']
     for (const file of files) await consumer.write(file, TYPED_USE)
-    const flags = ['--noEmit', '--declaration', '--strict', '--module', 'nodenext', '--target', 'es2022']
-    await consumer.run(
-      process.execPath,
-      [join(ROOT, 'node_modules/typescript/bin/tsc'), ...flags, ...files],
-      INSTALL,
-    )
+    await tsc(consumer, '--noEmit', '--declaration', ...files)
+  })
+
+  test('the notices and the source maps come with it', () => {
+    for (const file of ['THIRD-PARTY-NOTICES.md', 'dist/index.js.map', 'dist/index.cjs.map'])
+      expect(existsSync(join(consumer.dir, 'node_modules/holdfast', file)), file).toBe(true)
   })
 
   test('the command line runs', async () => {
