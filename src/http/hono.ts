@@ -42,7 +42,7 @@ interface Bindings {
 
 const PROXIES = 'the number of proxies in front of the app, as in { trustProxy: 1 }, or their addresses'
 
-function peerOf(c: Context): string | undefined {
+function peerOf<E extends Env>(c: Context<E>): string | undefined {
   const env = (c.env ?? {}) as Bindings
   const { incoming, remoteAddr } = env.server ?? env
   return (
@@ -65,7 +65,7 @@ function trustOf(trustProxy: RateLimitOptions['trustProxy']): Trust | undefined 
   }
 }
 
-const honoBehind = (trust: Trust | undefined): Framework<[Context]> => ({
+const honoBehind = <E extends Env>(trust: Trust | undefined): Framework<[Context<E>]> => ({
   proxySetting: { name: "rateLimit's trustProxy", remedy: PROXIES },
   originOf(c) {
     const forwardedFor = c.req.header('x-forwarded-for')
@@ -94,7 +94,11 @@ export function rateLimit<E extends Env = Env>(
   options: RateLimitOptions<E> = {},
 ): MiddlewareHandler<E> {
   requireAdapterOptions(options, 'trustProxy')
-  const requests = new RequestLimiter<[Context<E>]>(honoBehind(trustOf(options.trustProxy)), limiter, options)
+  const requests = new RequestLimiter<[Context<E>]>(
+    honoBehind<E>(trustOf(options.trustProxy)),
+    limiter,
+    options,
+  )
   const { onLimited = (c) => c.text(REFUSAL_TEXT) } = options
 
   return async (c, next) => {
