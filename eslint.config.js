@@ -13,7 +13,7 @@ const mayImport = {
   engine: ['base'],
   server: ['engine', 'base'],
 }
-const layers = [...Object.keys(mayImport), 'testing', 'telemetry', 'cli']
+const layers = [...Object.keys(mayImport), 'nestjs', 'testing', 'telemetry', 'cli']
 
 const layerRules = Object.entries(mayImport).map(([layer, allowed]) => {
   const forbidden = layers.filter((other) => other !== layer && !allowed.includes(other))

@@ -4,6 +4,9 @@ import { luaForEsbuild } from './build/lua.js'
 const entry = {
   index: 'src/index.ts',
   express: 'src/http/express.ts',
+  fastify: 'src/http/fastify.ts',
+  hono: 'src/http/hono.ts',
+  nestjs: 'src/nestjs/index.ts',
   http: 'src/http/index.ts',
   postgres: 'src/postgres/index.ts',
   engine: 'src/server/index.ts',
@@ -20,6 +23,7 @@ const declarations = Object.fromEntries(
 const shared: Options = {
   target: 'node20',
   splitting: true,
+  sourcemap: true,
   removeNodeProtocol: false,
   esbuildPlugins: [luaForEsbuild],
 }
@@ -38,7 +42,7 @@ export default defineConfig([
     ...shared,
     format: 'cjs',
     entry,
-    // These two are ESM-only, and Jest cannot `require` such a package.
+    // These two are ESM-only, and Jest cannot `require` such a package. THIRD-PARTY-NOTICES.md has their licences.
     noExternal: ['p-retry', 'devalue'],
     // With this, Rollup turns the chunks into CommonJS. Otherwise Sucrase does, which rewrites each `??` and `?.`
     // into closures, and so breaks those around a `yield`.

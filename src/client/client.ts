@@ -55,7 +55,7 @@ export class Client {
       origin.kind === 'cluster' ? new ClusterTopology(deps, origin) : new SingleTopology(deps, origin)
     this.messages = new Messages(settings, this.topology)
     this.inbox = new Inbox(this.clock, this.messages, this.keys.of('inbox', ''), this.instanceId)
-    this.lifecycle = new Lifecycle(this.clock, () => {
+    this.lifecycle = new Lifecycle(settings, () => {
       this.topology.close()
       this.messages.close()
       origin.release?.()

@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events'
 import { requireOptions } from '../base/arguments.js'
-import type { Clock } from '../base/clock.js'
 import { parseDuration, type Duration } from '../base/duration.js'
+import { requireRealTicks } from '../base/fake-timers.js'
 import { callChain } from './call-chain.js'
 import { closed } from './failures.js'
+import type { Settings } from './settings.js'
 
 export interface CloseOptions {
   /** How long running work may take before it is aborted. Default: `'10s'`. */
@@ -29,7 +30,7 @@ export class Lifecycle {
   private onEnded: (() => void) | undefined
 
   constructor(
-    private readonly clock: Clock,
+    private readonly settings: Pick<Settings, 'clock' | 'events' | 'waitUntil'>,
     private readonly disconnect: () => void,
   ) {
     setMaxListeners(0, this.closeBegun.signal)
@@ -51,6 +52,7 @@ export class Lifecycle {
 
   /** Throws `CLOSED` for a new call. Calls made by work that is still running are part of that work. */
   admit(): void {
+    requireRealTicks()
     if (this.ending !== undefined && !this.isInsideRunningWork()) throw closed()
   }
 
@@ -82,6 +84,21 @@ export class Lifecycle {
     }
   }
 
+  /** For work that no caller awaits: `close` and the platform wait for it, and its failure is dropped. */
+  inBackground(work: Promise<unknown>): void {
+    const { waitUntil, events } = this.settings
+    const ignore = () => {}
+    const done = this.track(work).then(ignore, ignore)
+    try {
+      waitUntil?.(done)
+    } catch (error) {
+      events.warn(
+        'HOLDFAST_WAIT_UNTIL_FAILED',
+        `Work goes on without waitUntil, which threw ${String(error)}`,
+      )
+    }
+  }
+
   async close(options: CloseOptions = {}): Promise<void> {
     requireOptions('the options of close', options, ['timeout'])
     const timeoutMs = parseDuration('timeout', options.timeout ?? '10s', { zero: true, infinite: true })
@@ -89,7 +106,7 @@ export class Lifecycle {
     this.closeBegun.abort(closed())
     if (timeoutMs === 0) return this.finish()
 
-    const timer = this.clock.setTimer(timeoutMs, () => this.finish())
+    const timer = this.settings.clock.setTimer(timeoutMs, () => this.finish())
     // A call moves from one activity to the next within a tick, so idleness counts only if it lasts that long.
     this.onIdle = () => process.nextTick(() => this.activities.length === 0 && this.finish())
     this.onIdle()

@@ -19,6 +19,7 @@ export class RetryQueue<Key, Job> {
   private readonly jobs = new Map<Key, Job>()
   private awaited = 0
   private isDraining = false
+  private onAwaitedOver: (() => void) | undefined
 
   constructor(
     private readonly client: Pick<Client, 'clock' | 'random' | 'lifecycle'>,
@@ -35,7 +36,10 @@ export class RetryQueue<Key, Job> {
 
   /** Takes the place of the key's earlier job. */
   set(key: Key, job: Job): void {
-    if (this.options.isAwaited(job) && this.awaited++ === 0) this.client.lifecycle.begin(this)
+    if (this.options.isAwaited(job) && this.awaited++ === 0) {
+      this.client.lifecycle.begin(this)
+      this.client.lifecycle.inBackground(new Promise<void>((resolve) => (this.onAwaitedOver = resolve)))
+    }
     this.delete(key)
     this.jobs.set(key, job)
     if (!this.isDraining) void this.drain()
@@ -43,13 +47,17 @@ export class RetryQueue<Key, Job> {
 
   abort(): void {
     this.options.onAbandoned?.(this.awaited)
+    this.onAwaitedOver?.()
   }
 
   private delete(key: Key): void {
     const job = this.jobs.get(key)
     if (job === undefined) return
     this.jobs.delete(key)
-    if (this.options.isAwaited(job) && --this.awaited === 0) this.client.lifecycle.end(this)
+    if (this.options.isAwaited(job) && --this.awaited === 0) {
+      this.client.lifecycle.end(this)
+      this.onAwaitedOver?.()
+    }
   }
 
   private async drain(): Promise<void> {

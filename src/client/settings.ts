@@ -1,5 +1,5 @@
 import type { RedisOptions } from 'ioredis'
-import { badArgument, optionalBoolean, requireInteger } from '../base/arguments.js'
+import { badArgument, optionalBoolean, requireFunction, requireInteger } from '../base/arguments.js'
 import { systemClock, type Clock } from '../base/clock.js'
 import { parseDuration, type Duration } from '../base/duration.js'
 import { systemRandom, type Random } from '../base/random.js'
@@ -35,6 +35,11 @@ export interface ClientOptions {
    * @example connect('rediss://cache.internal', { redis: async () => ({ tls: { ca }, password: await token() }) })
    */
   redis?: UrlOptions | (() => UrlOptions | PromiseLike<UrlOptions>)
+  /**
+   * For a platform that freezes a process once it has answered. It is given each piece of work that outlasts its call.
+   * @example connect(url, { waitUntil: after }) // from 'next/server'
+   */
+  waitUntil?: (work: Promise<void>) => unknown
   /** Default: the system's, which follows fake timers. */
   clock?: Clock
   /** Default: the system's. */
@@ -50,6 +55,7 @@ export const CLIENT_OPTIONS = [
   'durable',
   'perProcess',
   'redis',
+  'waitUntil',
   'clock',
   'random',
 ]
@@ -66,6 +72,7 @@ export interface Settings extends Sources {
   readonly isDurable: boolean
   readonly isPerProcess: boolean
   readonly redis: ClientOptions['redis']
+  readonly waitUntil: ClientOptions['waitUntil']
 }
 
 export function resolveSettings(options: ClientOptions, events: Events): Settings {
@@ -81,6 +88,7 @@ export function resolveSettings(options: ClientOptions, events: Events): Setting
     if (typeof random?.[method] !== 'function')
       throw badArgument('random', `an object with ${method}()`, random)
   }
+  if (options.waitUntil !== undefined) requireFunction('waitUntil', options.waitUntil)
   return {
     events,
     turn: new Turn(),
@@ -92,6 +100,7 @@ export function resolveSettings(options: ClientOptions, events: Events): Setting
     isDurable: optionalBoolean('durable', options.durable),
     isPerProcess: optionalBoolean('perProcess', options.perProcess),
     redis: options.redis,
+    waitUntil: options.waitUntil,
     clock,
     random,
   }

@@ -7,9 +7,10 @@ import { findProgram, has } from '../support/programs.js'
 import { compareFakes } from './engine/fakes.js'
 import { measureEngineScale } from './engine/scale.js'
 import { measureEngine } from './engine/speed.js'
+import { measureFrameworks } from './frameworks.js'
 import { measureHttp } from './http.js'
 import { compareCaches, compareLimiters } from './library/correctness.js'
-import { measureExpress, measureLibrary } from './library/speed.js'
+import { measureLibrary } from './library/speed.js'
 import { measureRedlock } from './locks/redlock.js'
 import { measureLocks } from './locks/single.js'
 import { measurePersistence } from './persistence.js'
@@ -22,7 +23,7 @@ import { measureScaling } from './scaling.js'
 const SECTIONS = {
   http: measureHttp,
   library: measureLibrary,
-  express: measureExpress,
+  frameworks: measureFrameworks,
   'cache-correctness': compareCaches,
   'limiter-correctness': compareLimiters,
   postgres: measurePostgres,

@@ -50,6 +50,8 @@ const LONGEST_SLEEP_MS = 1000
 const POLL_MS = 50
 /** A key that is written faster than it loads is never filled, so a reader stops queuing after this many rounds. */
 const MOST_ROUNDS_LOST = 3
+/** Ends the id of a refresh ahead. No caller awaits one, so its process may be frozen, and a reader does not wait for it. */
+const AHEAD = '.ahead'
 
 /**
  * This caller's own copy of a value. That a key has no row is known only to `cache.many`: a single loader may say so
@@ -108,6 +110,10 @@ export class Filler {
         }
 
         const [, holder, remainingMs] = reply
+        if (holder.endsWith(AHEAD)) {
+          overtake = { holder }
+          continue
+        }
         loader.skipKey?.()
         if (holder !== flight.holder) {
           flight.holder = holder
@@ -139,9 +145,9 @@ export class Filler {
   async reload(read: Read, replaced: Entry | 'any'): Promise<Outcome | undefined> {
     const { client, store } = this.deps
     const { entryKey } = read.target
-    const id = client.nextId()
-    const sentAt = client.clock.monotonic()
     const isForced = replaced === 'any'
+    const id = client.nextId() + (isForced ? '' : AHEAD)
+    const sentAt = client.clock.monotonic()
     const reply = await store.claim(
       entryKey,
       id,
@@ -191,7 +197,7 @@ export class Filler {
     try {
       let pinned = target.tags.length === 0 ? NONE : await store.pin(target)
       // Nothing will be stored, so no other process should wait for this load.
-      if (pinned === undefined) store.release(grant)
+      if (pinned === undefined) void store.release(grant)
       const beganAt = client.clock.monotonic()
       loaded = await this.load(read, false)
       const { ttlMs, lateTags } = loaded
@@ -211,7 +217,8 @@ export class Filler {
       return loaded
     } finally {
       lease.end()
-      if (loaded?.stored === undefined) store.release(grant)
+      // Awaited, since a process may be frozen as soon as its caller has the answer.
+      if (loaded?.stored === undefined) await store.release(grant)
       client.lifecycle.end(activity)
     }
   }

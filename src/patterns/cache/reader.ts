@@ -130,6 +130,7 @@ export class Reader {
     this.noteDegraded(read, 'stale', undefined)
     // Behind a loader that hangs, waits would pile up. But some must stay, to take over from it after `wait`.
     if (!this.mayLoadUnseen(target.entryKey, REFRESH_PAUSE_MS)) leaving.abort()
+    lifecycle.inBackground(loading)
     return stale
   }
 
@@ -174,7 +175,7 @@ export class Reader {
     const { entryKey, policy } = read.target
     if (!this.mayLoadUnseen(entryKey, Math.min(REFRESH_PAUSE_MS, refreshAheadMs(entry, policy)))) return
     // Nobody waits for it. A failed load shows in `cache:load`, and the entry lives on.
-    this.deps.client.lifecycle.track(this.filler.reload(read, entry)).catch(() => {})
+    this.deps.client.lifecycle.inBackground(this.filler.reload(read, entry))
   }
 
   /** If so, the answer is no for the next `pauseMs`. */

@@ -286,8 +286,8 @@ export class Store {
   }
 
   /** A lease that cannot be released runs out. */
-  release(lease: FillLease): void {
-    this.client.lifecycle.track(this.renew(lease, 0)).catch(() => {})
+  async release(lease: FillLease): Promise<void> {
+    await this.client.lifecycle.track(this.renew(lease, 0)).catch(() => {})
   }
 
   private needsTime({ policy }: Target): boolean {

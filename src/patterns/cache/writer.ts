@@ -156,7 +156,7 @@ export class Writer {
     try {
       await touch(keys).catch((error: unknown) => {
         // The write never ran. A mark that stays only keeps its key uncached until it runs out.
-        void lifecycle.track(this.end(write))
+        lifecycle.inBackground(this.end(write))
         throw error
       })
       let result: T

@@ -206,7 +206,7 @@ export class LockRequest implements Activity {
       case 'refused':
       case 'withdrawn':
         this.waiter.close()
-        void backend.release(this).then(() => lifecycle.end(this))
+        lifecycle.inBackground(backend.release(this).then(() => lifecycle.end(this)))
         break
     }
   }

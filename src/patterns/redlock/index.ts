@@ -20,7 +20,7 @@ export interface Redlock extends ExclusiveLock, Instance {}
 
 export function createRedlock(clients: readonly Client[], settings: Settings, maxTtlMs: number): Redlock {
   const { clock, random, events, timeoutMs } = settings
-  const lifecycle = new Lifecycle(clock, () => {
+  const lifecycle = new Lifecycle(settings, () => {
     for (const client of clients) void client.lifecycle.close({ timeout: 0 })
   })
   // A node closes with the ioredis client that it was given. Without any, nothing can be renewed or released.

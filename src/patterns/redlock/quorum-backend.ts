@@ -235,7 +235,7 @@ export class QuorumBackend implements LockBackend {
         return node.noteFailure(error)
       }),
     )
-    void this.deps.lifecycle.track(this.awaitQuorum(replies, never))
+    this.deps.lifecycle.inBackground(this.awaitQuorum(replies, never))
     return replies
   }
 

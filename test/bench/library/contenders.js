@@ -1,5 +1,4 @@
 import { connect } from 'holdfast'
-import { rateLimit } from 'holdfast/express'
 import * as peers from '../peers/index.js'
 
 const TTL_MS = 600_000
@@ -58,7 +57,7 @@ export const CONTENDERS = {
   limiter: {
     async holdfast(url, { limit, perMs }) {
       const limiter = (await holdfastOn(url)).limiter('bench', { limit, per: perMs })
-      return { take: async (key) => (await limiter.take(key)).allowed, middleware: rateLimit(limiter) }
+      return { take: async (key) => (await limiter.take(key)).allowed }
     },
     'rate-limiter-flexible'(url, { limit, perMs }) {
       const limiter = new peers.RateLimiterRedis({
@@ -74,17 +73,12 @@ export const CONTENDERS = {
           return false
         }
       }
-      // It ships no middleware, so this is the least that one must do: it sets no headers.
-      const middleware = async (req, res, next) => ((await take(req.ip)) ? next() : res.sendStatus(429))
-      return { take, middleware }
+      return { take }
     },
     async 'rate-limit-redis'(url, { limit, perMs }) {
       const store = storeOfExpressRateLimit(url)
       await store.init({ windowMs: perMs })
-      return {
-        take: async (key) => (await store.increment(key)).totalHits <= limit,
-        middleware: peers.expressRateLimit({ limit, windowMs: perMs, store: storeOfExpressRateLimit(url) }),
-      }
+      return { take: async (key) => (await store.increment(key)).totalHits <= limit }
     },
   },
 }

@@ -1,8 +1,6 @@
 import { ask } from '../../support/ask.js'
 import { startRedis } from '../../support/redis-server.js'
-import autocannon from '../peers/autocannon.js'
 import { callersOf, contestRows } from '../report/contest.js'
-import { withSpread } from '../report/format.js'
 import { inTurns, median, withFleets } from '../turns.js'
 
 const WORKER = new URL('./speed.worker.js', import.meta.url)
@@ -75,30 +73,4 @@ export async function measureLibrary({ only = '' }) {
     rows: contests.flatMap(({ rows }) => rows),
     chart: { title: "Holdfast's rate beside the faster peer's", bars: contests },
   }
-}
-
-/** Requests a second to an Express route behind each limiter. */
-export function measureExpress() {
-  return withContenders('limiter', async (fleets) => {
-    const urls = {}
-    for (const [library, [worker]] of Object.entries(fleets)) {
-      urls[library] = `http://127.0.0.1:${await worker.call('serve')}/limited`
-    }
-    urls['no limiter'] = urls.holdfast.replace('limited', 'open')
-    const results = await inTurns(urls, 3, async (url) => {
-      const { requests, duration, non2xx, errors } = await autocannon({
-        url,
-        connections: 64,
-        duration: 1,
-        sampleInt: 100,
-      })
-      if (non2xx + errors > 0) throw new Error(`${url} failed ${non2xx + errors} requests`)
-      return requests.total / duration
-    })
-    const rows = Object.entries(results).map(([library, rates]) => ({
-      Limiter: library,
-      'Requests a second': withSpread(rates),
-    }))
-    return { rows }
-  })
 }

@@ -1,5 +1,3 @@
-import { once } from 'node:events'
-import express from 'express'
 import { CONTENDERS } from './contenders.js'
 
 const KEYS = Array.from({ length: 1000 }, (_, index) => `row:${index}`)
@@ -56,17 +54,6 @@ export default async ({ kind, library, url, rule }) => {
       const perSecond = (made * 1000) / (performance.now() - startedAt)
       latencies.sort((one, other) => one - other)
       return { made, perSecond, p99Ms: latencies[Math.floor(latencies.length * 0.99)] }
-    },
-
-    /** Gives the port of an app whose `/limited` is behind the limiter, and whose `/open` is not. */
-    async serve() {
-      const answer = (req, res) => res.send('ok')
-      const server = express()
-        .get('/open', answer)
-        .get('/limited', contender.middleware, answer)
-        .listen(0, '127.0.0.1')
-      await once(server, 'listening')
-      return server.address().port
     },
   }
 }

@@ -1,4 +1,5 @@
 // Re-exported from here, so that they resolve against this folder's packages and its ioredis 5.
+export { default as fastifyRateLimit } from '@fastify/rate-limit'
 export { default as KeyvRedis } from '@keyv/redis'
 export { BentoCache, bentostore } from 'bentocache'
 export { memoryDriver } from 'bentocache/drivers/memory'
