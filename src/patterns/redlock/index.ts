@@ -23,14 +23,6 @@ export function createRedlock(clients: readonly Client[], settings: Settings, ma
   const lifecycle = new Lifecycle(settings, () => {
     for (const client of clients) void client.lifecycle.close({ timeout: 0 })
   })
-  // A node closes with the ioredis client that it was given. Without any, nothing can be renewed or released.
-  const isClosing = (client: Client) => client.lifecycle.closing.aborted
-  for (const client of clients) {
-    client.lifecycle.closing.addEventListener('abort', () => {
-      if (clients.every(isClosing)) void lifecycle.close({ timeout: 0 })
-    })
-  }
-
   const deps = { clock, random, events, timeoutMs, lifecycle }
   const quorum = new QuorumBackend(deps, clients, maxTtlMs)
   return {
