@@ -25,7 +25,7 @@ const REPAIR_PAUSE_MS = 1000
 interface Cursor {
   readonly snapshot: string
   readonly epoch: string
-  /** How many statements went unrecorded, or null while one of them may yet commit. */
+  /** The last transaction to leave a statement unrecorded, or null while such a one may yet commit. */
   readonly skips: string | null
   /** For each table. */
   readonly fingerprints: readonly (string | null)[]

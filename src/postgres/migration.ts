@@ -31,8 +31,8 @@ CREATE UNLOGGED TABLE ${s}.state (
   next_horizon xid8 NOT NULL DEFAULT '0',
   moved_at timestamptz NOT NULL DEFAULT now()
 );
--- Statements since a follower was last here, and those left out for being too many. Sequences, because a writer can
--- neither wait for one nor fail on one, at any isolation level.
+-- About how many statements came since a follower was last here, and the last transaction that left one out for being
+-- too many. Sequences, because a writer can neither wait for one nor fail on one, at any isolation level.
 CREATE SEQUENCE ${s}.unread;
 CREATE SEQUENCE ${s}.skipped;`
 
@@ -110,7 +110,8 @@ BEGIN RETURN jsonb_build_object(
     UNION ALL SELECT concat(oid, ':', xmin) FROM pg_trigger WHERE tgrelid = ANY (members) AND tgfoid = recorder
     UNION ALL SELECT concat(oid, ':', xmin) FROM pg_proc WHERE oid = recorder
     UNION ALL SELECT concat(inhrelid, ':', xmin) FROM pg_inherits WHERE inhrelid = ANY (members)
-    UNION ALL SELECT concat(attnum, ':', a.xmin, ':', e.xmin) FROM pg_attribute a LEFT JOIN pg_enum e ON enumtypid = atttypid
+    UNION ALL SELECT concat(attnum, ':', a.xmin, ':', e.xmin) FROM pg_attribute a LEFT JOIN pg_type t ON t.oid = atttypid
+      LEFT JOIN pg_enum e ON enumtypid = coalesce(nullif(typbasetype, 0), nullif(typelem, 0), atttypid)
       WHERE attrelid = root) parts(part)));
 END $$;`
 
@@ -147,10 +148,12 @@ BEGIN
   IF cardinality(changed) = 0 THEN RETURN NULL; END IF;
   keys := CASE WHEN is_bulk THEN '${ALL_ROWS}' ELSE array_to_string(changed, ' ') END;
 
-  IF nextval('${s}.unread') <= ${MOST_UNREAD_STATEMENTS} THEN
+  -- Never nextval: the writer's lastval() would give our number in place of its new row's id.
+  PERFORM setval('${s}.unread', last_value + 1) FROM ${s}.unread WHERE last_value <= ${MOST_UNREAD_STATEMENTS};
+  IF FOUND THEN
     INSERT INTO ${s}.changes VALUES (pg_current_xact_id(), %1$L, keys);
   ELSE
-    PERFORM nextval('${s}.skipped');
+    PERFORM setval('${s}.skipped', pg_current_xact_id()::text::bigint);
   END IF;
   -- Only a role that may follow has a use for it. No setting would tell better: PgBouncer passes those on to other
   -- clients. INFO is sent whatever client_min_messages is, and psql does not show the two fields.
@@ -177,8 +180,14 @@ END $$;
 
 -- Writes a trigger function for exactly these columns. Its queries are static, so each session plans them once.
 CREATE FUNCTION ${s}.record(root regclass, columns text[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE kinds jsonb; relation text; keys text;
+DECLARE
+  kinds jsonb; relation text; keys text;
+  keeper regrole := (SELECT relowner FROM pg_class WHERE oid = '${s}.changes'::regclass);
 BEGIN
+  IF NOT pg_has_role(keeper, 'USAGE') THEN
+    RAISE USING ERRCODE = '${REFUSAL}',
+      MESSAGE = format('the change table in ${s} belongs to %s, so give this role a schema of its own', keeper);
+  END IF;
   SELECT ${s}.token(nspname) || '.' || ${s}.token(relname) INTO relation
   FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = root;
   SELECT coalesce(jsonb_object_agg(key, value), '{}'),
@@ -189,6 +198,8 @@ BEGIN
   EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER ${SAFE_PATH} AS %L',
     ${s}.recorder(root), format($body$${recorderBody(s)}$body$, relation, coalesce(keys, '''''::text')));
   EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', ${s}.recorder(root));
+  -- It runs as its owner, who must be able to write the change table, and need be no more than that.
+  EXECUTE format('ALTER FUNCTION %s OWNER TO %s', ${s}.recorder(root), keeper);
   PERFORM ${s}.attach(root, member, kinds) FROM unnest(${s}.members(root)) member;
 END $$;
 
@@ -249,8 +260,8 @@ LANGUAGE plpgsql SECURITY DEFINER ${SAFE_PATH} ${BY_INDEX} AS $$
 DECLARE skips text;
 BEGIN
   IF NOT EXISTS (SELECT FROM ${s}.state WHERE is_only) THEN INSERT INTO ${s}.state DEFAULT VALUES ON CONFLICT DO NOTHING; END IF;
-  SELECT last_value + is_called::int INTO skips FROM ${s}.skipped;
-  -- A transaction that skipped holds this lock until it ends, and until then the count settles nothing.
+  SELECT last_value INTO skips FROM ${s}.skipped;
+  -- A transaction that skipped holds this lock until it ends, and until then the value settles nothing.
   IF skips IS DISTINCT FROM known_skips THEN
     IF EXISTS (SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database
       WHERE datname = current_database() AND relation = '${s}.skipped'::regclass AND mode = 'RowExclusiveLock')
@@ -273,10 +284,15 @@ CREATE FUNCTION ${s}.tidy() RETURNS void LANGUAGE plpgsql SECURITY DEFINER ${SAF
 BEGIN
   PERFORM setval('${s}.unread', 1) FROM ${s}.unread WHERE last_value > ${MOST_UNREAD_STATEMENTS / 10};
   IF NOT pg_try_advisory_xact_lock(hashtext('${s} tidy')) THEN RETURN; END IF;
+  -- A dump that was restored on another server brings transaction ids that are yet to come there.
+  UPDATE ${s}.state SET epoch = DEFAULT, horizon = DEFAULT, next_horizon = DEFAULT
+  WHERE is_only AND next_horizon > pg_snapshot_xmax(pg_current_snapshot());
   UPDATE ${s}.state SET horizon = next_horizon, next_horizon = pg_snapshot_xmin(pg_current_snapshot()), moved_at = now()
   WHERE is_only AND moved_at < now() - interval '1 minute';
   DELETE FROM ${s}.changes WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM ${s}.changes WHERE xid < (SELECT horizon FROM ${s}.state WHERE is_only) LIMIT ${MOST_DELETES_AT_ONCE}));
+    SELECT ctid FROM ${s}.changes WHERE xid < (SELECT horizon FROM ${s}.state WHERE is_only)
+    UNION ALL SELECT ctid FROM ${s}.changes WHERE xid >= pg_snapshot_xmax(pg_current_snapshot())
+    LIMIT ${MOST_DELETES_AT_ONCE}));
 END $$;
 
 -- To follow, a role needs USAGE on the schema and nothing else.
@@ -300,7 +316,13 @@ export function migration(schema: string, declarations: readonly Declaration[]):
   const base = `DO $migration$ BEGIN
 ${ONE_AT_A_TIME}
 IF ${isInstalled(schema)} THEN RETURN; END IF;
-IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${schema}') THEN CREATE SCHEMA ${quoteName(schema)}; END IF;
+IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${schema}') THEN
+  CREATE SCHEMA ${quoteName(schema)};
+  REVOKE ALL ON SCHEMA ${quoteName(schema)} FROM PUBLIC;
+ELSIF has_schema_privilege('public', '${schema}', 'USAGE') THEN
+  RAISE USING ERRCODE = '${REFUSAL}',
+    MESSAGE = 'every role may use the schema ${schema}, and would see the followed values, so name another';
+END IF;
 ${shared(quoteName(schema))}
 END $migration$;`
   return [base, ...declarations.map((each) => call('follow', each, schema))]

@@ -124,6 +124,70 @@ describe.runIf(has('postgres'))("someone else's database", () => {
     expect(await app.endedBy(tags, () => other.query('INSERT INTO notes VALUES (2)'))).toEqual(['2'])
   })
 
+  test("a role that cannot write the change table is refused, rather than have its table's writes fail", async () => {
+    const { pool, poolOf } = await open(`${PRODUCTS} GRANT CREATE ON SCHEMA public TO other`)
+    await follow(pool)
+    await pool.query('GRANT ALL ON SCHEMA holdfast TO other')
+    const other = poolOf({ user: 'other' })
+    await other.query('CREATE TABLE notes (id int)')
+    expect(await failureOf(follow(other, { notes: ['id'] }))).toMatch(/^MISCONFIGURED: .* belongs to app/)
+    await other.query('INSERT INTO notes VALUES (1)')
+
+    await follow(poolOf({ user: 'postgres' }), { notes: ['id'] })
+    await other.query('INSERT INTO notes VALUES (2)')
+    const owners =
+      "SELECT DISTINCT proowner::regrole FROM pg_proc WHERE starts_with(proname, 'record_') AND prosecdef"
+    expect((await pool.query(owners)).rows).toEqual([{ proowner: 'app' }])
+  })
+
+  test('the followed values are never put where every role may read them', async () => {
+    const { pool, poolOf } = await open(
+      `${PRODUCTS} ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO PUBLIC`,
+    )
+    expect(await failureOf(follow(pool, FOLLOWED, { schema: 'public' }))).toMatch(
+      /^MISCONFIGURED: .*every role may use the schema public/,
+    )
+    await follow(pool)
+    const reading = poolOf({ user: 'other' }).query("SELECT holdfast.poll('{public.products}', '3:3:', NULL)")
+    await expect(reading).rejects.toThrow('permission denied for schema holdfast')
+  })
+
+  test("lastval() gives a writer its new row's id, with the change table full or not", async () => {
+    const { pool, poolOf } = await open(`
+      CREATE TABLE notes (id int GENERATED ALWAYS AS IDENTITY (START 500));
+      GRANT ALL ON notes, notes_id_seq TO other`)
+    await (await follow(pool, { notes: ['id'] })).close()
+    const insert = async (db) =>
+      (await db.query('INSERT INTO notes DEFAULT VALUES; SELECT lastval()::int'))[1].rows[0].lastval
+    const other = poolOf({ user: 'other' })
+    expect([await insert(pool), await insert(other)]).toEqual([500, 501])
+    await pool.query("SELECT setval('holdfast.unread', 200000)")
+    expect([await insert(pool), await insert(other)]).toEqual([502, 503])
+  })
+
+  test("entries are kept again after a restore that brings another server's transaction ids", async () => {
+    const { pool, outsider } = await open()
+    await (await follow(pool)).close()
+    await outsider.query(`
+      INSERT INTO holdfast.changes VALUES ('900000000', 'public.products', '*');
+      UPDATE holdfast.state SET horizon = '800000000', next_horizon = '850000000'`)
+    const app = await follow(pool)
+    await until(async () => (await outsider.query('TABLE holdfast.changes')).rowCount === 0)
+    const write = () => outsider.query('DELETE FROM products WHERE id = 3').then(app.caughtUp)
+    expect(await app.endedBy(productTags(app), write)).toEqual(['3', 'shop2', 'table'])
+  })
+
+  test.each(['mood', 'mood[]', 'feeling'])(
+    'a renamed label ends the entries of a table with a %s',
+    async (type) => {
+      const { pool, outsider } = await open(`${PRODUCTS}
+      CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN feeling AS mood; ALTER TABLE products ADD mood ${type}`)
+      const app = await follow(pool)
+      const rename = () => outsider.query("ALTER TYPE mood RENAME VALUE 'glad' TO 'sad'").then(app.caughtUp)
+      expect((await app.endedBy(productTags(app), rename)).join(' ')).toBe(EVERYTHING)
+    },
+  )
+
   test('two apps, each with its own Redis, both see every change', async () => {
     const { poolOf, outsider } = await open()
     const apps = [await follow(poolOf()), await follow(poolOf())]
