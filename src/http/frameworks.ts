@@ -1,7 +1,8 @@
 // Express and Fastify as the core sees them. Their middlewares use these, and so does Nest, which runs on either.
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http'
 import type { Decision } from '../patterns/limiter/decision.js'
-import { hasForwardingHeaders, type Framework, type Verdict } from './request-limiter.js'
+import { STRANGERS, trustsAnyone, type Trust } from './proxies.js'
+import type { Framework, Verdict } from './request-limiter.js'
 
 // Only what is used, so that an app on one framework needs no types of the other.
 interface NodeRequest {
@@ -26,16 +27,36 @@ export interface FastifyReply {
   headers(values: Record<string, string>): unknown
 }
 
+const isForwarded = ({ headers }: NodeRequest) =>
+  (headers['x-forwarded-for'] ?? headers.forwarded) !== undefined
+
+/** Asks once for each subject, not for each request. */
+function remembered<Subject extends object, Args extends unknown[]>(
+  ask: (subject: Subject, ...args: Args) => boolean,
+): typeof ask {
+  const answers = new WeakMap<Subject, boolean>()
+  return (subject, ...args) => {
+    if (!answers.has(subject)) answers.set(subject, ask(subject, ...args))
+    return answers.get(subject)!
+  }
+}
+
+const isExpressBlind = remembered(trustsAnyone)
+
 export const EXPRESS: Framework<[ExpressRequest, ServerResponse]> = {
   proxySetting: {
     name: "'trust proxy'",
     remedy: "the number of proxies in front of the app, as in app.set('trust proxy', 1), or their addresses",
   },
   originOf(req) {
-    const trust = req.app.get('trust proxy')
+    const isSet = Boolean(req.app.get('trust proxy'))
     const peer = req.socket.remoteAddress
-    if (trust) return { addresses: [...req.ips, peer], forwarding: trust === true ? 'blind' : 'sound' }
-    return { addresses: [peer], forwarding: hasForwardingHeaders(req.headers) ? 'ignored' : 'sound' }
+    return {
+      addresses: isSet ? [...req.ips, peer] : [peer],
+      hasForwardingHeaders: isForwarded(req),
+      // Express compiles every form of the setting into this function.
+      isBlind: isSet && isExpressBlind(req.app.get('trust proxy fn') as Trust),
+    }
   },
   statusOf: (_req, res) => res.statusCode,
   publish(decision, headers, req, res) {
@@ -44,20 +65,12 @@ export const EXPRESS: Framework<[ExpressRequest, ServerResponse]> = {
   },
 }
 
-/** Longer than any real chain of proxies. The address is reserved for documentation. */
-const STRANGERS = Array<string>(32).fill('192.0.2.1')
-const trustsAnyoneByServer = new WeakMap<object, boolean>()
-
 /** Fastify does not show its `trustProxy`, so this reads `ips` of a made-up request that passed only strangers. */
-function trustsAnyone(request: FastifyRequest): boolean {
-  let answer = trustsAnyoneByServer.get(request.server)
-  if (answer === undefined) {
-    const raw = { headers: { 'x-forwarded-for': STRANGERS.join() }, socket: { remoteAddress: STRANGERS[0] } }
-    const { ips = [] } = Object.create(request, { raw: { value: raw } }) as FastifyRequest
-    trustsAnyoneByServer.set(request.server, (answer = ips.length > STRANGERS.length))
-  }
-  return answer
-}
+const isFastifyBlind = remembered((_server: object, request: FastifyRequest) => {
+  const raw = { headers: { 'x-forwarded-for': STRANGERS.join() }, socket: { remoteAddress: STRANGERS[0] } }
+  const { ips = [] } = Object.create(request, { raw: { value: raw } }) as FastifyRequest
+  return ips.length > STRANGERS.length
+})
 
 export const FASTIFY: Framework<[FastifyRequest, FastifyReply]> = {
   proxySetting: {
@@ -66,10 +79,11 @@ export const FASTIFY: Framework<[FastifyRequest, FastifyReply]> = {
   },
   originOf(request) {
     const { ips } = request
-    if (ips && trustsAnyone(request)) return { addresses: [], forwarding: 'blind' }
-    const addresses = ips?.toReversed() ?? [request.socket.remoteAddress]
-    const isIgnored = addresses.length === 1 && hasForwardingHeaders(request.headers)
-    return { addresses, forwarding: isIgnored ? 'ignored' : 'sound' }
+    return {
+      addresses: ips?.toReversed() ?? [request.socket.remoteAddress],
+      hasForwardingHeaders: isForwarded(request),
+      isBlind: ips !== undefined && isFastifyBlind(request.server, request),
+    }
   },
   statusOf: (_request, reply) => reply.raw.statusCode,
   publish(decision, headers, request, reply) {

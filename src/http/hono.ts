@@ -4,6 +4,7 @@ import proxyAddr from 'proxy-addr'
 import { badArgument, requireInteger } from '../base/arguments.js'
 import type { Decision } from '../patterns/limiter/decision.js'
 import type { Limiter } from '../patterns/limiter/types.js'
+import { trustsAnyone, type Trust } from './proxies.js'
 import {
   asError,
   REFUSAL_TEXT,
@@ -29,8 +30,6 @@ export interface RateLimitOptions<E extends Env = Env> extends RequestOptions<[c
   /** Gives the response to a refused request. The status 429 and the headers are set already. Default: a line of plain text. */
   onLimited?: (c: Context<E>, next: Next, decision: Decision) => Response | Promise<Response | void>
 }
-
-type Trust = (address: string, hop: number) => boolean
 
 /** What the servers of Node, Bun and Deno pass to `app.fetch`. */
 interface Bindings {
@@ -70,15 +69,17 @@ const honoBehind = <E extends Env>(trust: Trust | undefined): Framework<[Context
   originOf(c) {
     const forwardedFor = c.req.header('x-forwarded-for')
     const request = { headers: { 'x-forwarded-for': forwardedFor }, socket: { remoteAddress: peerOf(c) } }
-    if (trust)
-      return {
-        addresses: proxyAddr.all(request as unknown as IncomingMessage, trust).reverse(),
-        forwarding: 'sound',
-      }
-    const isForwarded = (forwardedFor ?? c.req.header('forwarded')) !== undefined
-    return { addresses: [request.socket.remoteAddress], forwarding: isForwarded ? 'ignored' : 'sound' }
+    return {
+      addresses: trust
+        ? proxyAddr.all(request as unknown as IncomingMessage, trust).reverse()
+        : [request.socket.remoteAddress],
+      hasForwardingHeaders: (forwardedFor ?? c.req.header('forwarded')) !== undefined,
+      // `rateLimit` has refused that.
+      isBlind: false,
+    }
   },
-  statusOf: (c) => c.res.status,
+  // Without a response `c.res` makes up a 200, and Hono goes on to answer 500.
+  statusOf: (c) => (c.finalized ? c.res.status : 500),
   publish(decision, headers, c) {
     c.set('rateLimit', decision)
     for (const name in headers) c.header(name, headers[name])
@@ -94,11 +95,10 @@ export function rateLimit<E extends Env = Env>(
   options: RateLimitOptions<E> = {},
 ): MiddlewareHandler<E> {
   requireAdapterOptions(options, 'trustProxy')
-  const requests = new RequestLimiter<[Context<E>]>(
-    honoBehind<E>(trustOf(options.trustProxy)),
-    limiter,
-    options,
-  )
+  const trust = trustOf(options.trustProxy)
+  if (trust && trustsAnyone(trust))
+    throw badArgument('trustProxy', `${PROXIES}, and not everyone`, options.trustProxy)
+  const requests = new RequestLimiter<[Context<E>]>(honoBehind<E>(trust), limiter, options)
   const { onLimited = (c) => c.text(REFUSAL_TEXT) } = options
 
   return async (c, next) => {

@@ -30,8 +30,9 @@ export interface RequestOptions<Args extends unknown[]> extends AddressOptions, 
 export interface Origin {
   /** From the client through the trusted proxies to the socket's peer. */
   readonly addresses: readonly (string | undefined)[]
-  /** `'blind'` takes anyone's word for the address. `'ignored'`: the request has forwarding headers that did not count. */
-  readonly forwarding: 'blind' | 'ignored' | 'sound'
+  readonly hasForwardingHeaders: boolean
+  /** The setting takes anyone's word for the address. */
+  readonly isBlind: boolean
 }
 
 /** What differs from one framework to the next. The first of `Args` is an object that lasts for one request. */
@@ -55,9 +56,6 @@ export const REFUSAL_TEXT = 'Too many requests. Try again later.\n'
 
 /** Stacked limiters share two headers, so each one writes them for all. Registered, as they may come from either build. */
 const DECISIONS = Symbol.for('holdfast.decisions')
-
-export const hasForwardingHeaders = (headers: Record<string, unknown>) =>
-  (headers['x-forwarded-for'] ?? headers.forwarded) !== undefined
 
 /** Given a falsy value or `'route'`, a framework's `next` would let the request through. */
 export function asError(thrown: unknown): Error {
@@ -137,13 +135,13 @@ export class RequestLimiter<Args extends [object, ...unknown[]]> {
 
   private addressKeyOf(args: Args): string {
     const { framework, ipv6Subnet } = this
-    const { addresses, forwarding } = framework.originOf(...args)
+    const { addresses, hasForwardingHeaders, isBlind } = framework.originOf(...args)
     const { name, remedy } = framework.proxySetting
-    if (forwarding === 'blind') {
-      const fault = `With ${name} set to true, any client can choose its address and escape the rate limit`
+    if (isBlind) {
+      const fault = `With ${name} set to trust everyone, any client can choose its address and escape the rate limit`
       throw new HoldfastError('MISCONFIGURED', `${fault}. Set it to ${remedy}; or give rateLimit a key.`)
     }
-    if (forwarding === 'ignored') {
+    if (hasForwardingHeaders && addresses.length === 1) {
       const fault = `A request came with forwarding headers, but ${name} does not make them count`
       const effect = 'If the app is behind a proxy, all its clients share one rate limit'
       this.limiter[WARN]('HOLDFAST_UNTRUSTED_PROXY', `${fault}. ${effect}: set it to ${remedy}.`)

@@ -25,7 +25,7 @@ interface Call {
   readonly holdfast: Holdfast
   readonly args: readonly unknown[]
   readonly resolve: <Value>(given: FromCall<Value>) => Value
-  readonly proceed: () => unknown
+  readonly proceed: () => Promise<unknown>
 }
 
 /** The property through which Nest hands each object the instance of its own app. */
@@ -56,7 +56,7 @@ function around(decorator: string, advice: (call: Call) => Promise<unknown>): As
         holdfast,
         args,
         resolve: (given) => (typeof given === 'function' ? Reflect.apply(given, this, args) : given) as never,
-        proceed: () => refuseObservable(subject, method!.apply(this, args)),
+        proceed: async () => refuseObservable(subject, await method!.apply(this, args)),
       })
     }
 
@@ -69,8 +69,14 @@ function around(decorator: string, advice: (call: Call) => Promise<unknown>): As
 
 /** An Observable does its work when it is subscribed to, which would be after the lock or the load has ended. */
 function refuseObservable(subject: string, result: unknown): unknown {
-  if (typeof (result as { subscribe?: unknown } | undefined)?.subscribe !== 'function') return result
-  throw badArgument(`what ${subject} returns`, 'a promise, such as lastValueFrom(observable)', result)
+  // Both, as RxJS's `isObservable` asks: an entity may have a `subscribe` of its own.
+  const { lift, subscribe } = (result ?? {}) as { lift?: unknown; subscribe?: unknown }
+  if (typeof lift !== 'function' || typeof subscribe !== 'function') return result
+  throw badArgument(
+    `what ${subject} returns`,
+    'a promise of a value, such as lastValueFrom(observable)',
+    result,
+  )
 }
 
 /**

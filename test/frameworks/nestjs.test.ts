@@ -67,6 +67,16 @@ class Billing {
   stream() {
     return of(1)
   }
+
+  @Locked('stream')
+  async streamLater() {
+    return of(1)
+  }
+
+  @Locked('newsletter')
+  async newsletter() {
+    return { subscribe: () => 'subscribed' }
+  }
 }
 
 /** An app with no server, whose instance is one of the kit's. */
@@ -192,9 +202,10 @@ describe('@Cached and @Locked', () => {
 
   test('an Observable, whose work would run outside the lock, is refused', async () => {
     const module = await compile(await openKit(), [Accounts, Billing])
-    await expect(module.get(Billing).stream()).rejects.toThrow(
-      'what Billing.stream returns must be a promise',
-    )
+    const billing = module.get(Billing)
+    await expect(billing.stream()).rejects.toThrow('what Billing.stream returns must be a promise')
+    await expect(billing.streamLater()).rejects.toThrow('what Billing.streamLater returns must be a promise')
+    expect((await billing.newsletter()).subscribe()).toBe('subscribed')
   })
 
   test('an object that Nest did not construct says so', async () => {

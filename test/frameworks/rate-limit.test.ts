@@ -101,8 +101,8 @@ describe.each(Object.entries(FRAMEWORKS))('%s', (_, { build, headerOf, statusOf,
     for (const pair of pairs) expect(await statuses(...pair.map(forwarded))).toEqual([200, 429])
   })
 
-  test('trusting everyone is refused', async () => {
-    const answer = serve([daily(9)], { trustProxy: true }).then(async ({ get }) => (await get()).text())
+  test.each([true, '0.0.0.0/1, 128.0.0.0/1'])('trusting everyone with %j is refused', async (trustProxy) => {
+    const answer = serve([daily(9)], { trustProxy }).then(async ({ get }) => (await get()).text())
     // Hono's setting is an option of the middleware, and so is refused before any request.
     expect(await answer.catch(({ code, message }) => `${code}: ${message}`)).toMatch(
       /^(MISCONFIGURED|BAD_ARGUMENT).*trust ?proxy.*addresses/i,
@@ -119,10 +119,12 @@ describe.each(Object.entries(FRAMEWORKS))('%s', (_, { build, headerOf, statusOf,
     expect(warned.mock.calls).toEqual([[expect.objectContaining({ code: 'HOLDFAST_UNTRUSTED_PROXY' })]])
   })
 
-  test('a sender that is not the trusted proxy cannot choose its address', async () => {
+  test('a sender that is not the trusted proxy cannot choose its address, and gives a warning', async () => {
     const { statuses, holdfast } = await serve([daily(1)], { trustProxy: '10.0.0.0/8' })
-    holdfast.on('warning', () => {})
+    const warned = vi.fn()
+    holdfast.on('warning', warned)
     expect(await statuses(forwarded('192.0.2.1'), forwarded('192.0.2.2'))).toEqual([200, 429])
+    expect(warned.mock.calls).toEqual([[expect.objectContaining({ code: 'HOLDFAST_UNTRUSTED_PROXY' })]])
   })
 
   test.each([{ rule: { limit: 0, per: '1d' } }, { cost: 6 }])(
@@ -198,6 +200,20 @@ describe.each(Object.entries(FRAMEWORKS))('%s', (_, { build, headerOf, statusOf,
     expect(seen.map((status) => status === 429)).toEqual([false, false, false, false, false, false, true])
   })
 
+  test('a success lifts the lock-out that it helped to start', async () => {
+    const [arrived, finished] = [deferred(), deferred()]
+    const rule = { limit: 2, per: '1d', blockFor: '1d' }
+    const { get, statuses } = await serve([['login', rule, { count: 'failed' }]], {
+      onSlow: () => (arrived.resolve(), finished.promise),
+    })
+    const slow = get('/slow')
+    await arrived.promise
+    expect(await statuses('/401', '/401')).toEqual([401, 429])
+    finished.resolve()
+    expect((await slow).status).toBe(200)
+    expect(await statuses('/401', '/')).toEqual([401, 429])
+  })
+
   test('a count function that throws leaves the request counted, with a warning', async () => {
     const { statuses, holdfast } = await serve([daily(1, { count: () => Promise.reject(new Error('no')) })])
     const warned = vi.fn()
@@ -256,13 +272,16 @@ test.each(['Express 5', 'Express 4', 'Hono'])('%s takes a number of proxies', as
   expect(await statuses(...chains.map(forwarded))).toEqual([200, 429, 200])
 })
 
-test("Express's trust proxy: true is refused with the default key only, in a sub-app too", async () => {
-  const app = express().set('trust proxy', true)
-  app.use('/open', express().use(expressLimit(dailyLimiter(9))))
-  app.use('/keyed', expressLimit(dailyLimiter(9), { key: () => 'k' }))
-  const { statuses } = await clientOf(createServer(app.use((_req, res) => res.send('ok'))))
-  expect(await statuses('/open', '/keyed')).toEqual([500, 200])
-})
+test.each([true, () => true, Infinity])(
+  "Express's trust proxy: %s is refused with the default key only, in a sub-app too",
+  async (trust) => {
+    const app = express().set('trust proxy', trust)
+    app.use('/open', express().use(expressLimit(dailyLimiter(9))))
+    app.use('/keyed', expressLimit(dailyLimiter(9), { key: () => 'k' }))
+    const { statuses } = await clientOf(createServer(app.use((_req, res) => res.send('ok'))))
+    expect(await statuses('/open', '/keyed')).toEqual([500, 200])
+  },
+)
 
 describe('Fastify alone', () => {
   const statusOf = async (app, request = '/') => (await app.inject(request)).statusCode
@@ -309,6 +328,16 @@ describe('Hono alone', () => {
     const app = new Hono().get('/', honoLimit(dailyLimiter(1), options), respond)
     expect((await app.request('/')).headers.get('ratelimit')).toBe('"api";r=0;t=86400')
     expect((await app.request('/')).headers.has('retry-after')).toBe(true)
+  })
+
+  test.each([
+    ['throws', () => Promise.reject(new Error('no'))],
+    ['gives no response', () => {}],
+  ])('a handler that %s has failed', async (_, handler) => {
+    const app = new Hono()
+      .onError((_error, c) => c.text('sorry', 500))
+      .get('/', honoLimit(dailyLimiter(1), { key: () => 'k', count: 'failed' }), handler)
+    expect([(await app.request('/')).status, (await app.request('/')).status]).toEqual([500, 429])
   })
 
   test('with no socket, the address comes from the trusted proxy or is an error', async () => {
