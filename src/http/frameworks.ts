@@ -92,7 +92,10 @@ export const FASTIFY: Framework<[FastifyRequest, FastifyReply]> = {
   },
 }
 
-/** Not on 'close': a client must not get an attempt back by hanging up. */
+/**
+ * A client must not get an attempt back by hanging up. So this is not on 'close', and it looks for the headers, since
+ * HTTP/2 emits 'finish' for a cancelled request too, with the status still at 200.
+ */
 export function settleOnFinish({ settle }: Verdict, response: ServerResponse): void {
-  if (settle) response.once('finish', () => void settle())
+  if (settle) response.once('finish', () => response.headersSent && void settle())
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import { connect as connectHttp2 } from 'node:http2'
 import express from 'express'
 import Fastify from 'fastify'
 import { Hono } from 'hono'
@@ -302,6 +303,27 @@ describe('Fastify alone', () => {
     app.get('/', { onRequest: fastifyLimit(dailyLimiter(0)) }, handler)
     expect(await statusOf(app)).toBe(429)
     expect(handler).not.toHaveBeenCalled()
+  })
+
+  test('over HTTP/2 a success is refunded, and an attempt that was cancelled is not', async () => {
+    const arrived = deferred()
+    const app = Fastify({ http2: true }).addHook(
+      'onRequest',
+      fastifyLimit(dailyLimiter(1), { count: 'failed' }),
+    )
+    app.get('/', () => 'ok')
+    app.get('/slow', (_request, reply) => void arrived.resolve(reply.raw))
+    const session = connectHttp2(await app.listen({ port: 0, host: '127.0.0.1' }))
+    onTestFinished(() => (session.destroy(), app.close()))
+    const status = async () =>
+      (await once(session.request({ ':path': '/' }).resume(), 'response'))[0][':status']
+    expect([await status(), await status()]).toEqual([200, 200])
+
+    const attempt = session.request({ ':path': '/slow' })
+    const closed = once(await arrived.promise, 'close')
+    attempt.destroy()
+    await closed
+    expect(await status()).toBe(429)
   })
 
   test('as a preHandler it can read the body', async () => {
