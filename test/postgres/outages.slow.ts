@@ -53,7 +53,8 @@ describe.runIf(has('postgres'))('following', () => {
 
   contract('a hit sends its entry and its tags in one command', ONE_SERVER, async (world) => {
     const { app, price } = await start(open, world)
-    await price(app, 1)
+    // Entries count only once the follower has been seen to be caught up.
+    await world.until(() => price(app, 1).then(() => app.stats()['cache:hit'].count > 0))
     world.clearCommands()
     await price(app, 1)
     const reads = world.commands().filter(({ args }) => args.some((arg) => /:(cache:|tag:rows)/.test(arg)))
