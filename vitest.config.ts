@@ -3,7 +3,7 @@ import { luaForVite } from './build/lua.js'
 
 const CONTRACT_TESTS = 'test/contract/**/*.test.ts'
 /** Left to `npm run test:slow`, so that `npm test` stays under five minutes. */
-const SLOW_TESTS = 'test/**/*.slow.test.ts'
+const SLOW_TESTS = ['test/**/*.slow.test.ts', 'test/simulation/broken/*.test.ts']
 
 const project = (options) => ({
   // Node 20 has no `await using`, so it is compiled away.
@@ -23,17 +23,17 @@ const project = (options) => ({
 
 const USUAL = [
   // Each test cleans up after itself, so the files share workers and the engine is not loaded for every one.
-  project({ name: 'contract', include: [CONTRACT_TESTS], exclude: [SLOW_TESTS], isolate: false }),
+  project({ name: 'contract', include: [CONTRACT_TESTS], exclude: SLOW_TESTS, isolate: false }),
   project({
     name: 'other',
     include: ['test/**/*.test.ts'],
-    exclude: [CONTRACT_TESTS, SLOW_TESTS, '**/node_modules'],
+    exclude: [CONTRACT_TESTS, ...SLOW_TESTS, '**/node_modules'],
   }),
 ]
 
 export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: ['test/support/report-missing-programs.ts', 'test/support/shared-servers.ts'],
-    projects: mode === 'slow' ? [project({ name: 'slow', include: [SLOW_TESTS] })] : USUAL,
+    projects: mode === 'slow' ? [project({ name: 'slow', include: SLOW_TESTS })] : USUAL,
   },
 }))

@@ -112,7 +112,8 @@ test('the redlock package excludes, extends and releases', async () => {
 
 function run(program, args, input = '') {
   const running = promisify(execFile)(program, ['-h', server.host, '-p', String(server.port), ...args])
-  running.child.stdin.end(input)
+  // A program that reads no input may have ended already.
+  running.child.stdin.on('error', () => {}).end(input)
   return running
 }
 

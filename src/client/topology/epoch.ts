@@ -119,6 +119,7 @@ export class EpochTracker {
   /** Reads the record in the same round trip as `viewing`, and replaces it if it does not hold for that server. */
   async follow(connection: Connection, viewing: Promise<ServerView>): Promise<ServerView> {
     const key = this.options.key()
+    let seenBefore = this.seen
     const firstReading = this.exchange(connection, key, [])
     // Where both fail, the view has the better reason.
     firstReading.catch(() => {})
@@ -127,6 +128,13 @@ export class EpochTracker {
     const firstFound = reading && parseRecord(reading[0])
     while (key !== undefined && reading !== undefined) {
       const [stored, now] = reading
+      // Another connection has adopted a record since this one was asked for, so this one may be the older.
+      const mayBeOutdated = this.seen !== seenBefore && stored !== JSON.stringify(this.seen!.record)
+      seenBefore = this.seen
+      if (mayBeOutdated) {
+        reading = await this.exchange(connection, key, [])
+        continue
+      }
       const witness = this.witnessFor(key, view)
       const due = this.judge(parseRecord(stored), key, view, witness, now)
       const wanted = JSON.stringify(due)

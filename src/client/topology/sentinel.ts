@@ -78,7 +78,9 @@ export class Sentinels implements FailoverObservers {
   private async findPrimary({ options }: Redis): Promise<Address> {
     const { name } = this.origin
     const address = await this.askAny(async (sentinel) => {
-      const found = await this.ask(sentinel, 'get-master-addr-by-name', nullable(tuple(text, text)))
+      const found = await this.ask(sentinel, 'get-master-addr-by-name', nullable(tuple(text, text)), {
+        isPartOfDial: true,
+      })
       if (found === null) throw misconfigured(`the sentinels know no group named ${JSON.stringify(name)}`)
       return translateAddress(options.natMap, found.join(':'))
     })
@@ -123,9 +125,18 @@ export class Sentinels implements FailoverObservers {
     return [sentinel, ...addresses.map((address) => translateAddress(options.natMap, address))]
   }
 
-  private ask<Reply>(sentinel: Sentinel, subcommand: string, decode: Decoder<Reply>): Promise<Reply> {
-    return askOnce(this.settings, this.dialSentinel(sentinel), this.closing.signal, (connection) =>
-      connection.call(defineCommand('sentinel', decode), [], [subcommand, this.origin.name]),
+  private ask<Reply>(
+    sentinel: Sentinel,
+    subcommand: string,
+    decode: Decoder<Reply>,
+    options?: { isPartOfDial: boolean },
+  ): Promise<Reply> {
+    return askOnce(
+      this.settings,
+      this.dialSentinel(sentinel),
+      this.closing.signal,
+      (connection) => connection.call(defineCommand('sentinel', decode), [], [subcommand, this.origin.name]),
+      options,
     )
   }
 

@@ -217,8 +217,12 @@ export class Filler {
       return loaded
     } finally {
       lease.end()
-      // Awaited, since a process may be frozen as soon as its caller has the answer.
-      if (loaded?.stored === undefined) await store.release(grant)
+      if (loaded?.stored === undefined) {
+        const releasing = store.release(grant)
+        // A process may be frozen as soon as its caller has the answer. But an outage must not cost a second timeout.
+        if (client.isWell(target.entryKey)) await releasing
+        else client.lifecycle.inBackground(releasing)
+      }
       client.lifecycle.end(activity)
     }
   }

@@ -1,4 +1,5 @@
 import { expect } from 'vitest'
+import { READ_EPOCH } from '../../../src/client/topology/epoch.js'
 import { ACQUIRE } from '../../../src/patterns/lock/scripts.js'
 import { calls, contract } from '../../support/contract.js'
 import { TIMED, failureOf } from './subjects.js'
@@ -20,6 +21,24 @@ async function connect(world, options) {
   )
   return Object.assign(app, app.lock, { warnings })
 }
+
+contract(
+  'a late reading of the epoch does not undo what a holder knows of a restart',
+  TIMED,
+  async (world) => {
+    const holder = await connect(world)
+    const hold = await holder.acquire('job')
+    holder.faults.cut()
+    await world.restart({ keepData: false })
+    await connect(world)
+    holder.faults.heal()
+    const reading = holder.faults.holdNextReply(calls(READ_EPOCH))
+    await world.until(() => holder.stats()['epoch:ended'].count === 1)
+    reading.release()
+    await world.sleep(1)
+    expect(await hold.release()).toBe(true)
+  },
+)
 
 const CRASHES = { empty: false, 'from a snapshot': 'saved' }
 
