@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, test } from 'vitest'
 import { startProxy } from '../../src/testing/index.js'
-import { ask, waitForReplicas } from '../support/ask.js'
+import { ask, save, waitForReplicas } from '../support/ask.js'
 import { has } from '../support/programs.js'
 import { REPLICATION_DIRECTIVES, startRedis } from '../support/redis-server.js'
 import { codeOf, openApp } from './support.js'
@@ -31,7 +31,7 @@ describe.concurrent.runIf(has('redis-server'))('a primary with a replica', () =>
   test('loses it in a restart, although its replication id carries over', async (context) => {
     const { primary, app, open, epochOn, before } = await start(context)
     await app.close()
-    await ask(primary, 'SAVE')
+    await save(primary)
     await primary.kill()
     await primary.start()
     context
@@ -44,7 +44,7 @@ describe.concurrent.runIf(has('redis-server'))('a primary with a replica', () =>
   test('loses it when a replica that copied a restarted primary is promoted', async (context) => {
     const { primary, replica, app, open, epochOn } = await start(context)
     await app.close()
-    await ask(primary, 'SAVE')
+    await save(primary)
     await primary.kill()
     await primary.start()
     await waitForReplicas(primary, 1)

@@ -46,3 +46,6 @@ export async function waitForReplicas({ host, port, password }, count) {
     }
   })
 }
+
+/** Takes a snapshot. Redis refuses while the process that fed a replica's first sync is still ending. */
+export const save = (server) => waitFor('a snapshot', () => ask(server, 'SAVE'))

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import { ask, waitForReplicas } from './ask.js'
+import { save, waitForReplicas } from './ask.js'
 import { RESTRICTED_USERS } from './backends.js'
 import { startCluster } from './redis-cluster.js'
 import { startRedis } from './redis-server.js'
@@ -16,7 +16,7 @@ const [, ...user] = Object.entries(RESTRICTED_USERS).flatMap(([name, rules]) => 
 ])
 
 async function restartNode(node, { keepData = false } = {}) {
-  if (keepData === true) await ask(node, 'SAVE')
+  if (keepData === true) await save(node)
   await node.kill()
   if (!keepData) await rm(join(node.dir, 'dump.rdb'), { force: true })
   await node.start()

@@ -54,7 +54,7 @@ function inspect(site, { keyPrefix = '' }, prefix, defer) {
     /** Takes the snapshot that `restart({ keepData: 'saved' })` goes back to. */
     async save() {
       requireOwnServers()
-      await (site.save ? site.save() : onPrimaries('SAVE'))
+      await (site.save ? site.save() : until(() => onPrimaries('SAVE').catch(() => false)))
     },
     async restart(options) {
       requireOwnServers()

@@ -85,7 +85,7 @@ contract(
 
 contract(
   'the writes of one moment share one WAIT, which holds up no hit',
-  { only: ['sentinel'] },
+  { only: ['sentinel'], skip: ['no-wait'] },
   async (world) => {
     const app = await world.connect()
     await app.cacheAside('hot', () => 'cached', TTL)
