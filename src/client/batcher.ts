@@ -29,6 +29,9 @@ export class Batcher<Item, Result> {
   /** By hash tag, or all under `''`. Keys with one tag share a slot however a server hashes. */
   private readonly open = new Map<string, Batch<Item, Result>>()
   private isFlushScheduled = false
+  private batchesOut = 0
+  /** The last batch was one call with no other beside it. Such a caller gains nothing by waiting for the turn to end. */
+  private wasAlone = false
 
   /** `send` gives one result for each item, in order. */
   constructor(
@@ -58,7 +61,7 @@ export class Batcher<Item, Result> {
     const batch: Batch<Item, Result> = { items: [], resolvers: [], rejecters: [], shared }
     this.deps.lifecycle.begin(batch)
     this.open.set(group, batch)
-    if (!this.isFlushScheduled) this.deps.turn.atEnd(this.flush)
+    if (!this.isFlushScheduled) this.deps.turn.atEnd(this.flush, this.wasAlone && this.batchesOut === 0)
     this.isFlushScheduled = true
     return batch
   }
@@ -71,12 +74,15 @@ export class Batcher<Item, Result> {
   private dispatch(group: string, batch: Batch<Item, Result>): void {
     const { lifecycle } = this.deps
     this.open.delete(group)
+    this.wasAlone = this.batchesOut++ === 0 && batch.items.length === 1
     this.send(batch.items).then(
       (results) => {
+        this.batchesOut--
         batch.resolvers.forEach((resolve, index) => resolve(results[index]!))
         lifecycle.end(batch)
       },
       (error: unknown) => {
+        this.batchesOut--
         for (const reject of batch.rejecters) reject(error)
         lifecycle.end(batch)
       },

@@ -29,6 +29,26 @@ contract(
   },
 )
 
+contract(
+  'a lone caller does not wait for the turn to end, and a crowd after it does',
+  { realTime: true, only: ['engine'] },
+  async (world) => {
+    const app = await world.connect()
+    const limiter = app.limiter('api', { limit: 5, per: '1m' })
+    await limiter.take('first')
+    let hasTurnEnded = false
+    setImmediate(() => (hasTurnEnded = true))
+    await limiter.take('second')
+    expect(hasTurnEnded).toBe(false)
+
+    app.faults.delay(5)
+    world.clearCommands()
+    await asRequests((name) => limiter.take(name))
+    await asRequests((name) => limiter.take(name))
+    expect(app.commands().map(({ args }) => Number(args[1]))).toEqual([1, 19, 20])
+  },
+)
+
 contract('a key that several callers of a batch want is read once', async (world) => {
   const app = await world.connect()
   await app.cacheAside('k', () => ({ id: 1 }), TTL)
