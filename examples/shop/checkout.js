@@ -8,8 +8,8 @@ export async function checkout(db, id, { signal, token }) {
   if (!product) return { outcome: 'unknown product' }
   if (product.stock === 0) return { outcome: 'sold out' }
 
-  // Stands for the call to a payment provider.
-  await sleep(PAYMENT_MS, undefined, { signal })
+  // Stands for the call to a payment provider. Node wraps an abort's reason, and the routes need the reason.
+  await sleep(PAYMENT_MS, undefined, { signal }).catch(() => signal.throwIfAborted())
 
   const order = await db.recordSale(id, product.stock - 1, token)
   return order ? { outcome: 'sold', order: order.id } : { outcome: 'overtaken' }
