@@ -1,9 +1,7 @@
 import { hasCode } from '../base/errors.js'
 import type { Connection } from './connection/connection.js'
-import { Link, PING } from './connection/link.js'
+import { Link, PING, SUBSCRIBE } from './connection/link.js'
 import { classify, closed } from './failures.js'
-import { ignored } from './replies.js'
-import { defineCommand } from './script.js'
 import type { Settings } from './settings.js'
 import type { Topology } from './topology/topology.js'
 
@@ -13,7 +11,6 @@ export interface Subscriber {
   subscribed(): void
 }
 
-const SUBSCRIBE = defineCommand('subscribe', ignored)
 const PROOF_OF_LIFE_INTERVAL_MS = 1000
 
 /** Pub/Sub, on a connection that is opened at the first subscription and kept until `close`. */

@@ -27,6 +27,7 @@ export interface LinkOptions {
 }
 
 export const PING = defineCommand('ping', ignored, { isRepeatable: true })
+export const SUBSCRIBE = defineCommand('subscribe', ignored)
 
 export const CHECK_INTERVAL_MS = 1000
 // A cut connection is dialled again at once, unless the server keeps hanging up.

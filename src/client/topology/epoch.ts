@@ -5,7 +5,7 @@ import { integer, text, tuple } from '../replies.js'
 import { defineScript } from '../script.js'
 import type { Settings } from '../settings.js'
 import epochLua from './epoch.lua'
-import type { ServerFacts } from './handshake.js'
+import { uptimeMs, type ServerFacts } from './handshake.js'
 import type { Replication } from './replication.js'
 
 /**
@@ -55,8 +55,6 @@ export const READ_EPOCH = defineScript(epochLua, tuple(text, integer))
 const LONGEST_CLUSTER_START_MS = 30_000
 const ID_DIGITS = 12
 const REDIRECTION = /^(MOVED|ASK|TRYAGAIN) /
-/** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
-const UPTIME_ROUNDING_MS = 1000
 
 function parseRecord(stored: string): EpochRecord | undefined {
   try {
@@ -192,15 +190,13 @@ export class EpochTracker {
     const lastSeenAt = sawOther ? now - (clock.monotonic() - seen.at) + CHECK_INTERVAL_MS : 0
     const replacedAt = Math.round(Math.min(now, Math.max(this.startOf(facts, now), lastSeenAt)))
     if (found === undefined) {
+      if (isSameServer) return begin('emptied')
+      if (sawOther) return begin('restart', replacedAt)
       // A cluster refuses writes for a while after a node starts, so until now nobody could say that it has restarted.
       const openedAt = this.options.trackers
         ? Math.min(now, replacedAt + LONGEST_CLUSTER_START_MS)
         : replacedAt
-      return isSameServer
-        ? begin('emptied')
-        : sawOther
-          ? begin('restart', replacedAt)
-          : begin('first', openedAt)
+      return begin('first', openedAt)
     }
     if (!isOwn && !wasPromotedFrom(found, view)) {
       return wasReplica(facts) ? begin('failover') : begin('restart', replacedAt)
@@ -219,9 +215,8 @@ export class EpochTracker {
     return { ...found, ...here, isInherited }
   }
 
-  private startOf({ info, at }: ServerFacts, now: number): number {
-    const reportedMs = Number(info.get('uptime_in_seconds') ?? 0) * 1000
-    return now - Math.max(0, reportedMs - UPTIME_ROUNDING_MS) - (this.settings.clock.monotonic() - at)
+  private startOf(facts: ServerFacts, now: number): number {
+    return now - uptimeMs(facts, this.settings.clock.monotonic())
   }
 
   private adopt(record: EpochRecord, key: string, ended: EpochRecord | undefined, readAt: number): void {

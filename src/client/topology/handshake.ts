@@ -31,8 +31,16 @@ export const INFO = defineCommand('info', (reply) => parseInfo(text(reply)), { i
 export const WAIT = defineCommand('wait', integer, { isUrgent: true })
 export const PROBE = defineScript(probeLua, tuple(text, text, text))
 
+/** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
+const UPTIME_ROUNDING_MS = 1000
 const OLDEST_VERSION = '6.2'
 const NO_INFO: InfoFields = new Map()
+
+/** The least that the server had been up at a point on the monotonic clock. */
+export function uptimeMs(facts: ServerFacts, at: number): number {
+  const reportedMs = Number(facts.info.get('uptime_in_seconds') ?? 0) * 1000
+  return Math.max(0, reportedMs - UPTIME_ROUNDING_MS) + (at - facts.at)
+}
 
 export const demoted = () => unavailable('the server is a replica, not the primary')
 

@@ -2,10 +2,10 @@ import type { Redis, RedisOptions, SentinelAddress } from 'ioredis'
 import { HoldfastError } from '../../base/errors.js'
 import { answersOf, askOnce } from '../connection/ask-once.js'
 import type { Dial } from '../connection/connection.js'
-import { Link } from '../connection/link.js'
+import { Link, SUBSCRIBE } from '../connection/link.js'
 import { closed, misconfigured } from '../failures.js'
 import { withServerName, type ServerOrigin } from '../origin.js'
-import { fields, ignored, list, nullable, text, tuple, type Decoder } from '../replies.js'
+import { fields, list, nullable, text, tuple, type Decoder } from '../replies.js'
 import { defineCommand } from '../script.js'
 import type { Settings } from '../settings.js'
 import { translateAddress, type Address } from './nat-map.js'
@@ -14,7 +14,6 @@ import type { FailoverObservers } from './replicas.js'
 type Sentinel = Partial<SentinelAddress>
 
 const DEFAULT_SENTINEL_PORT = 26379
-const SUBSCRIBE = defineCommand('subscribe', ignored)
 
 /** Asks a group's sentinels where its primary is, and listens for a promotion once it has first done so. */
 export class Sentinels implements FailoverObservers {

@@ -3,12 +3,10 @@ import type { InfoFields } from '../../base/info-text.js'
 import type { Client } from '../../client/client.js'
 import type { Inbox } from '../../client/inbox.js'
 import { retry } from '../../client/retry.js'
+import { uptimeMs } from '../../client/topology/handshake.js'
 import type { Busy, Granted } from '../lock/backend.js'
 import type { LockRequest } from '../lock/request.js'
 import { LockStore, type RecoveryRules, type Renewal } from '../lock/store.js'
-
-/** INFO counts uptime as a difference of whole seconds, which can be nearly one too many. */
-const UPTIME_ROUNDING_MS = 1000
 
 /** A node never waits after a restart: the ballot gives its vote less weight instead. */
 const RULES: RecoveryRules = {
@@ -41,9 +39,7 @@ export class Node {
   /** The least that it had been up at a point on the monotonic clock. */
   uptimeMs(name: string, at: number): number {
     const facts = this.client.factsOf(this.client.keys.lock(name))
-    if (facts === undefined) return 0
-    const reportedMs = Number(facts.info.get('uptime_in_seconds') ?? 0) * 1000
-    return Math.max(0, reportedMs - UPTIME_ROUNDING_MS) + (at - facts.at)
+    return facts === undefined ? 0 : uptimeMs(facts, at)
   }
 
   async vote(request: LockRequest, mayQueue: boolean, attempt: number): Promise<Granted | Busy> {
