@@ -1,8 +1,8 @@
 import type { Clock } from '../base/clock.js'
 import type { Random } from '../base/random.js'
-import { createCommandTable } from './commands/index.js'
 import { Admission } from './dispatch/admission.js'
-import type { CommandDefinition } from './dispatch/command.js'
+import type { ServerCommandDefinition } from './dispatch/server-command.js'
+import type { CommandTable } from './dispatch/command-table.js'
 import { Dispatcher } from './dispatch/dispatcher.js'
 import { Effects } from './effects.js'
 import { Keyspace } from './keyspace/keyspace.js'
@@ -31,6 +31,8 @@ export type Log = (level: LogLevel, text: string) => void
 export interface EngineOptions {
   readonly clock: Clock
   readonly random: Random
+  /** A table of its own, since it holds the commands' figures. */
+  readonly commands: CommandTable
   /** Default: nothing is logged. */
   readonly log?: Log
   /** Default: Redis's defaults. */
@@ -49,9 +51,9 @@ export class Engine {
   now = 0
   mode: 'standalone' | 'cluster' | 'sentinel' = 'standalone'
 
-  readonly commands = createCommandTable()
+  readonly commands: CommandTable
   /** Subcommands of DEBUG that the server adds, by lower-case name. */
-  readonly debugCommands = new Map<string, CommandDefinition['run']>()
+  readonly debugCommands = new Map<string, ServerCommandDefinition['run']>()
   readonly admission: Admission = new Admission(this)
   readonly dispatcher: Dispatcher = new Dispatcher(this)
   readonly effects = new Effects()
@@ -74,9 +76,10 @@ export class Engine {
 
   private lastSessionId = 0
 
-  constructor({ clock, random, log = () => undefined, settings = new Settings() }: EngineOptions) {
+  constructor({ clock, random, commands, log = () => undefined, settings = new Settings() }: EngineOptions) {
     this.clock = clock
     this.random = random
+    this.commands = commands
     this.log = log
     this.settings = settings
     this.runId = random.hex(40)

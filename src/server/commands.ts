@@ -1,4 +1,4 @@
-import { type CommandDefinition, defineCommand } from '../engine/dispatch/command.js'
+import { type ServerCommandDefinition, defineServerCommand } from '../engine/dispatch/server-command.js'
 import { syntaxError } from '../engine/errors.js'
 import { OK, ReplyError } from '../engine/resp/reply.js'
 import { messageOf } from './config/directive.js'
@@ -14,8 +14,8 @@ export function stopOptionsOf(words: readonly string[]): StopOptions {
 const SHUTDOWN_WORDS = ['save', 'nosave', 'now', 'force', 'abort']
 
 /** The commands that act on the server as a process. */
-export function processCommands(server: Server): CommandDefinition[] {
-  const shutdown = defineCommand({
+export function processCommands(server: Server): ServerCommandDefinition[] {
+  const shutdown = defineServerCommand({
     name: 'shutdown',
     arity: -1,
     flags: ['admin', 'noscript', 'loading', 'stale', 'no_multi', 'allow_busy'],
@@ -34,7 +34,7 @@ export function processCommands(server: Server): CommandDefinition[] {
     },
   })
 
-  const configRewrite = defineCommand({
+  const configRewrite = defineServerCommand({
     name: 'config|rewrite',
     arity: 2,
     flags: ['admin', 'noscript', 'loading', 'stale'],

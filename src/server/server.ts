@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream'
 import { type Clock, systemClock } from '../base/clock.js'
 import { HoldfastError } from '../base/errors.js'
 import { type Random, systemRandom } from '../base/random.js'
+import { createCommandTable } from '../engine/commands/index.js'
 import { Engine, type Log } from '../engine/engine.js'
 import type { Session } from '../engine/session/session.js'
 import type { Settings } from '../engine/settings/settings.js'
@@ -74,7 +75,13 @@ export class Server implements ServerContext {
     this.settings = settings
     this.ignored = ignored
     this.stopped = new Promise((resolve) => (this.markStopped = resolve))
-    this.engine = new Engine({ clock: this.clock, random: this.random, settings, log: this.log })
+    this.engine = new Engine({
+      clock: this.clock,
+      random: this.random,
+      commands: createCommandTable(),
+      settings,
+      log: this.log,
+    })
     this.connections = new Connections(this.engine)
     this.engine.commands.add('server', processCommands(this))
     this.engine.info.add('server', () => ({

@@ -26,16 +26,16 @@ export function parseDeadline(text: string, unit: TimeUnit, now: number, command
 
 /** Gives an existing key a deadline, or deletes it if that has passed. */
 export function applyDeadline(
-  { db, engine, propagateAs }: Context,
+  { db, isPropagating, propagateAs }: Context,
   key: string,
   deadline: number,
   conditions: readonly string[] = [],
 ): void {
-  if (engine.keyspace.isPast(deadline)) {
+  if (db.isPast(deadline)) {
     db.delete(key)
     propagateAs('DEL', key)
   } else {
     db.expire(key, deadline)
-    if (engine.effects.isObserved) propagateAs('PEXPIREAT', key, String(deadline), ...conditions)
+    if (isPropagating) propagateAs('PEXPIREAT', key, String(deadline), ...conditions)
   }
 }

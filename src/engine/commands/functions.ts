@@ -1,10 +1,11 @@
-import { defineCommand, defineHelp } from '../dispatch/command.js'
+import { defineHelp } from '../dispatch/command.js'
+import { defineServerCommand } from '../dispatch/server-command.js'
 import { excerpt, subcommandSyntaxError } from '../errors.js'
 import { OK, ReplyError } from '../resp/reply.js'
 
 // No function can be loaded, but tools flush and list them while they reset or copy a server.
 
-export const flush = defineCommand({
+export const flush = defineServerCommand({
   name: 'function|flush',
   arity: -2,
   flags: ['write', 'noscript'],
@@ -16,7 +17,7 @@ export const flush = defineCommand({
   },
 })
 
-export const list = defineCommand({
+export const list = defineServerCommand({
   name: 'function|list',
   arity: -2,
   flags: ['noscript'],

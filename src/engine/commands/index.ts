@@ -1,4 +1,5 @@
-import type { CommandDefinition, CommandGroup } from '../dispatch/command.js'
+import type { CommandGroup } from '../dispatch/command.js'
+import type { ServerCommandDefinition } from '../dispatch/server-command.js'
 import { CommandTable } from '../dispatch/command-table.js'
 import * as connection from './connection/basics.js'
 import * as clientList from './connection/client-list.js'
@@ -36,7 +37,7 @@ import * as transactions from './transactions.js'
 /** Every command that needs no I/O. Each module exports its commands and nothing else. */
 export function createCommandTable(): CommandTable {
   const table = new CommandTable()
-  function add(group: CommandGroup, ...modules: Record<string, CommandDefinition>[]): void {
+  function add(group: CommandGroup, ...modules: Record<string, ServerCommandDefinition>[]): void {
     for (const commands of modules) table.add(group, Object.values(commands))
   }
   add('string', counters, getAndSet, lcs, ranges)

@@ -1,4 +1,5 @@
-import { defineCommand, defineHelp, type FlagName } from '../dispatch/command.js'
+import { defineHelp, type FlagName } from '../dispatch/command.js'
+import { defineServerCommand } from '../dispatch/server-command.js'
 import { allKeys, firstKey, flagged } from '../dispatch/keys.js'
 import { Target } from '../effects.js'
 import { subcommandSyntaxError } from '../errors.js'
@@ -12,7 +13,7 @@ const flags: FlagName[] = ['pubsub', 'loading', 'stale']
 const routed = (kind: SubscriptionKind, spec = allKeys) => (kind === 'shard' ? flagged(spec, 'not_key') : [])
 
 function defineSubscribe(name: string, kind: SubscriptionKind) {
-  return defineCommand({
+  return defineServerCommand({
     name,
     arity: -2,
     flags: [...flags, 'noscript'],
@@ -32,7 +33,7 @@ function defineSubscribe(name: string, kind: SubscriptionKind) {
 }
 
 function defineUnsubscribe(name: string, kind: SubscriptionKind) {
-  return defineCommand({
+  return defineServerCommand({
     name,
     arity: -1,
     flags: [...flags, 'noscript'],
@@ -49,7 +50,7 @@ function defineUnsubscribe(name: string, kind: SubscriptionKind) {
 }
 
 function definePublish(name: string, kind: 'channel' | 'shard') {
-  return defineCommand({
+  return defineServerCommand({
     name,
     arity: 3,
     flags: [...flags, 'fast', 'may_replicate'],
@@ -66,7 +67,7 @@ function definePublish(name: string, kind: 'channel' | 'shard') {
 }
 
 function defineChannels(name: string, kind: SubscriptionKind) {
-  return defineCommand({
+  return defineServerCommand({
     name,
     arity: -2,
     flags,
@@ -79,7 +80,7 @@ function defineChannels(name: string, kind: SubscriptionKind) {
 }
 
 function defineNumsub(name: string, kind: SubscriptionKind) {
-  return defineCommand({
+  return defineServerCommand({
     name,
     arity: -2,
     flags,
@@ -101,7 +102,7 @@ export const shardchannels = defineChannels('pubsub|shardchannels', 'shard')
 export const numsub = defineNumsub('pubsub|numsub', 'channel')
 export const shardnumsub = defineNumsub('pubsub|shardnumsub', 'shard')
 
-export const numpat = defineCommand({
+export const numpat = defineServerCommand({
   name: 'pubsub|numpat',
   arity: 2,
   flags,

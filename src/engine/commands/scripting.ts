@@ -1,10 +1,5 @@
-import {
-  type CommandDefinition,
-  defineCommand,
-  defineHelp,
-  Flag,
-  type FlagName,
-} from '../dispatch/command.js'
+import { defineHelp, Flag, type FlagName } from '../dispatch/command.js'
+import { type ServerCommandDefinition, defineServerCommand } from '../dispatch/server-command.js'
 import { countedKeys, flagged } from '../dispatch/keys.js'
 import { admissionFlags, readShebang } from '../lua/redis/shebang.js'
 import { OK, ReplyError } from '../resp/reply.js'
@@ -14,7 +9,7 @@ const ON_EVERY_NODE = ['request_policy:all_nodes', 'response_policy:all_succeede
 
 const noScript = () => new ReplyError('NOSCRIPT No matching script. Please use EVAL.')
 
-function defineEval(name: string): CommandDefinition {
+function defineEval(name: string): ServerCommandDefinition {
   const isBySha = name.startsWith('evalsha')
   const isReadOnly = name.endsWith('_ro')
   const flags: FlagName[] = [
@@ -25,7 +20,7 @@ function defineEval(name: string): CommandDefinition {
     isReadOnly ? 'readonly' : 'may_replicate',
   ]
   const mask = flags.reduce((all, flag) => all | Flag[flag], 0)
-  return defineCommand({
+  return defineServerCommand({
     name,
     arity: -3,
     flags,
@@ -58,7 +53,7 @@ export const evalBodyReadOnly = defineEval('eval_ro')
 export const evalSha = defineEval('evalsha')
 export const evalShaReadOnly = defineEval('evalsha_ro')
 
-export const scriptLoad = defineCommand({
+export const scriptLoad = defineServerCommand({
   name: 'script|load',
   arity: 3,
   flags: ['noscript', 'stale'],
@@ -66,7 +61,7 @@ export const scriptLoad = defineCommand({
   run: ({ engine }, args) => engine.scripts.load(args.string()).sha,
 })
 
-export const scriptExists = defineCommand({
+export const scriptExists = defineServerCommand({
   name: 'script|exists',
   arity: -3,
   flags: ['noscript'],
@@ -74,7 +69,7 @@ export const scriptExists = defineCommand({
   run: ({ engine }, args) => args.rest().map((sha) => (engine.scripts.find(sha) ? 1 : 0)),
 })
 
-export const scriptFlush = defineCommand({
+export const scriptFlush = defineServerCommand({
   name: 'script|flush',
   arity: -2,
   flags: ['noscript'],
@@ -87,7 +82,7 @@ export const scriptFlush = defineCommand({
   },
 })
 
-export const scriptKill = defineCommand({
+export const scriptKill = defineServerCommand({
   name: 'script|kill',
   arity: 2,
   flags: ['noscript', 'allow_busy'],
@@ -96,7 +91,7 @@ export const scriptKill = defineCommand({
   run: () => new ReplyError('NOTBUSY No scripts in execution right now.'),
 })
 
-export const scriptDebug = defineCommand({
+export const scriptDebug = defineServerCommand({
   name: 'script|debug',
   arity: 3,
   flags: ['noscript'],

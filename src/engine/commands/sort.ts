@@ -29,11 +29,10 @@ interface Options {
 
 type Source = ListValue | SetValue | SortedSetValue
 
-function readOptions({ engine }: Context, args: Arguments, mayStore: boolean): Options {
+function readOptions({ isCluster }: Context, args: Arguments, mayStore: boolean): Options {
   const options: Options = { gets: [], offset: 0, limit: -1 }
   const refuseInCluster = (option: string) => {
-    if (engine.mode === 'cluster')
-      throw new ReplyError(`ERR ${option} option of SORT denied in Cluster mode.`)
+    if (isCluster) throw new ReplyError(`ERR ${option} option of SORT denied in Cluster mode.`)
   }
   while (!args.done) {
     const option = args.keyword()
@@ -112,13 +111,13 @@ function sortItems(db: Database, items: string[], { by, alphabetic, descending }
     .map(({ item }) => item)
 }
 
-function select({ db, engine, isScript }: Context, source: Source, options: Options): string[] {
+function select({ db, memory, isScript }: Context, source: Source, options: Options): string[] {
   const { offset, limit, unsorted, descending, destination } = options
   const count = Math.max(0, Math.min(source.size - offset, limit < 0 ? Infinity : limit))
   // A replica holds a set in another order, so that order must not decide what is stored.
   const mustRepeat = source instanceof SetValue && (destination !== undefined || isScript)
   const keepsOrder = unsorted && !mustRepeat
-  engine.memory.requireRoomForItems(keepsOrder ? count : source.size)
+  memory.requireRoomForItems(keepsOrder ? count : source.size)
   if (keepsOrder) return itemsOf(source, offset, count, descending)
   const items = itemsOf(source)
   if (mustRepeat && source.encoding !== 'intset') items.sort()

@@ -1,11 +1,12 @@
-import { defineCommand, type FlagName } from '../dispatch/command.js'
+import type { FlagName } from '../dispatch/command.js'
+import { defineServerCommand } from '../dispatch/server-command.js'
 import { allKeys, flagged } from '../dispatch/keys.js'
 import { NULL_ARRAY, OK, ReplyError } from '../resp/reply.js'
 import { Transaction } from '../session/transaction.js'
 
 const flags: FlagName[] = ['noscript', 'loading', 'stale', 'fast', 'allow_busy']
 
-export const multi = defineCommand({
+export const multi = defineServerCommand({
   name: 'multi',
   arity: 1,
   flags,
@@ -16,7 +17,7 @@ export const multi = defineCommand({
   },
 })
 
-export const exec = defineCommand({
+export const exec = defineServerCommand({
   name: 'exec',
   arity: 1,
   flags: ['noscript', 'loading', 'stale', 'skip_slowlog'],
@@ -39,7 +40,7 @@ export const exec = defineCommand({
   },
 })
 
-export const discard = defineCommand({
+export const discard = defineServerCommand({
   name: 'discard',
   arity: 1,
   flags,
@@ -50,7 +51,7 @@ export const discard = defineCommand({
   },
 })
 
-export const watch = defineCommand({
+export const watch = defineServerCommand({
   name: 'watch',
   arity: -2,
   flags,
@@ -62,7 +63,7 @@ export const watch = defineCommand({
   },
 })
 
-export const unwatch = defineCommand({
+export const unwatch = defineServerCommand({
   name: 'unwatch',
   arity: 1,
   flags,

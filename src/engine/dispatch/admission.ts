@@ -3,7 +3,8 @@ import { outOfMemory, wrongArity } from '../errors.js'
 import { ReplyError } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
 import { enableDebugCommand } from '../settings/general.js'
-import { type Command, Flag } from './command.js'
+import { Flag } from './command.js'
+import type { Command } from './command-table.js'
 
 export interface AdmissionRequest {
   /** The client, also when its script makes the call. */

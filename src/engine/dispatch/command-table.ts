@@ -1,9 +1,73 @@
 import { excerpt, wrongArity } from '../errors.js'
+import type { Histogram } from '../observe/histogram.js'
 import { ReplyError } from '../resp/reply.js'
-import { Command, type CommandDefinition, type CommandGroup } from './command.js'
+import { type CommandGroup, Flag } from './command.js'
+import { keyPositions, type KeySpec } from './keys.js'
+import type { ServerCommandDefinition } from './server-command.js'
 import { unsupported } from './unsupported.js'
 
 const LONGEST_QUOTE = 128
+
+/** A command as one engine knows it: its definition, what follows from that, and its figures. */
+export class Command {
+  readonly name: string
+  readonly arity: number
+  /** A mask of `Flag`. */
+  readonly flags: number
+  readonly keySpecs: readonly KeySpec[]
+  readonly run: ServerCommandDefinition['run']
+  readonly flagsFor: ServerCommandDefinition['flagsFor']
+  /** Where the arguments begin, after the name and any subcommand. */
+  readonly firstArgument: number
+  subcommands: Map<string, Command> | undefined
+  private readonly likelyKeyAt: number | undefined
+
+  calls = 0
+  milliseconds = 0
+  rejectedCalls = 0
+  failedCalls = 0
+  /** Absent until a call is timed. */
+  durations: Histogram | undefined
+
+  constructor(
+    readonly definition: ServerCommandDefinition,
+    readonly group: CommandGroup,
+  ) {
+    this.name = definition.name
+    this.arity = definition.arity
+    this.run = definition.run
+    this.flagsFor = definition.flagsFor
+    this.firstArgument = this.name.includes('|') ? 2 : 1
+    this.keySpecs = [definition.keys ?? []].flat()
+    const [spec] = this.keySpecs
+    if (spec?.begin.type === 'index')
+      this.likelyKeyAt = spec.begin.index + (spec.find.type === 'keynum' ? 1 : 0)
+    const keysMove = this.keySpecs.some(({ begin, find }) => begin.type !== 'index' || find.type !== 'range')
+    this.flags = definition.flags.reduce((mask, name) => mask | Flag[name], keysMove ? Flag.movablekeys : 0)
+  }
+
+  acceptsArity(count: number): boolean {
+    return this.arity < 0 ? count >= -this.arity : count === this.arity
+  }
+
+  keyPositions(argv: readonly string[]): number[] {
+    if (this.definition.findKeys) return this.definition.findKeys(argv)
+    const runs = this.keySpecs.map((spec) => keyPositions(spec, argv))
+    // A wrong count of keys spoils the whole request.
+    return runs.some((run, at) => run.length === 0 && this.keySpecs[at]!.find.type === 'keynum')
+      ? []
+      : runs.flat()
+  }
+
+  /** A quick guess at the first key, for where a wrong one does no harm. */
+  likelyKey(argv: readonly string[]): string | undefined {
+    return this.likelyKeyAt === undefined ? undefined : argv[this.likelyKeyAt]
+  }
+
+  keysOf(argv: readonly string[]): string[] {
+    return this.keyPositions(argv).map((position) => argv[position]!)
+  }
+}
 
 /** The commands that one engine answers. */
 export class CommandTable {
@@ -11,7 +75,7 @@ export class CommandTable {
   private readonly byName = new Map<string, Command>()
 
   /** Replaces any command of the same name. A subcommand gets its container made for it. */
-  add(group: CommandGroup, definitions: Iterable<CommandDefinition>): void {
+  add(group: CommandGroup, definitions: Iterable<ServerCommandDefinition>): void {
     for (const definition of definitions) {
       const command = new Command(definition, group)
       const [name = '', subcommand] = definition.name.split('|')

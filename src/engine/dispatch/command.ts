@@ -1,9 +1,7 @@
-import type { Engine } from '../engine.js'
-import type { Histogram } from '../observe/histogram.js'
 import { type Reply, status } from '../resp/reply.js'
 import type { Arguments } from './arguments.js'
 import type { Context } from './context.js'
-import { keyPositions, type KeySpec } from './keys.js'
+import type { KeySpec } from './keys.js'
 
 /** A command's flags as bits, in the order of COMMAND INFO. */
 export const Flag = {
@@ -50,7 +48,7 @@ export type CommandGroup =
   | 'sentinel'
 
 /** All there is to know of a command. Dispatch, COMMAND, MULTI, scripts and cluster routing work from this. */
-export interface CommandDefinition {
+export interface CommandDefinition<C = Context> {
   /** In lower case. A subcommand is named as in `config|get`. */
   readonly name: string
   /** The number of arguments with the name, or if negative the least number. */
@@ -62,10 +60,8 @@ export interface CommandDefinition {
   readonly tips?: readonly string[]
   /** The positions of the keys, where `keys` cannot describe them. */
   readonly findKeys?: (argv: readonly string[]) => number[]
-  /** The flags to admit a call by, where they depend on the arguments, as on a script's shebang. */
-  readonly flagsFor?: (engine: Engine, argv: readonly string[]) => number
   /** Runs to its end with the time frozen. An error reply may be thrown. */
-  readonly run: (context: Context, args: Arguments) => Reply
+  readonly run: (context: C, args: Arguments) => Reply
 }
 
 export function defineCommand(definition: CommandDefinition): CommandDefinition {
@@ -81,65 +77,4 @@ export function defineHelp(container: string, lines: readonly string[]): Command
     flags: ['loading', 'stale'],
     run: () => [heading, ...lines, 'HELP', '    Prints this help.'].map(status),
   })
-}
-
-/** A command as one engine knows it: its definition, what follows from that, and its figures. */
-export class Command {
-  readonly name: string
-  readonly arity: number
-  /** A mask of `Flag`. */
-  readonly flags: number
-  readonly keySpecs: readonly KeySpec[]
-  readonly run: CommandDefinition['run']
-  readonly flagsFor: CommandDefinition['flagsFor']
-  /** Where the arguments begin, after the name and any subcommand. */
-  readonly firstArgument: number
-  subcommands: Map<string, Command> | undefined
-  private readonly likelyKeyAt: number | undefined
-
-  calls = 0
-  milliseconds = 0
-  rejectedCalls = 0
-  failedCalls = 0
-  /** Absent until a call is timed. */
-  durations: Histogram | undefined
-
-  constructor(
-    readonly definition: CommandDefinition,
-    readonly group: CommandGroup,
-  ) {
-    this.name = definition.name
-    this.arity = definition.arity
-    this.run = definition.run
-    this.flagsFor = definition.flagsFor
-    this.firstArgument = this.name.includes('|') ? 2 : 1
-    this.keySpecs = [definition.keys ?? []].flat()
-    const [spec] = this.keySpecs
-    if (spec?.begin.type === 'index')
-      this.likelyKeyAt = spec.begin.index + (spec.find.type === 'keynum' ? 1 : 0)
-    const keysMove = this.keySpecs.some(({ begin, find }) => begin.type !== 'index' || find.type !== 'range')
-    this.flags = definition.flags.reduce((mask, name) => mask | Flag[name], keysMove ? Flag.movablekeys : 0)
-  }
-
-  acceptsArity(count: number): boolean {
-    return this.arity < 0 ? count >= -this.arity : count === this.arity
-  }
-
-  keyPositions(argv: readonly string[]): number[] {
-    if (this.definition.findKeys) return this.definition.findKeys(argv)
-    const runs = this.keySpecs.map((spec) => keyPositions(spec, argv))
-    // A wrong count of keys spoils the whole request.
-    return runs.some((run, at) => run.length === 0 && this.keySpecs[at]!.find.type === 'keynum')
-      ? []
-      : runs.flat()
-  }
-
-  /** A quick guess at the first key, for where a wrong one does no harm. */
-  likelyKey(argv: readonly string[]): string | undefined {
-    return this.likelyKeyAt === undefined ? undefined : argv[this.likelyKeyAt]
-  }
-
-  keysOf(argv: readonly string[]): string[] {
-    return this.keyPositions(argv).map((position) => argv[position]!)
-  }
 }

@@ -1,56 +1,32 @@
 import type { Random } from '../../base/random.js'
-import { ALL_TARGETS } from '../effects.js'
-import type { Engine } from '../engine.js'
 import type { Database } from '../keyspace/database.js'
+import type { Memory } from '../keyspace/memory.js'
 import type { Protocol, Reply } from '../resp/reply.js'
-import type { KeyWait, Suspension } from '../session/blocking.js'
-import type { Session } from '../session/session.js'
+import type { KeyWait } from '../session/blocking.js'
 import type { Settings } from '../settings/settings.js'
 
-/** What a command runs in. A connection has one, and each run of a script another. It may be destructured. */
-export class Context {
+/** All that a data command can touch. It may be destructured. */
+export interface Context {
+  readonly db: Database
+  /** Milliseconds since the Unix epoch, frozen for the command, or for the whole transaction or script. */
+  readonly now: number
   readonly random: Random
   readonly settings: Settings
-  protocol: Protocol = 2
+  readonly memory: Pick<Memory, 'heapRoom' | 'requireRoom' | 'requireRoomForItems'>
+  readonly protocol: Protocol
+  /** `proto-max-bulk-len`, within what V8 allows. */
+  readonly longestBulk: number
   /** False inside a transaction or a script, and for commands from the log or the primary. */
-  canBlock = false
-  /** A mask of `Target`. */
-  effectTargets = ALL_TARGETS
-  /** Whether the running command has named its own effects. */
-  hasPropagated = false
-
-  constructor(
-    readonly engine: Engine,
-    readonly session: Session,
-    public db: Database,
-    readonly isScript = false,
-  ) {
-    this.random = engine.random
-    this.settings = engine.settings
-  }
-
-  /** Milliseconds since the Unix epoch, frozen for the command, or for the whole transaction or script. */
-  get now(): number {
-    return this.engine.now
-  }
-
+  readonly canBlock: boolean
+  readonly isScript: boolean
+  /** Whether the command comes from the log or the primary, which have applied their own limits. */
+  readonly isReplaying: boolean
+  readonly isCluster: boolean
+  /** Whether there is a log or a replica, so that a command can spare itself building an effect. */
+  readonly isPropagating: boolean
   /** Sends this to the log and the replicas in place of the running command, which would not repeat exactly. */
-  readonly propagate = (argv: readonly string[], targets = ALL_TARGETS): void => {
-    this.hasPropagated = true
-    this.engine.effects.emit(this.db.index, argv, targets & this.effectTargets)
-  }
-
-  readonly propagateAs = (...argv: string[]): void => this.propagate(argv)
-
+  readonly propagate: (argv: readonly string[], targets?: number) => void
+  readonly propagateAs: (...argv: string[]) => void
   /** Waits for one of some keys. Where a command cannot block, it times out at once. */
-  readonly block = (wait: KeyWait): Reply =>
-    this.canBlock ? this.engine.blocking.waitForKeys(this.session, wait) : wait.timeoutReply
-
-  /** Waits for `session.resume`. Where a command cannot block, it times out at once. */
-  readonly suspend = (suspension: Suspension): Reply => {
-    if (this.canBlock) return this.engine.blocking.suspend(this.session, suspension)
-    const reply = suspension.timeoutReply()
-    suspension.cleanup?.()
-    return reply
-  }
+  readonly block: (wait: KeyWait) => Reply
 }

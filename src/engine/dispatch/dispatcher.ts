@@ -4,8 +4,9 @@ import { type Reply, ReplyError, status } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
 import { Redirection } from './admission.js'
 import { Arguments } from './arguments.js'
-import { type Command, Flag } from './command.js'
-import type { Context } from './context.js'
+import { Flag } from './command.js'
+import type { Command } from './command-table.js'
+import type { ServerContext } from './server-context.js'
 
 const QUEUED = status('QUEUED')
 const NEVER_QUEUED = new Set(['exec', 'discard', 'multi', 'watch', 'quit', 'reset'])
@@ -70,7 +71,7 @@ export class Dispatcher {
   }
 
   /** Executes an admitted command, alone or as part of a transaction or a script. */
-  call(context: Context, command: Command, argv: readonly string[]): Reply {
+  call(context: ServerContext, command: Command, argv: readonly string[]): Reply {
     const { clock, keyspace, monitors, slowlog, stats } = this.engine
     const { changes } = keyspace
     const startedAt = clock.monotonic()

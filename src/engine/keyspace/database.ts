@@ -99,6 +99,11 @@ export class Database {
     return row === ABSENT ? undefined : this.table.deadlineAt(row)
   }
 
+  /** Whether a command that is given this deadline should delete the key instead. */
+  isPast(deadline: number): boolean {
+    return deadline <= this.engine.now && !this.keyspace.isReplaying && !this.keyspace.isReplica
+  }
+
   /** Stores a value of any type over any other. An empty collection deletes the key instead. */
   set(key: string, value: Value, event?: string, expiry?: number | typeof KEEP_TTL): void {
     if (typeof value !== 'string' && value.isEmpty) return void this.delete(key)

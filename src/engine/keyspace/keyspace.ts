@@ -76,11 +76,6 @@ export class Keyspace {
     else if (this.holdsOnDiscarding.delete(reason)) this.expiry.resume()
   }
 
-  /** Whether a command that is given this deadline should delete the key instead. */
-  isPast(deadline: number): boolean {
-    return deadline <= this.engine.now && !this.isReplaying && !this.isReplica
-  }
-
   flush(db: Database): void {
     this.changes += db.size
     if (db.size > 0) db.replaceTable(new KeyTable())

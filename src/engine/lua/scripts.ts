@@ -1,4 +1,4 @@
-import type { Context } from '../dispatch/context.js'
+import type { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
 import { type Reply, ReplyError } from '../resp/reply.js'
 import { luaTimeLimit } from '../settings/general.js'
@@ -79,7 +79,7 @@ export class Scripts {
     this.interpreter = undefined
   }
 
-  run(context: Context, script: Script, { name, keys, args, isReadOnly }: Invocation): Reply {
+  run(context: ServerContext, script: Script, { name, keys, args, isReadOnly }: Invocation): Reply {
     if (this.running) throw new ReplyError('ERR A script cannot run another script')
     const { commands, stats } = this.engine
     const run = (this.running = new ScriptRun(context, script.flags, isReadOnly, keys[0]))

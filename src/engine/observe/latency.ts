@@ -1,4 +1,5 @@
-import { type Command, Flag } from '../dispatch/command.js'
+import { Flag } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 import type { Engine } from '../engine.js'
 import { latencyThreshold, latencyTracking } from '../settings/general.js'
 import { Histogram } from './histogram.js'

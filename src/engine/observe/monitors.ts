@@ -1,5 +1,6 @@
-import { type Command, Flag } from '../dispatch/command.js'
-import type { Context } from '../dispatch/context.js'
+import { Flag } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
+import type { ServerContext } from '../dispatch/server-context.js'
 import { escapeBytes } from '../resp/split-arguments.js'
 import type { Session } from '../session/session.js'
 import { redacted } from './redaction.js'
@@ -23,7 +24,7 @@ export class Monitors {
     this.isActive = this.sessions.size > 0
   }
 
-  show({ engine, db, session, isScript }: Context, command: Command, argv: readonly string[]): void {
+  show({ engine, db, session, isScript }: ServerContext, command: Command, argv: readonly string[]): void {
     if (command.flags & Flag.admin) return
     const source = isScript ? 'lua' : session.transport.address
     const [seconds, micros] = engine.preciseTime()

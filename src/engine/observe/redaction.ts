@@ -1,4 +1,4 @@
-import type { Command } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 
 const SECRET_SETTING = /^(requirepass|masterauth|masteruser)$/i
 

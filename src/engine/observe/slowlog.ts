@@ -1,5 +1,6 @@
-import { type Command, Flag } from '../dispatch/command.js'
-import type { Context } from '../dispatch/context.js'
+import { Flag } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
+import type { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
 import { sumOf } from '../keyspace/client-state.js'
 import { stringBytes } from '../keyspace/value.js'
@@ -47,7 +48,7 @@ export class Slowlog {
     this.entries.length = this.bytes = 0
   }
 
-  consider(context: Context, command: Command, argv: readonly string[], milliseconds: number): void {
+  consider(context: ServerContext, command: Command, argv: readonly string[], milliseconds: number): void {
     if (milliseconds < this.thresholdMs || command.flags & Flag.skip_slowlog) return
     const shown = redacted(command, argv.slice(0, MOST_ARGUMENTS)).map(shortened)
     if (argv.length > MOST_ARGUMENTS) {

@@ -1,4 +1,4 @@
-import type { Command } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 import type { Engine } from '../engine.js'
 import { type Reply, ReplyError } from '../resp/reply.js'
 

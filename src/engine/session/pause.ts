@@ -1,5 +1,6 @@
 import type { Timer } from '../../base/clock.js'
-import { type Command, Flag } from '../dispatch/command.js'
+import { Flag } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 import type { Engine } from '../engine.js'
 import type { Session } from './session.js'
 

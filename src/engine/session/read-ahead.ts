@@ -1,4 +1,4 @@
-import type { Context } from '../dispatch/context.js'
+import type { ServerContext } from '../dispatch/server-context.js'
 import { ProtocolError, type RequestParser } from '../resp/request-parser.js'
 
 /** A smaller database stays in the processor's caches by itself. */
@@ -18,7 +18,7 @@ export class ReadAhead {
 
   constructor(
     private readonly parser: RequestParser,
-    private readonly context: Pick<Context, 'db' | 'engine'>,
+    private readonly context: Pick<ServerContext, 'db' | 'engine'>,
   ) {}
 
   /** Bytes received and not yet given as a request. */

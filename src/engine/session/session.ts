@@ -1,5 +1,5 @@
-import type { Command } from '../dispatch/command.js'
-import { Context } from '../dispatch/context.js'
+import type { Command } from '../dispatch/command-table.js'
+import { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
 import { Watch } from '../keyspace/watch.js'
 import { writeReply } from '../resp/encoder.js'
@@ -23,7 +23,7 @@ const MOST_UNAUTHENTICATED_OUTPUT_BYTES = 64 * 1024
 
 /** One connection: bytes in, commands run in order, bytes out. */
 export class Session implements RequestLimits {
-  readonly context: Context
+  readonly context: ServerContext
   readonly output: Output
   readonly watch: Watch
   readonly createdAt: number
@@ -59,7 +59,7 @@ export class Session implements RequestLimits {
     readonly transport: Transport,
     public role: Role,
   ) {
-    this.context = new Context(engine, this, engine.keyspace.databases[0]!)
+    this.context = new ServerContext(engine, this, engine.keyspace.databases[0]!)
     this.context.canBlock = !this.isReplaying
     if (role === 'loader') this.context.effectTargets = 0
     this.watch = new Watch(engine.memory.clientState)

@@ -1,4 +1,4 @@
-import type { Command } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 import type { Memory } from '../keyspace/memory.js'
 import { stringBytes } from '../keyspace/value.js'
 

@@ -1,5 +1,5 @@
-import { defineCommand } from '../../engine/dispatch/command.js'
-import type { Context } from '../../engine/dispatch/context.js'
+import { defineServerCommand } from '../../engine/dispatch/server-command.js'
+import type { ServerContext } from '../../engine/dispatch/server-context.js'
 import type { Engine } from '../../engine/engine.js'
 import { syntaxError } from '../../engine/errors.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
@@ -24,13 +24,13 @@ export function addCommands(engine: Engine, store: Store | undefined): void {
   }
 
   engine.commands.add('server', [
-    defineCommand({
+    defineServerCommand({
       name: 'save',
       arity: 1,
       flags: ['admin', 'noscript', 'no_async_loading', 'no_multi'],
       run: (context) => replyWhenDone(context, idleSaver().save()),
     }),
-    defineCommand({
+    defineServerCommand({
       name: 'bgsave',
       arity: -1,
       flags: ['admin', 'noscript', 'no_async_loading'],
@@ -44,7 +44,7 @@ export function addCommands(engine: Engine, store: Store | undefined): void {
         return status(`Background saving ${canBlock ? 'started' : 'scheduled'}`)
       },
     }),
-    defineCommand({
+    defineServerCommand({
       name: 'bgrewriteaof',
       arity: 1,
       flags: ['admin', 'noscript', 'no_async_loading'],
@@ -57,7 +57,7 @@ export function addCommands(engine: Engine, store: Store | undefined): void {
         return status(`Background append only file rewriting ${canBlock ? 'started' : 'scheduled'}`)
       },
     }),
-    defineCommand({
+    defineServerCommand({
       name: 'lastsave',
       arity: 1,
       flags: ['loading', 'stale', 'fast'],
@@ -67,7 +67,7 @@ export function addCommands(engine: Engine, store: Store | undefined): void {
     }),
   ])
 
-  const requireOwnTurn = ({ canBlock }: Context) => {
+  const requireOwnTurn = ({ canBlock }: ServerContext) => {
     if (!canBlock) throw new ReplyError('ERR Command not allowed inside a transaction')
     if (store?.isLoading) throw new ReplyError('LOADING Redis is loading the dataset in memory')
   }
@@ -101,7 +101,7 @@ function passThroughRdb(engine: Engine): void {
 }
 
 /** Only the caller waits: other clients are served meanwhile. */
-function replyWhenDone({ session, suspend }: Context, work: Promise<void>): Reply {
+function replyWhenDone({ session, suspend }: ServerContext, work: Promise<void>): Reply {
   let isWaiting = true
   const resume = (reply: Reply) => isWaiting && session.resume(reply)
   work.then(

@@ -1,6 +1,6 @@
 import type { Arguments } from '../../engine/dispatch/arguments.js'
-import { type CommandDefinition, defineCommand } from '../../engine/dispatch/command.js'
-import type { Context } from '../../engine/dispatch/context.js'
+import { type ServerCommandDefinition, defineServerCommand } from '../../engine/dispatch/server-command.js'
+import type { ServerContext } from '../../engine/dispatch/server-context.js'
 import { syntaxError } from '../../engine/errors.js'
 import { parseInteger } from '../../engine/numbers/integers.js'
 import { NO_REPLY, OK, type Reply, ReplyError, status } from '../../engine/resp/reply.js'
@@ -13,8 +13,8 @@ const WAIT_ON_REPLICA =
 /** A host goes into INFO and into the config file, where a space, a comma or a line break would end it. */
 const HOST = /^[\w.:%-]{1,255}$/
 
-export function replicationCommands(replication: Replication): CommandDefinition[] {
-  function replicaOf({ engine }: Context, args: Arguments): Reply {
+export function replicationCommands(replication: Replication): ServerCommandDefinition[] {
+  function replicaOf({ engine }: ServerContext, args: Arguments): Reply {
     if (engine.mode === 'cluster') throw new ReplyError('ERR REPLICAOF not allowed in cluster mode.')
     const host = args.string()
     if (host.toUpperCase() === 'NO' && args.accept('ONE')) {
@@ -31,7 +31,7 @@ export function replicationCommands(replication: Replication): CommandDefinition
     return OK
   }
 
-  function sync({ session }: Context, args: Arguments): Reply {
+  function sync({ session }: ServerContext, args: Arguments): Reply {
     if (session.role !== 'client') return NO_REPLY
     if (replication.primary && !replication.isLinkUp) {
       throw new ReplyError("NOMASTERLINK Can't SYNC while not connected with my master")
@@ -47,12 +47,12 @@ export function replicationCommands(replication: Replication): CommandDefinition
   const syncFlags = ['admin', 'noscript', 'no_async_loading', 'no_multi'] as const
   const replicaOfFlags = ['admin', 'noscript', 'stale', 'no_async_loading'] as const
   return [
-    defineCommand({ name: 'replicaof', arity: 3, flags: replicaOfFlags, run: replicaOf }),
-    defineCommand({ name: 'slaveof', arity: 3, flags: replicaOfFlags, run: replicaOf }),
-    defineCommand({ name: 'psync', arity: -3, flags: syncFlags, run: sync }),
-    defineCommand({ name: 'sync', arity: 1, flags: syncFlags, run: sync }),
+    defineServerCommand({ name: 'replicaof', arity: 3, flags: replicaOfFlags, run: replicaOf }),
+    defineServerCommand({ name: 'slaveof', arity: 3, flags: replicaOfFlags, run: replicaOf }),
+    defineServerCommand({ name: 'psync', arity: -3, flags: syncFlags, run: sync }),
+    defineServerCommand({ name: 'sync', arity: 1, flags: syncFlags, run: sync }),
 
-    defineCommand({
+    defineServerCommand({
       name: 'replconf',
       arity: -1,
       flags: ['admin', 'noscript', 'loading', 'stale', 'allow_busy'],
@@ -71,7 +71,7 @@ export function replicationCommands(replication: Replication): CommandDefinition
       },
     }),
 
-    defineCommand({
+    defineServerCommand({
       name: 'role',
       arity: 1,
       flags: ['noscript', 'loading', 'stale', 'fast'],
@@ -96,8 +96,8 @@ export function replicationCommands(replication: Replication): CommandDefinition
   ]
 }
 
-export function waitCommand(replication: Replication): CommandDefinition {
-  return defineCommand({
+export function waitCommand(replication: Replication): ServerCommandDefinition {
+  return defineServerCommand({
     name: 'wait',
     arity: 3,
     flags: ['noscript'],

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { systemClock } from '../../../src/base/clock.js'
 import { seededRandom } from '../../../src/base/random.js'
 import { Target } from '../../../src/engine/effects.js'
+import { createCommandTable } from '../../../src/engine/commands/index.js'
 import { Engine } from '../../../src/engine/engine.js'
 import { has } from '../../support/programs.js'
 import { startRedis } from '../../support/redis-server.js'
@@ -47,7 +48,11 @@ describe.runIf(has('redis-server'))('the effects of commands on collections', ()
 
   beforeAll(async () => {
     redis = await startRedis({ appendonly: 'yes', appendfsync: 'no', 'auto-aof-rewrite-percentage': 0 })
-    engine = new Engine({ clock: systemClock, random: seededRandom('effects') })
+    engine = new Engine({
+      clock: systemClock,
+      random: seededRandom('effects'),
+      commands: createCommandTable(),
+    })
     engine.effects.subscribe(Target.log, (unit) => effects.push(...unit.map(({ argv }) => argv)))
     both = new Pair(openWire(engine), new Wire(connect(redis.port, redis.host)))
   })

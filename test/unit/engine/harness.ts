@@ -2,6 +2,7 @@ import { afterEach, beforeEach, vi } from 'vitest'
 import { systemClock } from '../../../src/base/clock.js'
 import { seededRandom } from '../../../src/base/random.js'
 import { Target } from '../../../src/engine/effects.js'
+import { createCommandTable } from '../../../src/engine/commands/index.js'
 import { Engine } from '../../../src/engine/engine.js'
 import { Settings } from '../../../src/engine/settings/settings.js'
 import { encodeCommand, plain, readReply } from '../../compat/rig/wire.js'
@@ -75,7 +76,13 @@ export function startEngine(directives = {}, clock = systemClock) {
   const settings = new Settings()
   for (const [name, value] of Object.entries(directives)) settings.load(name, String(value))
   const logged = []
-  const engine = new Engine({ clock, random: seededRandom(1), settings, log: (_, text) => logged.push(text) })
+  const engine = new Engine({
+    clock,
+    random: seededRandom(1),
+    commands: createCommandTable(),
+    settings,
+    log: (_, text) => logged.push(text),
+  })
   const connect = () => new Client(engine)
   return { engine, connect, client: connect(), logged }
 }

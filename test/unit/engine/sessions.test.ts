@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest'
 import { splitArguments } from '../../../src/engine/resp/split-arguments.js'
-import { defineCommand, Flag } from '../../../src/engine/dispatch/command.js'
+import { Flag } from '../../../src/engine/dispatch/command.js'
+import { defineServerCommand } from '../../../src/engine/dispatch/server-command.js'
 import { ReplyError } from '../../../src/engine/resp/reply.js'
 import { range, startEngine, useFakeTime } from './harness.js'
 
@@ -127,7 +128,7 @@ describe('waiting', () => {
     const { client, engine } = startEngine()
     const cleanup = vi.fn()
     const run = ({ suspend }) => suspend({ timeoutMs: 10, timeoutReply: () => 'late', cleanup })
-    engine.commands.add('server', [defineCommand({ name: 'later', arity: 1, flags: [], run })])
+    engine.commands.add('server', [defineServerCommand({ name: 'later', arity: 1, flags: [], run })])
     client.send('LATER', 'LATER', 'MULTI', 'LATER', 'EXEC', 'LATER')
     client.session.resume('done')
     vi.advanceTimersByTime(10)
@@ -153,7 +154,7 @@ describe('what the server adds', () => {
   test('a fault in a command is logged and fails that command alone', () => {
     const { client, engine, logged } = startEngine()
     engine.commands.add('server', [
-      defineCommand({ name: 'faulty', arity: 1, flags: [], run: () => 'x'.repeat(-1) }),
+      defineServerCommand({ name: 'faulty', arity: 1, flags: [], run: () => 'x'.repeat(-1) }),
     ])
     client.send('FAULTY', 'PING')
     expect(client.replies().map(String)).toEqual([expect.stringContaining('ERR internal error'), 'PONG'])

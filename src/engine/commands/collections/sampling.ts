@@ -30,7 +30,7 @@ export function readSampleSize(args: Arguments, companion?: string): SampleSize 
 
 /** The indexes for a reply, which is refused if it would not fit. `lengthAt` gives the bytes that one adds to it. */
 export function drawSample(
-  { engine: { memory }, random }: Context,
+  { memory, random }: Context,
   size: number,
   { count, paired }: SampleSize,
   lengthAt: (index: number) => number,

@@ -1,4 +1,5 @@
-import { defineCommand, type FlagName } from '../../dispatch/command.js'
+import type { FlagName } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { excerpt, syntaxError, wrongArity } from '../../errors.js'
 import { map, OK, ReplyError, status } from '../../resp/reply.js'
 import { REDIS_VERSION } from '../../version.js'
@@ -8,7 +9,7 @@ import { authenticate, ONLY_USER, setName } from './identity.js'
 const ALWAYS_ALLOWED: FlagName[] = ['noscript', 'loading', 'stale', 'fast', 'no_auth', 'allow_busy']
 const PONG = status('PONG')
 
-export const ping = defineCommand({
+export const ping = defineServerCommand({
   name: 'ping',
   arity: -1,
   flags: ['fast'],
@@ -20,14 +21,14 @@ export const ping = defineCommand({
   },
 })
 
-export const echo = defineCommand({
+export const echo = defineServerCommand({
   name: 'echo',
   arity: 2,
   flags: ['loading', 'stale', 'fast'],
   run: (_, args) => args.string(),
 })
 
-export const select = defineCommand({
+export const select = defineServerCommand({
   name: 'select',
   arity: 2,
   flags: ['loading', 'stale', 'fast'],
@@ -39,7 +40,7 @@ export const select = defineCommand({
   },
 })
 
-export const auth = defineCommand({
+export const auth = defineServerCommand({
   name: 'auth',
   arity: -2,
   flags: ALWAYS_ALLOWED,
@@ -55,7 +56,7 @@ export const auth = defineCommand({
   },
 })
 
-export const hello = defineCommand({
+export const hello = defineServerCommand({
   name: 'hello',
   arity: -1,
   flags: ALWAYS_ALLOWED,
@@ -84,7 +85,7 @@ export const hello = defineCommand({
   },
 })
 
-export const quit = defineCommand({
+export const quit = defineServerCommand({
   name: 'quit',
   arity: -1,
   flags: ALWAYS_ALLOWED,
@@ -94,7 +95,7 @@ export const quit = defineCommand({
   },
 })
 
-export const reset = defineCommand({
+export const reset = defineServerCommand({
   name: 'reset',
   arity: 1,
   flags: ALWAYS_ALLOWED,

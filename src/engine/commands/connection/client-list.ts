@@ -1,5 +1,5 @@
 import type { Arguments } from '../../dispatch/arguments.js'
-import { defineCommand } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { excerpt, syntaxError } from '../../errors.js'
 import { INT64_MAX } from '../../numbers/integers.js'
 import { encodeCommand } from '../../resp/encoder.js'
@@ -74,7 +74,7 @@ function ofType(name: string): Filter {
   return (session) => (session.role === 'primary' ? 'master' : session.clientClass) === wanted
 }
 
-export const info = defineCommand({
+export const info = defineServerCommand({
   name: 'client|info',
   arity: 2,
   flags: ['noscript', 'loading', 'stale'],
@@ -82,7 +82,7 @@ export const info = defineCommand({
   run: ({ session }, args) => verbatim(describe(session, args.argv)),
 })
 
-export const list = defineCommand({
+export const list = defineServerCommand({
   name: 'client|list',
   arity: -2,
   flags: ['admin', 'noscript', 'loading', 'stale'],
@@ -117,7 +117,7 @@ function readFilter(kind: string, args: Arguments, self: Session): Filter {
   return () => true
 }
 
-export const kill = defineCommand({
+export const kill = defineServerCommand({
   name: 'client|kill',
   arity: -3,
   flags: ['admin', 'noscript', 'loading', 'stale'],

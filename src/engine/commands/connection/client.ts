@@ -1,4 +1,5 @@
-import { defineCommand, defineHelp, type FlagName } from '../../dispatch/command.js'
+import { defineHelp, type FlagName } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { subcommandSyntaxError, syntaxError } from '../../errors.js'
 import { map, OK, ReplyError, set } from '../../resp/reply.js'
 import { setName } from './identity.js'
@@ -6,16 +7,21 @@ import { setName } from './identity.js'
 const flags: FlagName[] = ['noscript', 'loading', 'stale']
 const adminFlags: FlagName[] = ['admin', ...flags]
 
-export const id = defineCommand({ name: 'client|id', arity: 2, flags, run: ({ session }) => session.id })
+export const id = defineServerCommand({
+  name: 'client|id',
+  arity: 2,
+  flags,
+  run: ({ session }) => session.id,
+})
 
-export const getname = defineCommand({
+export const getname = defineServerCommand({
   name: 'client|getname',
   arity: 2,
   flags,
   run: ({ session }) => session.name || null,
 })
 
-export const setname = defineCommand({
+export const setname = defineServerCommand({
   name: 'client|setname',
   arity: 3,
   flags,
@@ -25,7 +31,7 @@ export const setname = defineCommand({
   },
 })
 
-export const reply = defineCommand({
+export const reply = defineServerCommand({
   name: 'client|reply',
   arity: 3,
   flags,
@@ -38,7 +44,7 @@ export const reply = defineCommand({
   },
 })
 
-export const noEvict = defineCommand({
+export const noEvict = defineServerCommand({
   name: 'client|no-evict',
   arity: 3,
   flags: adminFlags,
@@ -50,7 +56,7 @@ export const noEvict = defineCommand({
   },
 })
 
-export const pause = defineCommand({
+export const pause = defineServerCommand({
   name: 'client|pause',
   arity: -3,
   flags: adminFlags,
@@ -64,7 +70,7 @@ export const pause = defineCommand({
   },
 })
 
-export const unpause = defineCommand({
+export const unpause = defineServerCommand({
   name: 'client|unpause',
   arity: 2,
   flags: adminFlags,
@@ -74,7 +80,7 @@ export const unpause = defineCommand({
   },
 })
 
-export const unblock = defineCommand({
+export const unblock = defineServerCommand({
   name: 'client|unblock',
   arity: -3,
   flags: adminFlags,
@@ -92,9 +98,9 @@ export const unblock = defineCommand({
 })
 
 // Tracking cannot be turned on, so these two always say that it is off.
-export const getredir = defineCommand({ name: 'client|getredir', arity: 2, flags, run: () => -1 })
+export const getredir = defineServerCommand({ name: 'client|getredir', arity: 2, flags, run: () => -1 })
 
-export const trackinginfo = defineCommand({
+export const trackinginfo = defineServerCommand({
   name: 'client|trackinginfo',
   arity: 2,
   flags,

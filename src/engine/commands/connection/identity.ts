@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
-import type { Context } from '../../dispatch/context.js'
+import type { ServerContext } from '../../dispatch/server-context.js'
 import { ReplyError } from '../../resp/reply.js'
 import type { Session } from '../../session/session.js'
 import { requirepass } from '../../settings/general.js'
@@ -9,7 +9,7 @@ export const ONLY_USER = 'default'
 // Digests are equally long, so the comparison gives away neither a prefix nor the length.
 const digestOf = (text: string) => createHash('sha256').update(text, 'latin1').digest()
 
-export function authenticate({ session, settings }: Context, user: string, password: string): void {
+export function authenticate({ session, settings }: ServerContext, user: string, password: string): void {
   const expected = settings.get(requirepass)
   const isRight = expected === '' || timingSafeEqual(digestOf(password), digestOf(expected))
   if (!isRight || user !== ONLY_USER) {

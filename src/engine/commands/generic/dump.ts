@@ -41,12 +41,12 @@ function readRestoreOptions(args: Arguments) {
   return { ...options, usage }
 }
 
-function decode({ engine, settings }: Context, payload: string) {
+function decode({ memory, settings }: Context, payload: string) {
   const bytes = Buffer.from(payload, 'latin1')
   if (!hasValidFooter(bytes)) throw new ReplyError('ERR DUMP payload version or checksum are wrong')
   try {
     // Half, to leave room for the copies that decoding makes.
-    return restoreValue(bytes, settings, engine.memory.heapRoom / 2)
+    return restoreValue(bytes, settings, memory.heapRoom / 2)
   } catch (error) {
     if (error instanceof RdbTooLarge) throw outOfMemory()
     throw error instanceof RdbError ? new ReplyError('ERR Bad data format') : error
@@ -54,7 +54,7 @@ function decode({ engine, settings }: Context, payload: string) {
 }
 
 function runRestore(context: Context, args: Arguments) {
-  const { db, engine, now, propagateAs } = context
+  const { db, now, propagateAs } = context
   const key = args.key()
   const ttlText = args.string()
   const payload = args.string()
@@ -67,7 +67,7 @@ function runRestore(context: Context, args: Arguments) {
   const value = decode(context, payload)
 
   const expiresAt = ttl === 0 ? undefined : Math.min(isAbsolute ? ttl : now + ttl, LATEST_TIME)
-  if (expiresAt !== undefined && engine.keyspace.isPast(expiresAt)) {
+  if (expiresAt !== undefined && db.isPast(expiresAt)) {
     if (db.delete(key)) propagateAs('DEL', key)
     return OK
   }

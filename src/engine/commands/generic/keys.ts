@@ -1,7 +1,8 @@
 import { randomBelow } from '../../../base/random.js'
 import { defineCommand } from '../../dispatch/command.js'
-import type { Context } from '../../dispatch/context.js'
 import { allKeys, firstKey, flagged } from '../../dispatch/keys.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
+import type { ServerContext } from '../../dispatch/server-context.js'
 import { compileFilter } from '../../glob.js'
 import { typeOf } from '../../keyspace/value.js'
 import { status } from '../../resp/reply.js'
@@ -12,7 +13,7 @@ const SUMMED_OVER_SHARDS = ['request_policy:multi_shard', 'response_policy:agg_s
 const MOST_RANDOM_TRIES = 100
 
 /** Keys that a search happens to find expired have nothing to do with each other, so their DELs need no MULTI. */
-function isStillThere({ canBlock, db, engine }: Context, key: string): boolean {
+function isStillThere({ canBlock, db, engine }: ServerContext, key: string): boolean {
   const exists = db.has(key)
   if (canBlock) engine.effects.flush()
   return exists
@@ -70,7 +71,7 @@ export const keys = defineCommand({
   },
 })
 
-export const scan = defineCommand({
+export const scan = defineServerCommand({
   name: 'scan',
   arity: -2,
   flags: ['readonly'],
@@ -87,7 +88,7 @@ export const scan = defineCommand({
   },
 })
 
-export const randomkey = defineCommand({
+export const randomkey = defineServerCommand({
   name: 'randomkey',
   arity: 1,
   flags: ['readonly'],

@@ -1,5 +1,6 @@
 import { type CommandDefinition, defineCommand } from '../../dispatch/command.js'
 import { firstKey, flagged, keyAt } from '../../dispatch/keys.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { noSuchKey, syntaxError } from '../../errors.js'
 import type { Database } from '../../keyspace/database.js'
 import { OK, ReplyError } from '../../resp/reply.js'
@@ -43,7 +44,7 @@ export const renamenx = defineCommand({
   run: renaming(false),
 })
 
-export const move = defineCommand({
+export const move = defineServerCommand({
   name: 'move',
   arity: 3,
   flags: ['write', 'fast'],
@@ -59,7 +60,7 @@ export const move = defineCommand({
   },
 })
 
-export const copy = defineCommand({
+export const copy = defineServerCommand({
   name: 'copy',
   arity: -3,
   flags: ['write', 'denyoom'],

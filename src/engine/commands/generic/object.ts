@@ -1,5 +1,6 @@
-import { defineCommand, defineHelp } from '../../dispatch/command.js'
-import type { Context } from '../../dispatch/context.js'
+import { defineHelp } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
+import type { ServerContext } from '../../dispatch/server-context.js'
 import { flagged, keyAt } from '../../dispatch/keys.js'
 import { encodingOf, type Value } from '../../keyspace/value.js'
 import { type Reply, ReplyError } from '../../resp/reply.js'
@@ -10,8 +11,11 @@ const SWITCHING_NOTE =
 const SHARED_INTEGER = /^(0|[1-9]\d{0,3})$/
 const SHARED_REFERENCES = 2 ** 31 - 1
 
-function defineObject(name: string, describe: (context: Context, value: Value, usage: number) => Reply) {
-  return defineCommand({
+function defineObject(
+  name: string,
+  describe: (context: ServerContext, value: Value, usage: number) => Reply,
+) {
+  return defineServerCommand({
     name: `object|${name}`,
     arity: 3,
     flags: ['readonly'],

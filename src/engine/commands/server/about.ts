@@ -1,10 +1,11 @@
-import { defineCommand, defineHelp } from '../../dispatch/command.js'
+import { defineHelp } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { verbatim } from '../../resp/reply.js'
 import { REDIS_VERSION } from '../../version.js'
 
 // What tools ask to find out which server they talk to.
 
-export const lolwut = defineCommand({
+export const lolwut = defineServerCommand({
   name: 'lolwut',
   arity: -1,
   flags: ['readonly', 'fast'],
@@ -14,7 +15,7 @@ export const lolwut = defineCommand({
   },
 })
 
-export const moduleList = defineCommand({
+export const moduleList = defineServerCommand({
   name: 'module|list',
   arity: 2,
   flags: ['admin', 'noscript'],

@@ -1,4 +1,5 @@
-import { type Command, type CommandGroup, Flag, type FlagName } from '../../dispatch/command.js'
+import { type CommandGroup, Flag, type FlagName } from '../../dispatch/command.js'
+import type { Command } from '../../dispatch/command-table.js'
 import type { KeySpec } from '../../dispatch/keys.js'
 import { map, type Reply, set, status } from '../../resp/reply.js'
 

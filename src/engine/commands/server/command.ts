@@ -1,5 +1,7 @@
 import type { Arguments } from '../../dispatch/arguments.js'
-import { type Command, defineCommand, defineHelp, Flag } from '../../dispatch/command.js'
+import { defineHelp, Flag } from '../../dispatch/command.js'
+import type { Command } from '../../dispatch/command-table.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { keyPositions } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import { compileGlob } from '../../glob.js'
@@ -10,21 +12,21 @@ import { manualOf } from './manual.js'
 const common = { flags: ['loading', 'stale'], categories: ['connection'] } as const
 const unordered = { ...common, tips: ['nondeterministic_output_order'] }
 
-export const command = defineCommand({
+export const command = defineServerCommand({
   ...unordered,
   name: 'command',
   arity: -1,
   run: ({ engine }) => engine.commands.all().map(describeCommand),
 })
 
-export const count = defineCommand({
+export const count = defineServerCommand({
   ...common,
   name: 'command|count',
   arity: 2,
   run: ({ engine }) => engine.commands.all().length,
 })
 
-export const info = defineCommand({
+export const info = defineServerCommand({
   ...unordered,
   name: 'command|info',
   arity: -2,
@@ -43,7 +45,7 @@ function documentAll(commands: Iterable<Command>): Reply {
   )
 }
 
-export const docs = defineCommand({
+export const docs = defineServerCommand({
   ...unordered,
   name: 'command|docs',
   arity: -2,
@@ -63,7 +65,7 @@ function readListFilter(args: Arguments): (command: Command) => boolean {
   return ({ name }) => matches(name)
 }
 
-export const list = defineCommand({
+export const list = defineServerCommand({
   ...unordered,
   name: 'command|list',
   arity: -2,
@@ -74,7 +76,7 @@ export const list = defineCommand({
 })
 
 function defineGetkeys(name: string, describe: (target: Command, argv: string[], position: number) => Reply) {
-  return defineCommand({
+  return defineServerCommand({
     ...common,
     name,
     arity: -4,
@@ -117,7 +119,7 @@ export const getkeysandflags = defineGetkeys('command|getkeysandflags', (target,
   ]
 })
 
-export const help = defineCommand({
+export const help = defineServerCommand({
   ...defineHelp('command', [
     '(no subcommand) | INFO [<command-name> ...]',
     '    The arity, flags and keys of each command.',

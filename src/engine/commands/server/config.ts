@@ -1,4 +1,5 @@
-import { defineCommand, defineHelp, type FlagName } from '../../dispatch/command.js'
+import { defineHelp, type FlagName } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { excerpt, syntaxError } from '../../errors.js'
 import { compileGlob } from '../../glob.js'
 import { map, OK, ReplyError } from '../../resp/reply.js'
@@ -7,7 +8,7 @@ import type { Settings } from '../../settings/settings.js'
 
 const flags: FlagName[] = ['admin', 'noscript', 'loading', 'stale']
 
-export const get = defineCommand({
+export const get = defineServerCommand({
   name: 'config|get',
   arity: -3,
   flags,
@@ -42,7 +43,7 @@ function findSettable(settings: Settings, name: string): Setting {
   return setting
 }
 
-export const set = defineCommand({
+export const set = defineServerCommand({
   name: 'config|set',
   arity: -4,
   flags,
@@ -72,7 +73,7 @@ export const set = defineCommand({
   },
 })
 
-export const resetstat = defineCommand({
+export const resetstat = defineServerCommand({
   name: 'config|resetstat',
   arity: 2,
   flags,

@@ -1,5 +1,5 @@
 import type { Arguments } from '../../dispatch/arguments.js'
-import { defineCommand } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { OK } from '../../resp/reply.js'
 import { databaseAt, readIndex, refuseInCluster } from '../database-index.js'
 
@@ -9,7 +9,7 @@ function readFlushMode(args: Arguments): void {
   args.end()
 }
 
-export const dbsize = defineCommand({
+export const dbsize = defineServerCommand({
   name: 'dbsize',
   arity: 1,
   flags: ['readonly', 'fast'],
@@ -18,7 +18,7 @@ export const dbsize = defineCommand({
   run: ({ db }) => db.size,
 })
 
-export const flushdb = defineCommand({
+export const flushdb = defineServerCommand({
   name: 'flushdb',
   arity: -1,
   flags: ['write'],
@@ -33,7 +33,7 @@ export const flushdb = defineCommand({
   },
 })
 
-export const flushall = defineCommand({
+export const flushall = defineServerCommand({
   ...flushdb,
   name: 'flushall',
   run({ engine, propagate }, args) {
@@ -44,7 +44,7 @@ export const flushall = defineCommand({
   },
 })
 
-export const swapdb = defineCommand({
+export const swapdb = defineServerCommand({
   name: 'swapdb',
   arity: 3,
   flags: ['write', 'fast'],

@@ -1,5 +1,6 @@
 import { Arguments } from '../../dispatch/arguments.js'
-import { type CommandDefinition, defineCommand, defineHelp } from '../../dispatch/command.js'
+import { defineHelp } from '../../dispatch/command.js'
+import { type ServerCommandDefinition, defineServerCommand } from '../../dispatch/server-command.js'
 import { noSuchKey, outOfMemory, subcommandSyntaxError } from '../../errors.js'
 import { encodingOf } from '../../keyspace/value.js'
 import { attribute, bigNumber, double, map, OK, push, type Reply, ReplyError } from '../../resp/reply.js'
@@ -11,7 +12,7 @@ interface Subcommand {
   /** The least and the most arguments it takes. */
   readonly takes: readonly [number, number]
   readonly usage: string
-  readonly run: CommandDefinition['run']
+  readonly run: ServerCommandDefinition['run']
 }
 
 /** What a DUMP payload holds besides the value: its type, a version and a checksum. */
@@ -130,7 +131,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
   },
 }
 
-export const debug = defineCommand({
+export const debug = defineServerCommand({
   name: 'debug',
   arity: -2,
   flags: ['admin', 'noscript', 'loading', 'stale', 'protected'],

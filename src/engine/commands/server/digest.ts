@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { Arguments } from '../../dispatch/arguments.js'
-import { Context } from '../../dispatch/context.js'
+import { ServerContext } from '../../dispatch/server-context.js'
 import type { Database } from '../../keyspace/database.js'
 import { type TypeName, typeOf } from '../../keyspace/value.js'
 import { formatDouble } from '../../numbers/doubles.js'
@@ -48,12 +48,12 @@ function textsOf(reply: Reply): string[] {
   return 'items' in reply ? reply.items.flatMap(textsOf) : []
 }
 
-function addValue(digest: Digest, { engine, session }: Context, db: Database, key: string): Digest {
+function addValue(digest: Digest, { engine, session }: ServerContext, db: Database, key: string): Digest {
   const value = db.peek(key)
   if (value === undefined) return digest
   const type = typeOf(value)
   const argv = TYPES[type].listing(key)
-  const content = engine.commands.find(argv)!.run(new Context(engine, session, db), new Arguments(argv))
+  const content = engine.commands.find(argv)!.run(new ServerContext(engine, session, db), new Arguments(argv))
   digest.append(bigEndian(TYPES[type].code))
   for (const part of type === 'stream' && isArrayReply(content) ? content : [content]) {
     const texts = textsOf(part)
@@ -73,11 +73,11 @@ function addValue(digest: Digest, { engine, session }: Context, db: Database, ke
   return db.expiresAt(key) === undefined ? digest : digest.add('!!expire!!')
 }
 
-export function digestOfValue(context: Context, key: string): string {
+export function digestOfValue(context: ServerContext, key: string): string {
   return addValue(new Digest(), context, context.db, key).toString('hex')
 }
 
-export function digestOfAll(context: Context): string {
+export function digestOfAll(context: ServerContext): string {
   const digest = new Digest()
   for (const db of context.engine.keyspace.databases) {
     const keys = [...db.keys()]

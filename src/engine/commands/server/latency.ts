@@ -1,4 +1,6 @@
-import { type Command, defineCommand, defineHelp } from '../../dispatch/command.js'
+import { defineHelp } from '../../dispatch/command.js'
+import type { Command } from '../../dispatch/command-table.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { excerpt } from '../../errors.js'
 import type { SpikeHistory } from '../../observe/latency.js'
 import { map, ReplyError, verbatim } from '../../resp/reply.js'
@@ -21,7 +23,7 @@ function summary(event: string, history: SpikeHistory): string {
   return `${event} - high ${high} ms, low ${low} ms (all time high ${history.worstEver} ms)\n`
 }
 
-export const latest = defineCommand({
+export const latest = defineServerCommand({
   ...report,
   name: 'latency|latest',
   arity: 2,
@@ -32,7 +34,7 @@ export const latest = defineCommand({
     }),
 })
 
-export const history = defineCommand({
+export const history = defineServerCommand({
   ...report,
   name: 'latency|history',
   arity: 3,
@@ -42,7 +44,7 @@ export const history = defineCommand({
       ?.spikes.map(({ second, milliseconds }) => [second, milliseconds]) ?? [],
 })
 
-export const graph = defineCommand({
+export const graph = defineServerCommand({
   ...report,
   name: 'latency|graph',
   arity: 3,
@@ -59,7 +61,7 @@ export const graph = defineCommand({
   },
 })
 
-export const doctor = defineCommand({
+export const doctor = defineServerCommand({
   ...report,
   name: 'latency|doctor',
   arity: 2,
@@ -75,7 +77,7 @@ export const doctor = defineCommand({
   },
 })
 
-export const reset = defineCommand({
+export const reset = defineServerCommand({
   ...report,
   name: 'latency|reset',
   arity: -2,
@@ -89,7 +91,7 @@ export const reset = defineCommand({
 const withSubcommands = (command?: Command) =>
   command ? [command, ...(command.subcommands?.values() ?? [])] : []
 
-export const histogram = defineCommand({
+export const histogram = defineServerCommand({
   ...report,
   name: 'latency|histogram',
   arity: -2,

@@ -1,5 +1,6 @@
 import { getHeapStatistics } from 'node:v8'
-import { defineCommand, defineHelp } from '../../dispatch/command.js'
+import { defineHelp } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { flagged, keyAt } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import { entryBytes } from '../../keyspace/key-table.js'
@@ -7,7 +8,7 @@ import { EMPTY_ENGINE_BYTES } from '../../keyspace/memory.js'
 import { double, map, OK, verbatim } from '../../resp/reply.js'
 import { maxmemory } from '../../settings/general.js'
 
-export const usage = defineCommand({
+export const usage = defineServerCommand({
   name: 'memory|usage',
   arity: -3,
   flags: ['readonly'],
@@ -29,7 +30,7 @@ const report = {
   tips: ['nondeterministic_output', 'request_policy:all_shards', 'response_policy:special'],
 }
 
-export const stats = defineCommand({
+export const stats = defineServerCommand({
   ...report,
   name: 'memory|stats',
   run({ engine: { keyspace, memory } }) {
@@ -48,7 +49,7 @@ export const stats = defineCommand({
   },
 })
 
-export const doctor = defineCommand({
+export const doctor = defineServerCommand({
   ...report,
   name: 'memory|doctor',
   run({ engine: { memory }, settings }) {
@@ -60,7 +61,7 @@ export const doctor = defineCommand({
   },
 })
 
-export const mallocStats = defineCommand({
+export const mallocStats = defineServerCommand({
   ...report,
   name: 'memory|malloc-stats',
   run: () =>
@@ -72,7 +73,7 @@ export const mallocStats = defineCommand({
 })
 
 // The garbage collector gives pages back by itself. Redis, too, only says OK unless it runs on jemalloc.
-export const purge = defineCommand({
+export const purge = defineServerCommand({
   ...report,
   name: 'memory|purge',
   tips: ['request_policy:all_shards', 'response_policy:all_succeeded'],

@@ -1,9 +1,10 @@
-import { defineCommand, defineHelp, type FlagName } from '../../dispatch/command.js'
+import { defineHelp, type FlagName } from '../../dispatch/command.js'
+import { defineServerCommand } from '../../dispatch/server-command.js'
 import { subcommandSyntaxError } from '../../errors.js'
 import { INT64_MAX } from '../../numbers/integers.js'
 import { NO_REPLY, OK, ReplyError, verbatim } from '../../resp/reply.js'
 
-export const time = defineCommand({
+export const time = defineServerCommand({
   name: 'time',
   arity: 1,
   flags: ['loading', 'stale', 'fast'],
@@ -14,7 +15,7 @@ export const time = defineCommand({
   },
 })
 
-export const info = defineCommand({
+export const info = defineServerCommand({
   name: 'info',
   arity: -1,
   flags: ['loading', 'stale'],
@@ -23,7 +24,7 @@ export const info = defineCommand({
   run: ({ engine }, args) => verbatim(engine.info.render(args.rest())),
 })
 
-export const monitor = defineCommand({
+export const monitor = defineServerCommand({
   name: 'monitor',
   arity: 1,
   flags: ['admin', 'noscript', 'loading', 'stale'],
@@ -37,7 +38,7 @@ export const monitor = defineCommand({
 
 const slowlogFlags: FlagName[] = ['admin', 'loading', 'stale']
 
-export const slowlogGet = defineCommand({
+export const slowlogGet = defineServerCommand({
   name: 'slowlog|get',
   arity: -2,
   flags: slowlogFlags,
@@ -51,7 +52,7 @@ export const slowlogGet = defineCommand({
   },
 })
 
-export const slowlogLen = defineCommand({
+export const slowlogLen = defineServerCommand({
   name: 'slowlog|len',
   arity: 2,
   flags: slowlogFlags,
@@ -59,7 +60,7 @@ export const slowlogLen = defineCommand({
   run: ({ engine }) => engine.slowlog.length,
 })
 
-export const slowlogReset = defineCommand({
+export const slowlogReset = defineServerCommand({
   name: 'slowlog|reset',
   arity: 2,
   flags: slowlogFlags,

@@ -24,12 +24,12 @@ function commonMembers(sets: SetValue[], limit = Infinity): string[] {
 
 function collect(
   members: Iterable<string>,
-  { engine, settings }: Context,
+  { memory, settings }: Context,
   result = new SetValue(),
 ): SetValue {
   for (const member of members) {
     result.add(member, settings)
-    engine.memory.requireRoom(result.bytes)
+    memory.requireRoom(result.bytes)
   }
   return result
 }

@@ -51,11 +51,11 @@ function readRequest(db: Database, args: Arguments, name: string, allowed: Optio
 }
 
 function combine(
-  { engine }: Context,
+  { memory }: Context,
   operation: Operation,
   { operands, aggregate }: ReturnType<typeof readRequest>,
 ): Entry[] {
-  engine.memory.requireRoomForItems(mostEntries(operation, operands))
+  memory.requireRoomForItems(mostEntries(operation, operands))
   return [...operation(operands, aggregate)]
 }
 

@@ -13,11 +13,11 @@ type End = 'MIN' | 'MAX'
 const EVENT = { MIN: 'zpopmin', MAX: 'zpopmax' }
 
 /** Gives `[member, score]` for each entry taken, or `undefined` if the key is absent. */
-function pop({ db, engine }: Context, key: string, end: End, most: number): Reply[][] | undefined {
+function pop({ db, memory }: Context, key: string, end: End, most: number): Reply[][] | undefined {
   return db.update(key, SortedSetValue, (zset, changed) => {
     const entries: Reply[][] = []
     const count = Math.min(most, zset.size)
-    engine.memory.requireRoomForItems(count)
+    memory.requireRoomForItems(count)
     const descending = end === 'MAX'
     zset.take(descending ? zset.size - 1 : 0, count, descending, (member, score) =>
       entries.push([member, double(score)]),

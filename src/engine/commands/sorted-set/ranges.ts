@@ -57,7 +57,7 @@ function readQuery(args: Arguments, { kind, descending, stores }: Form): Query {
   return { range, descending, withScores, stores, offset: kind === 'rank' ? 0 : offset, limit }
 }
 
-function runQuery({ db, engine }: Context, key: string, query: Query, visit: Visit): void {
+function runQuery({ db, memory }: Context, key: string, query: Query, visit: Visit): void {
   const zset = db.read(key, SortedSetValue)
   const { range, descending, offset, limit } = query
   if (zset === undefined) return
@@ -65,7 +65,7 @@ function runQuery({ db, engine }: Context, key: string, query: Query, visit: Vis
   if (offset < 0 || offset >= count) return
   const rank = descending ? start + count - 1 - offset : start + offset
   const length = Math.min(count - offset, limit < 0 ? Infinity : limit)
-  if (query.withScores || query.stores) engine.memory.requireRoomForItems(length)
+  if (query.withScores || query.stores) memory.requireRoomForItems(length)
   zset.walk(rank, length, descending, visit)
 }
 

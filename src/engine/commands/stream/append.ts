@@ -38,14 +38,13 @@ class TrimOptions {
     return true
   }
 
-  toTrim({ session, settings }: Context): Trim | undefined {
+  toTrim({ isReplaying, settings }: Context): Trim | undefined {
     const { keep, approximate, limit } = this
     if (keep === undefined && limit) {
       throw new ReplyError('ERR syntax error, LIMIT cannot be used without specifying a trimming strategy')
     }
     // Redis turns `~` into `=` for its log and its replicas, but leaves the LIMIT in.
-    if (session.role === 'primary' || session.role === 'loader')
-      return keep && { keep, approximate, limit: Infinity }
+    if (isReplaying) return keep && { keep, approximate, limit: Infinity }
     if (limit !== undefined && !approximate) {
       throw new ReplyError('ERR syntax error, LIMIT cannot be used without the special ~ option')
     }

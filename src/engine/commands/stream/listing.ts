@@ -7,14 +7,14 @@ export const entryReply = ({ id, fields }: StreamEntry): Reply => [formatId(id),
 
 /** As `takeFirst`. How many a range holds shows only on the way, so the room for their reply is checked there. */
 export function takeEntries(
-  { engine }: Context,
+  { memory }: Context,
   entries: Iterable<StreamEntry>,
   count: number,
   isWanted?: (entry: StreamEntry) => boolean,
 ): StreamEntry[] {
   let taken = 0
   return takeFirst(entries, count, (entry) => {
-    engine.memory.requireRoomForItems(++taken)
+    memory.requireRoomForItems(++taken)
     return isWanted?.(entry) ?? true
   })
 }

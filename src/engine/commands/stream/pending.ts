@@ -33,7 +33,7 @@ export const xpending = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run({ db, engine, now }, args) {
+  run({ db, memory, now }, args) {
     const [key, name] = [args.key(), args.string()]
     if (args.done) return summarise(readGroup(db, key, name))
     const { minIdle, count, start, end, consumer } = readFilter(args)
@@ -42,7 +42,7 @@ export const xpending = defineCommand({
     const rows: Reply[] = []
     for (const entry of owner?.pending.ascending(start) ?? []) {
       if (rows.length >= count || entry.id > end) break
-      engine.memory.requireRoomForItems(rows.length)
+      memory.requireRoomForItems(rows.length)
       const idle = Math.max(0, now - entry.deliveryTime)
       if (idle >= minIdle) rows.push([formatId(entry.id), entry.consumer.name, idle, entry.deliveryCount])
     }

@@ -4,10 +4,10 @@ import { ReplyError } from '../../resp/reply.js'
 import type { MutableString, StringValue } from '../../structures/mutable-string.js'
 
 /** Reads a bit offset. Given a field's width, it also takes `#n` for the nth such field. */
-export function parseBitOffset({ engine, session }: Context, text: string, width?: number): number {
+export function parseBitOffset({ longestBulk, isReplaying }: Context, text: string, width?: number): number {
   const isIndex = width !== undefined && text.startsWith('#')
   const offset = (parseInteger(isIndex ? text.slice(1) : text) ?? -1) * (isIndex ? width : 1)
-  if (offset >= 0 && (offset < engine.limits.longestBulk * 8 || session.isReplaying)) return offset
+  if (offset >= 0 && (offset < longestBulk * 8 || isReplaying)) return offset
   throw new ReplyError('ERR bit offset is not an integer or out of range')
 }
 

@@ -45,10 +45,15 @@ function deadlineOf({ expiry, time = '' }: Options, now: number, command: string
   return deadline
 }
 
-function setUntil({ db, engine, propagateAs }: Context, key: string, value: string, deadline: number): void {
+function setUntil(
+  { db, isPropagating, propagateAs }: Context,
+  key: string,
+  value: string,
+  deadline: number,
+): void {
   db.set(key, value, 'set', deadline)
   db.notify(key, 'expire')
-  if (engine.effects.isObserved) propagateAs('SET', key, value, 'PXAT', String(deadline))
+  if (isPropagating) propagateAs('SET', key, value, 'PXAT', String(deadline))
 }
 
 export const get = defineCommand({

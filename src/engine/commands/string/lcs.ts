@@ -40,7 +40,7 @@ export const lcs = defineCommand({
   arity: -3,
   flags: ['readonly'],
   keys: keyRange(1, 2),
-  run({ db, engine }, args) {
+  run({ db, memory, longestBulk }, args) {
     const values = args.take(2).map((key) => db.lookup(key) ?? '')
     if (values.some((value) => typeOf(value) !== 'string')) {
       throw new ReplyError('ERR The specified keys must contain string values')
@@ -57,7 +57,7 @@ export const lcs = defineCommand({
     if (wants.indexes && wants.length) {
       throw new ReplyError('ERR If you want both the length and indexes, please just use IDX.')
     }
-    if ((a.length + 1) * (b.length + 1) * Uint32Array.BYTES_PER_ELEMENT > engine.limits.longestBulk) {
+    if ((a.length + 1) * (b.length + 1) * Uint32Array.BYTES_PER_ELEMENT > longestBulk) {
       throw new ReplyError('ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len')
     }
 

@@ -7,13 +7,13 @@ import { clampRange } from './clamp-range.js'
 
 /** Writes `text` at `offset`, and gives the new length. */
 function writeAt(
-  { db, engine, session }: Context,
+  { db, longestBulk, isReplaying }: Context,
   key: string,
   offset: number,
   text: string,
   event: string,
 ): number {
-  if (offset + text.length > engine.limits.longestBulk && !session.isReplaying) {
+  if (offset + text.length > longestBulk && !isReplaying) {
     throw new ReplyError('ERR string exceeds maximum allowed size (proto-max-bulk-len)')
   }
   return db.upsert(key, MutableString, (value, changed) => {

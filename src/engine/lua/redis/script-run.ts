@@ -1,5 +1,6 @@
-import { type Command, Flag } from '../../dispatch/command.js'
-import type { Context } from '../../dispatch/context.js'
+import { Flag } from '../../dispatch/command.js'
+import type { Command } from '../../dispatch/command-table.js'
+import type { ServerContext } from '../../dispatch/server-context.js'
 import { ScriptCaller } from '../../dispatch/script-caller.js'
 import { outOfMemory } from '../../errors.js'
 import { formatDouble } from '../../numbers/doubles.js'
@@ -22,7 +23,7 @@ export class ScriptRun {
   private mayGrow: boolean
 
   constructor(
-    private readonly context: Context,
+    private readonly context: ServerContext,
     readonly flags: ScriptFlags | undefined,
     isReadOnlyCommand: boolean,
     /** The commonest argument by far, and one that needs no copy. */

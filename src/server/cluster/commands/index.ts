@@ -1,4 +1,5 @@
-import { type CommandDefinition, defineHelp, type FlagName } from '../../../engine/dispatch/command.js'
+import { defineHelp, type FlagName } from '../../../engine/dispatch/command.js'
+import type { ServerCommandDefinition } from '../../../engine/dispatch/server-command.js'
 import type { Engine } from '../../../engine/engine.js'
 import { OK } from '../../../engine/resp/reply.js'
 import type { ClusterNode } from '../node.js'
@@ -63,7 +64,7 @@ const DISABLED = COMMANDS.map((command) => ({
 
 export function addClusterCommands(engine: Engine, node: ClusterNode | undefined): void {
   if (node === undefined) return engine.commands.add('cluster', DISABLED)
-  const bind = (command: NodeCommand): CommandDefinition => ({
+  const bind = (command: NodeCommand): ServerCommandDefinition => ({
     ...command,
     run: (context, args) => command.run(node, args, context),
   })

@@ -1,7 +1,8 @@
 import { SLOT_COUNT } from '../../../base/key-slot.js'
 import type { Arguments } from '../../../engine/dispatch/arguments.js'
-import type { CommandDefinition, FlagName } from '../../../engine/dispatch/command.js'
-import type { Context } from '../../../engine/dispatch/context.js'
+import type { FlagName } from '../../../engine/dispatch/command.js'
+import type { ServerCommandDefinition } from '../../../engine/dispatch/server-command.js'
+import type { ServerContext } from '../../../engine/dispatch/server-context.js'
 import { excerpt } from '../../../engine/errors.js'
 import { type Reply, ReplyError } from '../../../engine/resp/reply.js'
 import type { ClusterNode } from '../node.js'
@@ -9,8 +10,8 @@ import type { Member } from '../protocol/member.js'
 import type { View } from '../protocol/view.js'
 
 /** A command that runs only in cluster mode. */
-export interface NodeCommand extends Omit<CommandDefinition, 'run'> {
-  run(node: ClusterNode, args: Arguments, context: Context): Reply
+export interface NodeCommand extends Omit<ServerCommandDefinition, 'run'> {
+  run(node: ClusterNode, args: Arguments, context: ServerContext): Reply
 }
 
 export const VARIES = ['nondeterministic_output']

@@ -1,6 +1,6 @@
 import type { Arguments } from '../../../engine/dispatch/arguments.js'
-import { defineCommand } from '../../../engine/dispatch/command.js'
-import type { Context } from '../../../engine/dispatch/context.js'
+import { defineServerCommand } from '../../../engine/dispatch/server-command.js'
+import type { ServerContext } from '../../../engine/dispatch/server-context.js'
 import { flagged, keyAt, keysAfter } from '../../../engine/dispatch/keys.js'
 import { syntaxError } from '../../../engine/errors.js'
 import { dumpValue } from '../../../engine/rdb/payload.js'
@@ -20,7 +20,7 @@ export const migration: Service = {
   start(server) {
     const courier = new Courier(server)
     server.engine.commands.add('generic', [
-      defineCommand({
+      defineServerCommand({
         name: 'migrate',
         arity: -6,
         flags: ['write'],
@@ -64,7 +64,7 @@ function readOptions(key: string, args: Arguments) {
   return options
 }
 
-function migrate(courier: Courier, context: Context, args: Arguments): Reply {
+function migrate(courier: Courier, context: ServerContext, args: Arguments): Reply {
   const { db, engine, session, settings, now } = context
   const host = args.string()
   const port = Number(args.string())

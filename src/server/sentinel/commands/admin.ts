@@ -1,7 +1,7 @@
 import { isIP } from 'node:net'
 import type { Arguments } from '../../../engine/dispatch/arguments.js'
-import type { CommandDefinition } from '../../../engine/dispatch/command.js'
-import type { Context } from '../../../engine/dispatch/context.js'
+import type { ServerCommandDefinition } from '../../../engine/dispatch/server-command.js'
+import type { ServerContext } from '../../../engine/dispatch/server-context.js'
 import { compileGlob } from '../../../engine/glob.js'
 import { map, OK, type Reply, ReplyError } from '../../../engine/resp/reply.js'
 import { type HostNames, isUsableHost } from '../host-names.js'
@@ -16,7 +16,7 @@ const SCRIPTS_DENIED =
   'ERR Reconfiguration of scripts path is denied for security reasons. Check the deny-scripts-reconfig configuration directive in your Sentinel configuration'
 
 /** What an operator changes. */
-export function adminCommands(sentinel: Sentinel, names: HostNames): CommandDefinition[] {
+export function adminCommands(sentinel: Sentinel, names: HostNames): ServerCommandDefinition[] {
   return [
     subcommand('monitor', 6, (context, args) => monitor(sentinel, names, context, args)),
     subcommand('failover', 3, (_, args) => failOver(groupIn(sentinel, args))),
@@ -41,7 +41,7 @@ export function adminCommands(sentinel: Sentinel, names: HostNames): CommandDefi
 function monitor(
   sentinel: Sentinel,
   names: HostNames,
-  { session, suspend }: Context,
+  { session, suspend }: ServerContext,
   args: Arguments,
 ): Reply {
   const [name, host] = [args.string(), args.string()]

@@ -1,11 +1,15 @@
 import type { Arguments } from '../../../engine/dispatch/arguments.js'
-import { type CommandDefinition, defineCommand } from '../../../engine/dispatch/command.js'
+import { type ServerCommandDefinition, defineServerCommand } from '../../../engine/dispatch/server-command.js'
 import { OK, type Reply, ReplyError } from '../../../engine/resp/reply.js'
 import type { Group } from '../protocol/group.js'
 import type { Sentinel } from '../protocol/sentinel.js'
 
-export function subcommand(name: string, arity: number, run: CommandDefinition['run']): CommandDefinition {
-  return defineCommand({ name: `sentinel|${name}`, arity, flags: ['admin'], run })
+export function subcommand(
+  name: string,
+  arity: number,
+  run: ServerCommandDefinition['run'],
+): ServerCommandDefinition {
+  return defineServerCommand({ name: `sentinel|${name}`, arity, flags: ['admin'], run })
 }
 
 /** The group that the next argument names. */

@@ -1,4 +1,5 @@
-import { type CommandDefinition, defineCommand, defineHelp } from '../../../engine/dispatch/command.js'
+import { defineHelp } from '../../../engine/dispatch/command.js'
+import { type ServerCommandDefinition, defineServerCommand } from '../../../engine/dispatch/server-command.js'
 import { wrongArity } from '../../../engine/errors.js'
 import { NULL_ARRAY, type Reply, ReplyError, status } from '../../../engine/resp/reply.js'
 import { cachedInfos, describePeer, describePrimary, describeReplica } from '../describe.js'
@@ -27,13 +28,13 @@ const HELP = Object.entries({
 }).flatMap(([form, meaning]) => [form, `    ${meaning}`])
 
 /** What clients and other sentinels ask. */
-export function queryCommands(sentinel: Sentinel): CommandDefinition[] {
+export function queryCommands(sentinel: Sentinel): ServerCommandDefinition[] {
   const { groups } = sentinel
   const about = (name: string, describe: (group: Group) => Reply) =>
     subcommand(name, 3, (_, args) => describe(groupIn(sentinel, args)))
 
   return [
-    defineCommand({ name: 'sentinel', arity: -2, flags: ['admin'], run: () => wrongArity('sentinel') }),
+    defineServerCommand({ name: 'sentinel', arity: -2, flags: ['admin'], run: () => wrongArity('sentinel') }),
     defineHelp('sentinel', HELP),
     subcommand('myid', 2, () => sentinel.id),
     subcommand('masters', 2, () => [...groups.values()].map(describePrimary)),
@@ -60,7 +61,7 @@ export function queryCommands(sentinel: Sentinel): CommandDefinition[] {
       if (epoch > LAST_EPOCH) throw new ReplyError('ERR value is out of range')
       return sentinel.isPrimaryDown(address, epoch, args.string())
     }),
-    defineCommand({
+    defineServerCommand({
       name: 'role',
       arity: 1,
       flags: ['noscript', 'loading', 'stale', 'fast'],
@@ -71,8 +72,8 @@ export function queryCommands(sentinel: Sentinel): CommandDefinition[] {
 }
 
 /** Other sentinels greet this one with it. Clients cannot pass anything off as an event. */
-export function publishCommand(sentinel: Sentinel): CommandDefinition {
-  return defineCommand({
+export function publishCommand(sentinel: Sentinel): ServerCommandDefinition {
+  return defineServerCommand({
     name: 'publish',
     arity: 3,
     flags: ['pubsub', 'loading', 'stale', 'fast'],
