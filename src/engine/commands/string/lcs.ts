@@ -40,7 +40,7 @@ export const lcs = defineCommand({
   arity: -3,
   flags: ['readonly'],
   keys: keyRange(1, 2),
-  run({ db, memory, longestBulk }, args) {
+  run({ db, longestBulk }, args) {
     const values = args.take(2).map((key) => db.lookup(key) ?? '')
     if (values.some((value) => typeOf(value) !== 'string')) {
       throw new ReplyError('ERR The specified keys must contain string values')
