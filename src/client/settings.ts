@@ -20,7 +20,8 @@ export interface ClientOptions {
   connectTimeout?: Duration
   /**
    * How many replicas must have a grant, an invalidation or a Bloom add before it counts; `0` for none.
-   * Default: all that follow the primary.
+   * With fewer, those writes are `UNAVAILABLE`. Default: all that follow the primary. One that is slow but still
+   * acknowledges is waited for up to three times `timeout`.
    */
   replicas?: number
   /**

@@ -28,11 +28,17 @@ export type Where<Column extends string> = {
 export interface FollowOptions {
   /** Runs the migration where it is missing, which takes the tables' owner. Default: `false`. */
   install?: boolean
-  /** No read gives a value that was replaced longer ago than this. At least `'100ms'`. Default: `'1s'`. */
+  /**
+   * No read gives a value that was replaced longer ago than this. At least `'100ms'`. Default: `'1s'`. Processes with
+   * different values do not share entries.
+   */
   maxLag?: Duration
   /** How far the database's replicas may lag, as for `cache.invalidate`. Default: `'1s'`. */
   delay?: Duration
-  /** The schema of the change table and the functions. Default: `'holdfast'`. */
+  /**
+   * The schema of the change table and the functions. Default: `'holdfast'`. One that every role may use, such as
+   * `public`, is refused.
+   */
   schema?: string
 }
 

@@ -4,11 +4,19 @@ import type { Duration } from '../../base/duration.js'
 export interface BloomOptions {
   /** How many items you expect. Past it the filter grows, and the rate still holds. */
   capacity: number
-  /** How often `has` may say yes to an item that was never added. Default: `0.01`. */
+  /**
+   * How often `has` may say yes to an item that was never added. Default: `0.01`. From 0.000000001 to 0.25.
+   */
   errorRate?: number
-  /** How long after `add` the item's row may still be uncommitted. A rebuild keeps adds this recent. Default: `'1m'`. */
+  /**
+   * How long after `add` the item's row may still be uncommitted. A rebuild keeps adds this recent. Default: `'1m'`.
+   * They are kept in a journal, at 8 bytes an item.
+   */
   commitWithin?: Duration
-  /** The filter ends this long after its first add or its latest rebuild. Default: `Infinity`. */
+  /**
+   * The filter ends this long after its first add or its latest rebuild. Default: `Infinity`. Later adds do not extend
+   * it, and the next add after its end starts a new one.
+   */
   ttl?: Duration
 }
 

@@ -62,7 +62,8 @@ export interface CacheAside {
 export interface CacheMany {
   /**
    * Gives the values in the order of `keys`, with one loader call for those that are missing. A key that the loader's
-   * Map lacks gives `null`, and is cached as missing.
+   * Map lacks gives `null`, and is cached as missing. A Map with none of the keys is refused, since it is almost surely
+   * keyed by something else. The loader is called again for keys whose load by another caller failed or was overtaken.
    * @example
    * await cache.many(keys, async (missing) => new Map((await db.rows(missing)).map((row) => [keyOf(row), row])), { ttl: '10m' })
    */
@@ -174,7 +175,9 @@ type Given<T, Fallback, Name> =
 
 export interface CacheDefine {
   /**
-   * Declares a cached function of one argument, or of none.
+   * Declares a cached function of one argument, or of none. The argument may nest 32 deep, and may be `undefined` only
+   * if the loader has no parameter or gives it a default. The loader gets a copy. A name such as `product:list` is
+   * refused beside `product`, since their keys could collide.
    * @example const product = cache.define('product', (id: number) => db.product(id), { ttl: '10m' })
    */
   <P extends OneAtMost, T, F = T, Name extends keyof AllDefineOptions<never, never, never, never> = never>(
@@ -188,7 +191,8 @@ export interface Cache {
   define: CacheDefine
   many: CacheMany
   /**
-   * Loads and stores now, whatever is cached.
+   * Loads and stores now, whatever is cached. Rejects if the loader fails or Redis is unavailable. Like any load, it
+   * stores nothing while the key is being written.
    * @example await cache.refresh('home', () => db.homePage(), { ttl: Infinity })
    */
   refresh: <T>(key: string, load: Load<T>, options: ReadOptions<NoInfer<T>>) => Promise<T>
@@ -213,12 +217,14 @@ export interface Cache {
    */
   invalidateTag: (tags: Tags, options?: InvalidateOptions) => Promise<void>
   /**
-   * Tells whether a read would hit, and if not why. It changes nothing.
+   * Tells whether a read would hit, and if not why. It changes nothing, and does not know of local copies. For a key
+   * that has versions, it scans Redis.
    * @example const { wouldHit, reason, ageMs } = await cache.inspect('product:7')
    */
   inspect: (key: string, options?: InspectOptions) => Promise<EntryState>
   /**
    * Ends the entries, loads and local copies whose keys start with this text, and gives their number in Redis.
+   * It covers every version and shard, and has no `delay`.
    * @example await cache.clear('product:')
    */
   clear: (prefix: string, options?: ClearOptions) => Promise<number>

@@ -12,7 +12,11 @@ import { parseDuration, parseLifetime, type Duration } from '../../base/duration
 export type Tags = string | readonly Tags[]
 
 export interface ReadOptions<T = unknown> {
-  /** How long a value is kept; `Infinity` for ever. A function of the value may also give `0`, to store nothing. */
+  /**
+   * How long a value is kept; `Infinity` for ever. A function of the value may also give `0`, to store nothing. It is
+   * called only after a load, and also with `null` and `undefined` unless there is a `nullTtl`. If it throws, the load
+   * has failed.
+   */
   ttl: Duration | ((value: T) => Duration)
   /** The most that is taken off each ttl at random, as a fraction or a duration. Default: `0.1`. */
   jitter?: Duration
@@ -20,19 +24,41 @@ export interface ReadOptions<T = unknown> {
   nullTtl?: Duration
   /** How long to wait for another caller's load before starting one's own. Default: `'10s'`. */
   wait?: Duration
-  /** Names by which `cache.invalidateTag` ends the entry. At most 100. */
+  /**
+   * Names by which `cache.invalidateTag` ends the entry. At most 100. An entry that lacks one of its reader's tags is
+   * a miss.
+   */
   tags?: Tags
-  /** More tags, which are known only from the value. */
+  /**
+   * More tags, which are known only from the value. At most 100. It runs on hits too, and also with `null` and
+   * `undefined`, so it must depend on the value alone. Redis remembers a tag's write for 10 s, so a tag that no entry
+   * carries yet costs a second load if the first took longer. So it does if Redis refuses `INFO`, or if it may evict
+   * and has evicted a key, was once a replica or started in the last 10 s.
+   */
   tagsOf?: (value: T) => Tags
-  /** The shape of the value. Reads with different versions keep entries of their own, and a write ends them all. */
+  /**
+   * The shape of the value. Reads with different versions keep entries of their own, and a write ends them all. No
+   * version counts as a version too, and `refresh` replaces only its own.
+   */
   version?: string | number
-  /** A hit this close to expiry, as a fraction of `ttl` or a duration, starts one reload in the background. */
+  /**
+   * A hit this close to expiry, as a fraction of `ttl` or a duration, starts one reload in the background. That is
+   * never before half of the entry's life. If the reload fails, the entry stays, and the next try is at least a second
+   * later.
+   */
   refreshAhead?: Duration
-  /** How long after its expiry a value is still served when the loader fails. An invalidated one never is. */
+  /**
+   * How long after its expiry a value is still served when the loader fails. An invalidated one never is. Redis has
+   * the expired value only if it was stored with this option or a longer `ttl`. This and `fallback` also answer for
+   * `OVERLOADED`.
+   */
   staleIfError?: Duration
   /** How long a caller waits for a load before it takes the value that `staleIfError` keeps. The load goes on. */
   staleAfter?: Duration
-  /** Keeps a copy in this process, which may lag behind a write by this long at most. `true` is `'10s'`. */
+  /**
+   * Keeps a copy in this process, which may lag behind a write by this long at most. `true` is `'10s'`. A copy never
+   * outlives the shared entry, and is dropped on reconnection.
+   */
   local?: boolean | Duration
   /** Ends this caller's wait. A load that others share goes on. */
   signal?: AbortSignal

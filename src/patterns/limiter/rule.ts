@@ -10,7 +10,10 @@ export type Algorithm = (typeof ALGORITHMS)[number]
 interface CommonRule {
   /** How much may pass in each period. `0` refuses everything, and `Infinity` nothing. */
   limit: number
-  /** Once this rule has refused a `take`, the key is refused for this long. Default: no block. */
+  /**
+   * Once this rule has refused a `take`, the key is refused for this long. Default: no block. `peek`, `wait` and a
+   * cost that can never pass start no block.
+   */
   blockFor?: Duration
   /** Shown in headers. Default: the limiter's name, with the period if there are several rules (`api-1h`). */
   name?: string
@@ -29,7 +32,10 @@ interface RateRule extends CommonRule {
 interface CalendarRule extends CommonRule {
   /** The count starts again at midnight, or at midnight before the first of the month. */
   calendar: CalendarUnit
-  /** An IANA name, such as `'Europe/Berlin'`. Default: `'UTC'`. */
+  /**
+   * An IANA name, such as `'Europe/Berlin'`. Default: `'UTC'`. A change takes effect when the key's current period
+   * ends.
+   */
   timeZone?: string
   algorithm?: 'fixed-window'
   per?: never

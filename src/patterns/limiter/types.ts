@@ -17,14 +17,21 @@ export interface LimiterOptions {
 export interface TakeOptions {
   /** A whole number of at least 1; a refund may also be 0. Default: `1`. */
   cost?: number | undefined
-  /** Stands in for the limiter's rules in this call. What the key has used carries over. */
+  /**
+   * Stands in for the limiter's rules in this call. What the key has used carries over. A rule with another `per` or
+   * `algorithm` starts from the usage of the stored rule nearest in period. A key remembers its 16 latest rules.
+   */
   rule?: Rule | readonly Rule[] | undefined
 }
 
 export interface WaitOptions extends TakeOptions {
   /** Ends the wait with the signal's reason. */
   signal?: AbortSignal | undefined
-  /** If the next slot is further off, the call rejects with `RATE_LIMITED`. Default: `Infinity`. */
+  /**
+   * If the next slot is further off, the call rejects with `RATE_LIMITED`. Default: `Infinity`. That is at once if
+   * this process can tell, and otherwise by `maxWait`. A caller that is held back after a stall already has its slot,
+   * and may resume later.
+   */
   maxWait?: Duration | undefined
 }
 
@@ -53,7 +60,8 @@ export interface Limiter {
    */
   peek: (key: LimiterKey, cost?: number | TakeOptions) => Promise<Decision>
   /**
-   * Resolves when the cost fits, and charges it then. Callers go in order.
+   * Resolves when the cost fits, and charges it then. Callers go in order, and between processes nearly so. The
+   * first claims its cost in Redis, so `take` cannot starve it. The claim of a dead process lapses within 2.5 s.
    * @example await partner.wait('all', { maxWait: '30s' })
    */
   wait: (key: LimiterKey, cost?: number | WaitOptions) => Promise<Decision>

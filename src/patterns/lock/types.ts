@@ -1,11 +1,15 @@
 import type { Duration } from '../../base/duration.js'
 
 export interface LockOptions {
-  /** The lease. It is renewed while the work runs, so it is how long a dead holder blocks others. Default: `'30s'`. */
+  /** The lease. It is renewed while the work runs, so it is how long a dead holder blocks others. At least 10 ms. Default: `'30s'`. */
   ttl?: Duration
   /** How long to wait before `LOCK_TIMEOUT`; `0` for not at all, `Infinity` for ever. Default: `'1m'`. */
   wait?: Duration
-  /** Ends renewal after this long, so that work that hangs loses the lock within one more `ttl`. Default: no end. */
+  /**
+   * Ends renewal after this long, so that work that hangs loses the lock within one more `ttl`. Default: no end. With
+   * several names, it counts from when all are held. A call that re-enters shares the outer lease, whatever its own
+   * `ttl` and `maxHold`.
+   */
   maxHold?: Duration
   /** Calls with the same owner share the lock and its token, in any process. Default: a call re-enters a hold whose work awaits it. */
   owner?: string
@@ -15,7 +19,10 @@ export interface LockOptions {
 
 /** What work under a lock is given. */
 export interface LockContext {
-  /** Aborts, with `LOCK_LOST`, by the time that someone else could hold the lock. */
+  /**
+   * Aborts, with `LOCK_LOST`, by the time that someone else could hold the lock. `aborted`, `reason` and
+   * `throwIfAborted()` read the clock, so they are right straight after a pause.
+   */
   readonly signal: AbortSignal
   /** The fencing token: above that of every earlier holder. With several names, the first one's. */
   readonly token: number

@@ -4,7 +4,10 @@ import type { Duration } from '../../base/duration.js'
 export interface OnceOptions {
   /** How long the result is kept, and an attempt that gave none is remembered. */
   keep: Duration
-  /** What the call asks for, such as a request's body. The same key with another one is `CONFLICT`. Default: none. */
+  /**
+   * What the call asks for, such as a request's body. The same key with another one is `CONFLICT`. Default: none. Only
+   * its hash is stored. A call with none conflicts too, and an attempt that failed still counts.
+   */
   fingerprint?: string
   /** The lease. It is renewed while the work runs, so it is how long a dead process blocks others. Default: `'30s'`. */
   ttl?: Duration
