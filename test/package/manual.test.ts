@@ -1,99 +1,113 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+// The manual's links and snippets. Its whole programs and shell commands are in manual.slow.test.ts.
+import { existsSync } from 'node:fs'
+import { mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { dirname, join, resolve } from 'node:path'
 import Decimal from 'decimal.js'
 import express from 'express'
+import { Cluster, Redis } from 'ioredis'
 import ts from 'typescript'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
+import { defineCommand } from '../../src/engine/dispatch/command.js'
+import { firstKey } from '../../src/engine/dispatch/keys.js'
 import { rateLimit } from '../../src/http/express.js'
-import { connect, connectRedlock, HoldfastError } from '../../src/index.js'
+import { addressKey, rateLimitHeaders } from '../../src/http/index.js'
+import { connect, connectRedlock } from '../../src/index.js'
+import { streamConnector } from '../../src/server/client.js'
+import { startServer } from '../../src/server/embedded.js'
 import { createEngine } from '../../src/server/index.js'
 import { instrument } from '../../src/telemetry/index.js'
 import { ROOT } from '../support/consumer.js'
+import { EXAMPLES, examplesOf, PAGES, read } from './manual-examples.js'
 
-const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith('.md'),
-)
-const read = (page) => readFileSync(join(ROOT, page), 'utf8')
-
-/** The other pages' examples are whole programs or tests, and have tests of their own. */
-const PAGES_OF_SNIPPETS = [
-  'api',
-  'bloom',
-  'caching',
-  'locks',
-  'migrating',
-  'observability',
-  'production',
-  'rate-limiting',
-  'server',
-]
-const NEEDS_A_FRAMEWORK = /from '(fastify|hono)'/
+const nothing = () => {}
+const stubs = (...names) => Object.fromEntries(names.map((name) => [name, nothing]))
 
 /** What the snippets take for granted. Whatever address they name, they get an engine in this process. */
-function surroundings() {
+async function surroundings() {
+  const folder = await mkdtemp(join(tmpdir(), 'holdfast-manual-'))
+  onTestFinished(() => rm(folder, { recursive: true, force: true }))
   const closing = (instance) => (onTestFinished(() => instance.close({ timeout: 0 })), instance)
   const holdfast = closing(connect('memory://'))
   const row = { id: 7 }
   const tx = { save: async () => row, discountCategory: async () => [7], insertProduct: async () => 7 }
-  const nothing = () => {}
   return {
     ...holdfast,
-    ...{ holdfast, HoldfastError, createEngine, instrument, express, rateLimit, Decimal },
+    ...{ holdfast, instrument, rateLimit, addressKey, rateLimitHeaders, Decimal },
     connect: (_, options) => closing(connect('memory://', options)),
     connectRedlock: (targets) => closing(connectRedlock(targets.map(() => 'memory://'))),
-    db: {
-      ...tx,
-      product: async () => row,
-      products: async () => [row],
-      productIds: () => [7],
-      transaction: (work) => work(tx),
+    async createEngine(options) {
+      const engine = await createEngine({
+        ...options,
+        ...(options?.dir && { dir: resolve(folder, options.dir) }),
+      })
+      onTestFinished(() => engine.close())
+      return engine
     },
-    ...{
-      id: 7,
-      ids: [7, 8],
-      key: 'k',
-      shopId: 1,
-      category: 'boats',
-      product: Object.assign(async () => row, row),
-      fields: {},
-      user: row,
+    Redis: function (options) {
+      return new Redis({ ...options, lazyConnect: true })
     },
-    ...{ url: '', sentinels: [], seeds: [], password: '', signal: new AbortController().signal },
-    ...{ Redis: class {}, Cluster: class {}, createClient: nothing, Product: class {}, Money: class {} },
-    ...{
-      load: () => row,
-      write: nothing,
-      pay: nothing,
-      payOut: nothing,
-      buildReport: nothing,
-      logIn: nothing,
-      render: String,
-      addLine: nothing,
-      sendReceipt: nothing,
-      order: row,
-      queue: { add: (job) => job() },
+    Cluster: function (seeds, options) {
+      return new Cluster(seeds, { ...options, lazyConnect: true })
     },
+    db: { product: async () => row, products: async () => [row], transaction: (work) => work(tx) },
+    ...{ id: 7, key: 'k', shopId: 1, category: 'boats', fields: {}, user: row, order: row },
+    ...{ product: Object.assign(async () => row, row), load: () => row, render: String, Money: class {} },
+    ...{ url: '', sentinels: [{}], seeds: [], password: '', signal: new AbortController().signal },
+    ...stubs('createClient', 'write', 'pay', 'payOut', 'transfer', 'exportCatalog', 'buildReport'),
+    ...stubs('logIn', 'addLine', 'sendReceipt'),
+    queue: { add: (job) => job() },
     ...{ app: express(), products: holdfast.bloom('products', { capacity: 100 }) },
     ...{ console: { log: nothing }, process: { env: {}, once: nothing } },
   }
 }
 
-function run(snippet) {
-  const scope = surroundings()
-  const body = snippet.replaceAll(/^import .*$/gm, '')
+function run(snippet, scope) {
+  const body = snippet.replaceAll(/^(import .*$|export )/gm, '')
   // Node 20 has no `await using`.
   const compiled = ts.transpile(`async function snippet() {\n${body}\n}`, { target: ts.ScriptTarget.ES2022 })
   return new Function(...Object.keys(scope), `${compiled}\nreturn snippet()`)(...Object.values(scope))
 }
 
-describe.each(PAGES_OF_SNIPPETS)('docs/%s.md', (name) => {
-  const snippets = Array.from(
-    read(`docs/${name}.md`).matchAll(/^```[jt]s\n([^]*?)^```/gm),
-    ([, code]) => code,
-  )
-  test.each(snippets.filter((code) => !NEEDS_A_FRAMEWORK.test(code)))('example %$ runs', async (code) => {
-    await expect(run(code)).resolves.toBeUndefined()
+test('every code block has a test', () => {
+  const hasTest = ({ kind, testedIn, page }) => kind ?? (testedIn && read(testedIn).includes(page))
+  expect(EXAMPLES.filter((example) => !hasTest(example)).map(({ where }) => where)).toEqual([])
+})
+
+test.each(examplesOf('snippet'))('the snippet at $where runs', async ({ code }) => {
+  await expect(run(code, await surroundings())).resolves.toBeUndefined()
+})
+
+test('the handler for other frameworks answers with the headers that the manual shows', async () => {
+  const { code } = examplesOf('snippet').find(({ code }) => code.includes('rateLimitHeaders'))
+  const handle = await run(`${code}\nreturn handle`, await surroundings())
+  const [status, headers] = await new Promise((resolve) => {
+    const writeHead = (...head) => ({ end: () => resolve(head) })
+    void handle({ socket: { remoteAddress: '127.0.0.1' } }, { writeHead })
   })
+  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\n`)
+  expect([status, lines.join('')]).toEqual([200, ...examplesOf('headers').map(({ code }) => code)])
+})
+
+test.each(examplesOf('command definition'))(
+  'the command at $where reads and deletes a key',
+  async ({ code }) => {
+    const command = await run(`${code}\nreturn getdel`, { defineCommand, firstKey })
+    const server = await startServer()
+    onTestFinished(() => server.shutdown({ now: true }))
+    server.engine.commands.add('string', [{ ...command, name: 'example' }])
+    const redis = new Redis({ Connector: streamConnector(() => server.openStream()), retryStrategy: null })
+    await redis.set('k', 'v')
+    expect([await redis.call('example', 'k'), await redis.call('example', 'k')]).toEqual(['v', null])
+  },
+)
+
+test('every warning is in the manual', () => {
+  const sources = import.meta.glob('../../src/**/*.ts', { query: '?raw', import: 'default', eager: true })
+  const codes = Object.values(sources)
+    .join()
+    .match(/(?<='HOLDFAST_)\w+(?=')/g)
+  expect(codes.filter((code) => !read('docs/observability.md').includes(`\`${code}\``))).toEqual([])
 })
 
 test.each(PAGES)('every link in %s leads to a file and a heading', (page) => {
