@@ -51,7 +51,7 @@ const FLOOD = `
 
 test.each(Object.keys(ADAPTERS))('the example for %s limits requests', async (name) => {
   const { packages, serve } = ADAPTERS[name]
-  const example = (await codeBlocks('docs/rate-limiting.md', 'js')).find((code) =>
+  const example = (await codeBlocks('docs/frameworks.md', 'js')).find((code) =>
     code.includes(`from '${name}'`),
   )
   const project = await projectWith(...asDeveloped(...packages, '@types/node'))
@@ -115,7 +115,7 @@ describe.each([
     )
     onTestFinished(project.remove)
     await project.write('package.json', JSON.stringify({ type }))
-    const [app, throttling, testApp] = await codeBlocks('docs/frameworks.md', 'ts')
+    const [app, testApp, throttling] = await codeBlocks('docs/frameworks.md', 'ts')
     const files = {
       'app.module': app,
       'throttling.module': throttling,

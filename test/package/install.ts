@@ -5,7 +5,7 @@ import { codeBlocks, createConsumer, ROOT } from '../support/consumer.js'
 export const INSTALL = { timeout: 280_000 }
 export const manifest = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'))
 
-export const [example] = await codeBlocks('README.md', 'ts', 'js')
+export const [example] = await codeBlocks('docs/api.md', 'ts', 'js')
 export const PROMISED_OUTPUT = Array.from(
   example.matchAll(/console\.log\(.*\) \/\/ (.*\n)/g),
   ([, line]) => line,

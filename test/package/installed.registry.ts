@@ -84,7 +84,7 @@ describe.each([
   test.each([
     ['import', 'example.mts', example],
     ['require', 'example.cts', withoutTopLevelAwait(example)],
-  ])("the README's example runs by %s", async (keyword, fileName, code) => {
+  ])("the manual's example runs by %s", async (keyword, fileName, code) => {
     const compilerOptions = { module: ts.ModuleKind.NodeNext, target: ts.ScriptTarget.ES2022 }
     const { outputText } = ts.transpileModule(code, { fileName, compilerOptions })
     expect(outputText).toMatch(new RegExp(`${keyword}.*holdfast`))

@@ -8,7 +8,9 @@ import { freePort, startProcess } from '../support/processes.js'
 import { INSTALL, projectWith } from './install.js'
 
 const NEXT = 'node_modules/next/dist/bin/next'
-const [instance, route] = await codeBlocks('docs/frameworks.md', 'js')
+const [instance, route] = (await codeBlocks('docs/frameworks.md', 'js')).filter((code) =>
+  code.startsWith('// '),
+)
 
 const LAYOUT = 'export default ({ children }) => <html><body>{children}</body></html>'
 const PAGE = `

@@ -96,7 +96,7 @@ describe.each([
   const words = (output) => output.match(/\w+/g)
 
   test.for(['example.mjs', 'bundle.cjs', 'bundle.mjs'])(
-    "the README's example runs as %s",
+    "the manual's example runs as %s",
     async (file, context) => {
       expect(words(await run(context, file))).toEqual(words(PROMISED_OUTPUT))
     },
