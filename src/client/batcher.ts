@@ -26,9 +26,8 @@ interface Batch<Item, Result> extends Activity {
 
 /** Sends the calls of one turn of the event loop together. No call joins a batch that is already sent. */
 export class Batcher<Item, Result> {
-  /** By hash tag, or all under `''`. Keys with one tag share a slot however a server hashes. */
-  private readonly open = new Map<string, Batch<Item, Result>>()
-  private isFlushScheduled = false
+  /** This turn's batches by hash tag, or all under `''`. Keys with one tag share a slot however a server hashes. */
+  private open: Map<string, Batch<Item, Result> | undefined> | undefined
   private batchesOut = 0
   /** The last batch was one call with no other beside it. Such a caller gains nothing by waiting for the turn to end. */
   private wasAlone = false
@@ -43,7 +42,7 @@ export class Batcher<Item, Result> {
   /** `key` is any of the item's keys. */
   add(key: string, item: Item): Promise<Result> {
     const group = this.deps.maySpanSlots() ? '' : (hashTag(key) ?? key)
-    const batch = this.open.get(group) ?? this.begin(group)
+    const batch = this.open?.get(group) ?? this.begin(group)
     const shared = batch.shared?.get(item)
     if (shared) return shared
 
@@ -52,7 +51,10 @@ export class Batcher<Item, Result> {
       batch.rejecters.push(reject)
     })
     batch.shared?.set(item, result)
-    if (batch.items.push(item) === BATCH_SIZE) this.dispatch(group, batch)
+    if (batch.items.push(item) === BATCH_SIZE) {
+      this.open!.set(group, undefined)
+      this.dispatch(batch)
+    }
     return result
   }
 
@@ -60,20 +62,20 @@ export class Batcher<Item, Result> {
     const shared = this.options.sharesResults ? new Map<Item, Promise<Result>>() : undefined
     const batch: Batch<Item, Result> = { items: [], resolvers: [], rejecters: [], shared }
     this.deps.lifecycle.begin(batch)
-    this.open.set(group, batch)
-    if (!this.isFlushScheduled) this.deps.turn.atEnd(this.flush, this.wasAlone && this.batchesOut === 0)
-    this.isFlushScheduled = true
+    if (this.open === undefined) this.deps.turn.atEnd(this.flush, this.wasAlone && this.batchesOut === 0)
+    ;(this.open ??= new Map()).set(group, batch)
     return batch
   }
 
   private readonly flush = (): void => {
-    this.isFlushScheduled = false
-    for (const [group, batch] of this.open) this.dispatch(group, batch)
+    const batches = this.open!.values()
+    // A new Map costs far less than deleting the last key of one.
+    this.open = undefined
+    for (const batch of batches) if (batch) this.dispatch(batch)
   }
 
-  private dispatch(group: string, batch: Batch<Item, Result>): void {
+  private dispatch(batch: Batch<Item, Result>): void {
     const { lifecycle } = this.deps
-    this.open.delete(group)
     this.wasAlone = this.batchesOut++ === 0 && batch.items.length === 1
     this.send(batch.items).then(
       (results) => {

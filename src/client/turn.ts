@@ -7,7 +7,7 @@ const realSetImmediate = timers.setImmediate
  * callback of its own and `process.nextTick` runs between two of them, so only here can their calls be sent together.
  */
 export class Turn {
-  private readonly callbacks: (() => void)[] = []
+  private callbacks: (() => void)[] = []
 
   /** A callback that another one adds runs in the same turn. With `expectsNoOthers` the end of the tick will do. */
   atEnd(callback: () => void, expectsNoOthers = false): void {
@@ -19,6 +19,6 @@ export class Turn {
 
   private readonly end = (): void => {
     for (const callback of this.callbacks) callback()
-    this.callbacks.length = 0
+    this.callbacks = []
   }
 }

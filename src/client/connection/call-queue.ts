@@ -1,4 +1,4 @@
-import { Fifo } from '../../base/fifo.js'
+import { LinkedList, type ListNode } from '../../base/linked-list.js'
 import type { Request } from '../script.js'
 
 export interface Call {
@@ -8,6 +8,8 @@ export interface Call {
   readonly reject: (error: unknown) => void
   /** About what it took to send. */
   bytes: number
+  /** While it is in flight. */
+  place: ListNode<Call> | undefined
 }
 
 // Enough to keep a distant server busy, and little enough that an urgent call is soon through.
@@ -18,9 +20,10 @@ const MOST_BYTES_IN_FLIGHT = 256 * 1024
 export class CallQueue {
   size = 0
   bytesInFlight = 0
-  private readonly urgent = new Fifo<Call>()
-  private readonly normal = new Fifo<Call>()
-  private readonly inFlight = new Set<Call>()
+  private callsInFlight = 0
+  private readonly urgent = new LinkedList<Call>()
+  private readonly normal = new LinkedList<Call>()
+  private readonly inFlight = new LinkedList<Call>()
 
   /** Whether all that is in flight could be sent again on another connection. */
   get isRepeatable(): boolean {
@@ -36,7 +39,7 @@ export class CallQueue {
   next(onlyRepeatable: boolean): Call | undefined {
     const isUrgent = this.urgent.first !== undefined
     const load = Math.max(
-      this.inFlight.size / MOST_CALLS_IN_FLIGHT,
+      this.callsInFlight / MOST_CALLS_IN_FLIGHT,
       this.bytesInFlight / MOST_BYTES_IN_FLIGHT,
     )
     // Urgent calls have as much room again, so that they need not wait for a reply to the others.
@@ -46,13 +49,17 @@ export class CallQueue {
   }
 
   sent(call: Call, bytes: number): void {
-    this.inFlight.add(call)
+    call.place = this.inFlight.push(call)
+    this.callsInFlight++
     this.bytesInFlight += call.bytes = bytes
   }
 
   /** Gives false for a call that was already rejected or queued again. */
   answered(call: Call): boolean {
-    if (!this.inFlight.delete(call)) return false
+    if (call.place === undefined) return false
+    this.inFlight.remove(call.place)
+    call.place = undefined
+    this.callsInFlight--
     this.size--
     this.bytesInFlight -= call.bytes
     return true
@@ -60,7 +67,7 @@ export class CallQueue {
 
   /** The connection is gone. What it carried may or may not have run. */
   rejectInFlight(error: Error, { repeat = false } = {}): void {
-    for (const call of this.inFlight) {
+    for (const call of [...this.inFlight]) {
       this.answered(call)
       if (repeat && call.request.operation.isRepeatable) {
         // A copy, so that the old connection's failure does not settle it.

@@ -99,7 +99,7 @@ export class Link {
       const now = this.settings.clock.monotonic()
       if (!this.silence.isRunning) this.connection?.keepAlive(true)
       if (this.calls.size === 0) this.silence.restart(now)
-      this.calls.add({ request, asking, resolve, reject, bytes: 0 })
+      this.calls.add({ request, asking, resolve, reject, bytes: 0, place: undefined })
       if (this.connection && now - this.checkedAt >= CHECK_INTERVAL_MS) this.check(this.connection, now)
       this.transmit()
     })

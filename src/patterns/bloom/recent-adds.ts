@@ -1,4 +1,4 @@
-import { Fifo } from '../../base/fifo.js'
+import { LinkedList } from '../../base/linked-list.js'
 import { wait } from '../../base/wait.js'
 import type { Batcher } from '../../client/batcher.js'
 import type { Client } from '../../client/client.js'
@@ -26,7 +26,7 @@ interface Add {
 /** The adds that have one receipt, oldest first. One check serves them all. */
 interface Group {
   readonly receipt: Receipt
-  readonly adds: Fifo<Add>
+  readonly adds: LinkedList<Add>
 }
 
 /**
@@ -51,7 +51,7 @@ export class RecentAdds {
 
   private keep(add: Add, receipt: Receipt): void {
     const id = `${receipt.epochId} ${receipt.journalId}`
-    if (!this.groups.has(id)) this.groups.set(id, { receipt, adds: new Fifo() })
+    if (!this.groups.has(id)) this.groups.set(id, { receipt, adds: new LinkedList() })
     this.groups.get(id)!.adds.push(add)
     if (!this.isWatching) void this.watch()
   }

@@ -1,6 +1,6 @@
 import { offAbort, onAbort } from '../../base/abort.js'
 import { HoldfastError } from '../../base/errors.js'
-import { Fifo } from '../../base/fifo.js'
+import { LinkedList } from '../../base/linked-list.js'
 import { wait } from '../../base/wait.js'
 import type { Client } from '../../client/client.js'
 import type { Decision } from './decision.js'
@@ -39,7 +39,7 @@ interface Refusal {
 
 /** The callers of this process that wait for one key, in order. */
 interface Queue {
-  readonly waiters: Fifo<Waiter>
+  readonly waiters: LinkedList<Waiter>
   /** The sum of their costs. */
   backlog: number
   /** The latest refusal of the first of them. */
@@ -176,7 +176,7 @@ export class Waiters {
     const { key, operation } = waiter.call
     // Work that outlives `close` may still ask, but not wait.
     if (lifecycle.closing.aborted) return waiter.end({ error: lifecycle.closing.reason })
-    const queue = this.queues.get(key) ?? { waiters: new Fifo(), backlog: 0, refusal }
+    const queue = this.queues.get(key) ?? { waiters: new LinkedList(), backlog: 0, refusal }
     const leftMs = waiter.since + waiter.maxWaitMs - clock.monotonic()
     const forecast = () => this.forecast(queue, operation.cost)
     if (queue.backlog > 0 && forecast().retryAfterMs > Math.max(0, Math.ceil(leftMs)))

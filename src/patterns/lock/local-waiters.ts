@@ -1,6 +1,6 @@
 import type { Clock, Timer } from '../../base/clock.js'
 import type { Inbox } from '../../client/inbox.js'
-import { LinkedList, type ListNode } from './linked-list.js'
+import { LinkedList, type ListNode } from '../../base/linked-list.js'
 
 /** Three checks fit in the 2 s after which Redis takes an instance's waiters for dead. */
 const CHECK_MS = 600

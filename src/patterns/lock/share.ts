@@ -1,6 +1,6 @@
 import type { Clock } from '../../base/clock.js'
 import { wait } from '../../base/wait.js'
-import { LinkedList, type ListNode } from './linked-list.js'
+import { LinkedList, type ListNode } from '../../base/linked-list.js'
 import type { WaitOptions } from './options.js'
 import type { LockRequest } from './request.js'
 

@@ -4,7 +4,7 @@ export interface ListNode<Item> {
   behind: ListNode<Item> | undefined
 }
 
-/** A queue that anyone can leave, in constant time. Finding a Set's first item slows down as items are deleted. */
+/** A queue that anyone can leave, in constant time at any length. An array's `shift` and a Set's first item are not. */
 export class LinkedList<Item> {
   private head: ListNode<Item> | undefined
   private tail: ListNode<Item> | undefined
@@ -20,7 +20,16 @@ export class LinkedList<Item> {
     return (this.tail = node)
   }
 
-  remove({ ahead, behind }: ListNode<Item>): void {
+  shift(): Item | undefined {
+    const { head } = this
+    if (head) this.remove(head)
+    return head?.item
+  }
+
+  remove(node: ListNode<Item>): void {
+    const { ahead, behind } = node
+    // Else one old node would carry all that came after it into V8's old generation.
+    node.behind = undefined
     if (ahead) ahead.behind = behind
     else this.head = behind
     if (behind) behind.ahead = ahead
