@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { giveBackMarker, takeMarker } from './async-stack.js'
 
 /** One piece of the user's code that Holdfast is running: work under a lock, a loader, a write. */
 export interface Frame {
@@ -6,6 +7,8 @@ export interface Frame {
   readonly runner: object
   /** What it is about, for the pattern that made it to recognise. */
   readonly subject: object
+  /** While it runs, this is among the `awaitingFunctions` of every call that the code awaits. */
+  readonly markerName: string
   /** Tasks that the code started may outlive it. The frame then no longer speaks for them. */
   isRunning: boolean
 }
@@ -26,8 +29,8 @@ const isRunning = (frame: Frame) => frame.isRunning
  * The running frames that the calling code is in, innermost first. An async context leaks: a queue or a pool that was
  * started in a frame runs other callers' jobs in it. So this says only on whose behalf the code may be running.
  */
-export function callChain(): Frame[] {
-  return storage.getStore()?.frames.filter(isRunning) ?? []
+export function callChain(): readonly Frame[] {
+  return storage.getStore()?.frames.filter(isRunning) ?? NO_FRAMES
 }
 
 /** The running frames that led to the calling code but do not speak for it, as a lock's does not for a shared loader. */
@@ -35,24 +38,29 @@ export function hiddenFrames(): readonly Frame[] {
   return storage.getStore()?.hidden.filter(isRunning) ?? NO_FRAMES
 }
 
-/** Runs the user's code in a new frame, inside the `outer` ones. Default: the whole call chain. */
-export async function runInFrame<T>(
+/** Runs the user's code in a new frame, inside the `outer` ones, which are a part of the call chain. Default: all of it. */
+export function runInFrame<T>(
   runner: object,
   subject: object,
   work: () => T | PromiseLike<T>,
   outer?: readonly Frame[],
 ): Promise<T> {
-  const frame = { runner, subject, isRunning: true }
+  const marker = takeMarker()
+  const frame = { runner, subject, markerName: marker.name, isRunning: true }
   const callers = callChain()
-  const hidden = outer
-    ? [...callers.filter((caller) => !outer.includes(caller)), ...hiddenFrames()]
-    : hiddenFrames()
+  const hidden =
+    outer && outer.length < callers.length
+      ? [...callers.filter((caller) => !outer.includes(caller)), ...hiddenFrames()]
+      : hiddenFrames()
+  const chain = { frames: [frame, ...(outer ?? callers)], hidden }
   runningFrames++
-  try {
-    return await storage.run({ frames: [frame, ...(outer ?? callers)], hidden }, work)
-  } finally {
-    frame.isRunning = false
-    // On Node 20 an enabled storage slows every promise in the process.
-    if (--runningFrames === 0) storage.disable()
-  }
+  return marker(
+    () => storage.run(chain, work),
+    () => {
+      frame.isRunning = false
+      giveBackMarker(marker)
+      // On Node 20 an enabled storage slows every promise in the process.
+      if (--runningFrames === 0) storage.disable()
+    },
+  )
 }

@@ -1,8 +1,8 @@
 import { HoldfastError } from '../../base/errors.js'
 import { wait } from '../../base/wait.js'
+import { awaitingFunctions } from '../../client/async-stack.js'
 import { callChain, runInFrame } from '../../client/call-chain.js'
 import type { Client } from '../../client/client.js'
-import { awaitingFunctions, giveBackMarker, takeMarker, type Marker } from '../lock/async-stack.js'
 import { freshMsFor, NONE, type Dependency, type Entry, type Target } from './entry.js'
 
 /** Each is read on every hit. */
@@ -15,8 +15,6 @@ export class Load {
   /** Some value that it read is not in Redis, so nothing would end an entry that was built from it. */
   isUnstorable = false
   hasTooManyDependencies = false
-  /** Awaits the loader, while that runs. */
-  marker: Marker | undefined
   private byKey: Map<string, Dependency> | undefined
   private counted = 0
 
@@ -73,10 +71,11 @@ export class Load {
  * the async stack breaks off, the read waits as any other and then loads, and is refused when it comes round again.
  */
 export async function refuseOwnKey({ key, entryKey }: Target, enclosing: readonly Load[]): Promise<void> {
-  const [load, earlier] = enclosing.filter((each) => each.marker && each.isOf(entryKey))
-  if (load === undefined) return
+  const loads: readonly object[] = enclosing.filter((load) => load.isOf(entryKey))
+  const [frame, earlier] = callChain().filter(({ subject }) => loads.includes(subject))
+  if (frame === undefined) return
   const awaiting = await awaitingFunctions()
-  if (earlier || (load.marker && awaiting.has(load.marker.name)))
+  if (earlier || (frame.isRunning && awaiting.has(frame.markerName)))
     throw new HoldfastError('DEADLOCK', `The loader of ${JSON.stringify(key)} asked for that same key`)
 }
 
@@ -129,7 +128,6 @@ export class LoadRunner {
     else if (takesTurn) await this.awaitTurn(targets[0]!.policy.waitMs)
 
     const load = new Load(targets)
-    const marker = (load.marker = takeMarker())
     options.onStart(load)
     const startedAt = clock.monotonic()
     const keys = targets.map(({ key }) => key)
@@ -145,13 +143,11 @@ export class LoadRunner {
       },
     })
     try {
-      return await runInFrame(lifecycle, load, () => marker(wrapped), outerLoads)
+      return await runInFrame(lifecycle, load, wrapped, outerLoads)
     } catch (error) {
       failure = { error }
       throw error
     } finally {
-      load.marker = undefined
-      giveBackMarker(marker)
       const durationMs = clock.monotonic() - startedAt
       events.emit('cache:load', { keys, name, durationMs, failed: failure !== undefined, ...failure })
       if (takesTurn) this.passTurn()

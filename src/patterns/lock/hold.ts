@@ -2,7 +2,6 @@ import { requireFunction } from '../../base/arguments.js'
 import { HoldfastError } from '../../base/errors.js'
 import { runInFrame } from '../../client/call-chain.js'
 import type { Lifecycle } from '../../client/lifecycle.js'
-import { giveBackMarker, takeMarker } from './async-stack.js'
 import { promptController } from './prompt-signal.js'
 import { leaveAll, type Share } from './share.js'
 import type { Hold, LockContext, LockWork } from './types.js'
@@ -39,16 +38,7 @@ class Context implements LockContext {
   }
 }
 
-/** The subject of a frame in which a holder's work runs. */
-export class HolderWork {
-  constructor(
-    readonly hold: LockHold,
-    /** Shows in the async stack of every call that the work awaits. */
-    readonly markerName: string,
-  ) {}
-}
-
-/** The locks that one call holds. */
+/** The locks that one call holds, and the subject of the frames in which its work runs. */
 export class LockHold {
   private readonly context: LockContext
   private controller: AbortController | undefined
@@ -88,15 +78,12 @@ export class LockHold {
 
   /** Runs the work and gives up one use. The work's own error comes before a loss. */
   async runAndLeave<Result>(work: LockWork<Result>): Promise<Result> {
-    const marker = takeMarker()
     let result: Result
     try {
       const { loss } = this
       if (loss) throw loss
-      const subject = new HolderWork(this, marker.name)
-      result = await runInFrame(this.lifecycle, subject, () => marker(() => work(this.context)))
+      result = await runInFrame(this.lifecycle, this, () => work(this.context))
     } finally {
-      giveBackMarker(marker)
       await this.leave()
       this.settle()
     }

@@ -1,9 +1,9 @@
 import { offAbort, onAbort } from '../../base/abort.js'
 import { wait } from '../../base/wait.js'
+import { awaitingFunctions } from '../../client/async-stack.js'
 import { callChain, hiddenFrames, type Frame } from '../../client/call-chain.js'
-import { awaitingFunctions } from './async-stack.js'
 import type { LockDeps } from './backend.js'
-import { HolderWork } from './hold.js'
+import { LockHold } from './hold.js'
 import { kindOf, upgradeRefused } from './holder.js'
 import type { LockTerms, WaitOptions } from './options.js'
 import type { Refusal } from './request.js'
@@ -12,7 +12,6 @@ import { Share } from './share.js'
 /** Work that holds the lock, and in whose async context a call was made. */
 export interface ContextHolder {
   readonly frame: Frame
-  readonly markerName: string
   readonly share: Share
   /** A cache loader lies between the two. Other callers share a loader, so it owns nobody's locks. */
   readonly isBehindLoader: boolean
@@ -30,9 +29,9 @@ export function holdersInContext({ lifecycle }: LockDeps, name: string): Context
   const collect = (frames: readonly Frame[], isBehindLoader: boolean) => {
     for (const frame of frames) {
       const { runner, subject } = frame
-      if (runner !== lifecycle || !(subject instanceof HolderWork)) continue
-      const share = subject.hold.shareOf(name)
-      if (share) holders.push({ frame, markerName: subject.markerName, share, isBehindLoader })
+      if (runner !== lifecycle || !(subject instanceof LockHold)) continue
+      const share = subject.shareOf(name)
+      if (share) holders.push({ frame, share, isBehindLoader })
     }
   }
   collect(callChain(), false)
@@ -117,7 +116,7 @@ export class NestedCall {
   private findAwaiting(awaiting: Set<unknown>): ContextHolder | undefined {
     const { mode, owner } = this.terms
     const [innermost, ...outer] = this.holders.filter((holder) => {
-      if (!holder.frame.isRunning || !awaiting.has(holder.markerName)) return false
+      if (!holder.frame.isRunning || !awaiting.has(holder.frame.markerName)) return false
       const held = holder.share.request.terms
       const redisMayAdmit =
         (owner !== undefined && owner === held.owner) ||

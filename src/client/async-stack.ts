@@ -1,9 +1,9 @@
-// An async stack trace names the functions that await the running one. Work under a lock is awaited by a function with
+// An async stack trace names the functions that await the running one. The work of a frame is awaited by a function with
 // a name of its own, so a call can tell whether that work is waiting for it. Where the trace breaks off, or a runtime has
 // none, the answer is no.
 import { randomUUID } from 'node:crypto'
 
-export type Marker = <T>(work: () => T | PromiseLike<T>) => Promise<T>
+export type Marker = <T>(work: () => T | PromiseLike<T>, onEnd: () => void) => Promise<T>
 
 // Unlike those of any other copy of this library in the process.
 const NAME_PREFIX = `holdfastWork_${randomUUID().slice(0, 8)}_`
@@ -15,9 +15,17 @@ function makeMarker(name: string): Marker {
   // Bun's traces show only the name that a function has in its source.
   if (process.versions.bun) {
     // eslint-disable-next-line @typescript-eslint/no-implied-eval, @typescript-eslint/no-unsafe-call
-    return Function(`return async function ${name}(work) { return await work() }`)() as Marker
+    return Function(
+      `return async function ${name}(work, onEnd) { try { return await work() } finally { onEnd() } }`,
+    )() as Marker
   }
-  const marker: Marker = async (work) => await work()
+  const marker: Marker = async (work, onEnd) => {
+    try {
+      return await work()
+    } finally {
+      onEnd()
+    }
+  }
   return Object.defineProperty(marker, 'name', { value: name })
 }
 
