@@ -103,13 +103,12 @@ export class Reader {
   }
 
   /** `awaited` differs from the read's target only in the signal that ends its wait for another's load. */
-  private async share(read: Read, rejected: string, awaited = read.target): Promise<Outcome> {
-    const [outcome, isOwn] = await this.deps.flights.share(
-      awaited,
-      (flight) => this.filler.fetch(read, flight, rejected),
-      () => read.loader.skipKey?.(),
-    )
-    return isOwn ? outcome : await this.copyOf(outcome, read)
+  private share(read: Read, rejected: string, awaited = read.target): Promise<Outcome> {
+    return this.deps.flights.share(awaited, {
+      lead: (flight) => this.filler.fetch(read, flight, rejected),
+      onFollow: () => read.loader.skipKey?.(),
+      adopt: (outcome) => this.copyOf(outcome, read),
+    })
   }
 
   private async shareOrServeStale(

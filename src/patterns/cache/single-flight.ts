@@ -1,6 +1,6 @@
 import type { Clock } from '../../base/clock.js'
 import { wait } from '../../base/wait.js'
-import { carriesTags, freshMsFor, type Target } from './entry.js'
+import { carriesTags, freshMsFor, NONE, type Target } from './entry.js'
 import type { CachedRead } from './store.js'
 
 /** One attempt of this process to get a missing value. Other callers that miss the same key follow it. */
@@ -10,7 +10,7 @@ export interface Flight {
   /** When it began to hold or wait for that lease. */
   since: number
   /** Handed on to a flight that overtakes this one. */
-  readonly followers: Set<Follower>
+  followers: Set<Follower> | undefined
 }
 
 /** How a flight ended. Each caller has a ticket, numbered in order of arrival. */
@@ -28,6 +28,14 @@ export interface Outcome {
   /** Redis was unavailable. */
   isInOutage?: boolean
   failure?: { readonly error: unknown }
+}
+
+/** What one caller does in either role. */
+export interface Roles {
+  lead(flight: Flight): Promise<Outcome>
+  onFollow(): void
+  /** Makes another caller's outcome this one's own. */
+  adopt(outcome: Outcome): Promise<Outcome> | Outcome
 }
 
 interface Follower {
@@ -54,11 +62,7 @@ export class SingleFlight {
   ) {}
 
   /** Follows the key's flight, or leads one if there is none or it takes longer than `wait`. */
-  async share(
-    target: Target,
-    fly: (flight: Flight) => Promise<Outcome>,
-    onFollow: () => void,
-  ): Promise<[Outcome, isLeader: boolean]> {
+  async share(target: Target, roles: Roles): Promise<Outcome> {
     const { entryKey, policy } = target
     const ticket = ++this.lastTicket
     const arrivedAt = this.clock.monotonic()
@@ -69,24 +73,25 @@ export class SingleFlight {
       // Each loader gets `wait` of its own, so the followers of a hung one do not all start loads.
       const patienceMs = current ? Math.max(arrivedAt, current.since) + policy.waitMs - now : 0
       if (current && patienceMs > 0) {
-        onFollow()
+        roles.onFollow()
         const outcome = await this.follow(current, ticket, target, patienceMs)
-        if (outcome) return [outcome, false]
+        if (outcome) return await roles.adopt(outcome)
         continue
       }
 
-      const flight = { holder: current?.holder ?? '', since: now, followers: current?.followers ?? new Set() }
+      const flight = { holder: current?.holder ?? '', since: now, followers: current?.followers }
       this.flights.set(entryKey, flight)
       let outcome: Outcome | undefined
       try {
-        return [(outcome = await fly(flight)), true]
+        return (outcome = await roles.lead(flight))
       } finally {
         this.settle(entryKey, flight, outcome)
       }
     }
   }
 
-  private follow({ followers }: Flight, ticket: number, target: Target, patienceMs: number) {
+  private follow(flight: Flight, ticket: number, target: Target, patienceMs: number) {
+    const followers = (flight.followers ??= new Set())
     return wait<Outcome | undefined>(this.clock, patienceMs, [target.policy.signal, this.ended], (resume) => {
       const follower = { ticket, target, resume }
       followers.add(follower)
@@ -100,7 +105,7 @@ export class SingleFlight {
     // The error of a loader that was given up on is no answer for those who now wait for another.
     else if (outcome?.failure) return
 
-    for (const follower of current?.followers ?? []) {
+    for (const follower of current?.followers ?? NONE) {
       if (outcome && serves(outcome, follower)) follower.resume(outcome)
       else if (current === flight) follower.resume(undefined)
     }

@@ -28,7 +28,9 @@ import readLua from './lua/read.lua'
 import renewLua from './lua/renew.lua'
 import { MARK_MS, type Writer } from './writer.js'
 
-const claimReply = variants({ lease: [text], entry: [text, integer], busy: [text, integer], writing: [] })
+const noLease = variants({ entry: [text, integer], busy: [text, integer], writing: [] })
+const claimReply = (reply: unknown) =>
+  typeof reply === 'string' ? (['lease', reply] as const) : noLease(reply)
 const pinReply = variants({ pinned: [text, integer, integer, integer], writing: [], full: [] })
 
 const MGET = defineCommand('mget', list(nullable(text)), { isRepeatable: true })

@@ -3,7 +3,7 @@
 -- ARGV: the epoch, the lease in ms, and the earliest cap. Then for each, `<id>` or `<id> <rejected> <overtake>`: the
 --   caller, the stamp of an entry that it cannot use, and whom it does not wait for: a holder's id, '*' for anyone, '!'
 --   to end their lease too, or ''.
--- Replies, for each: { 'lease', stamp }, { 'entry', text, now }, { 'busy', holder, remainingMs } or { 'writing' }.
+-- Replies, for each: the stamp of its lease, { 'entry', text, now }, { 'busy', holder, remainingMs } or { 'writing' }.
 
 local state = require('./state.lua')
 local epoch, leaseMs, earliestCap = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -21,7 +21,7 @@ local function claim(valueKey, stateKey, request)
   if not isContended and not string.find(request, ' ', 1, true) then
     local stamp = request .. '@' .. epoch
     if redis.call('SET', valueKey, 'L ' .. stamp .. ' ' .. request .. leaseTail, 'NX', 'PX', ARGV[2]) then
-      return { 'lease', stamp }
+      return stamp
     end
   end
 
@@ -42,14 +42,14 @@ local function claim(valueKey, stateKey, request)
     if lease.cap == 0 or lease.cap > now then
       lease.holder, lease.ends = id, now + leaseMs
       state.save(valueKey, lease, entry)
-      return { 'lease', lease.stamp }
+      return lease.stamp
     end
   end
 
   local isMarked, settle = state.readWrites(stateKey, now)
   if isMarked then return { 'writing' } end
   state.save(valueKey, { stamp = stamp, holder = id, ends = now + leaseMs, cap = capOf(settle) }, entry)
-  return { 'lease', stamp }
+  return stamp
 end
 
 local replies = {}
