@@ -1,14 +1,4 @@
-import {
-  array,
-  flag,
-  ignored,
-  integer,
-  list,
-  text,
-  tuple,
-  variants,
-  type Decoder,
-} from '../../client/replies.js'
+import { flag, ignored, integer, list, text, tuple, variants } from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 import acquireLua from './lua/acquire.lua'
 import forceReleaseLua from './lua/force-release.lua'
@@ -22,17 +12,14 @@ const contended = variants({
   busy: [integer, flag, integer, text, flag],
   recovering: [integer],
   upgrade: [],
+  due: [list(text)],
 })
-const names = list(text)
 
 export type AcquireReply = ReturnType<typeof contended>
 
-const acquired: Decoder<{ overdue: string[]; replies: AcquireReply[] }> = (reply) => {
-  const items = array(reply)
-  const decode = (item: unknown): AcquireReply =>
-    Array.isArray(item) ? contended(item) : ['granted', integer(item), false]
-  return { overdue: names(items[0]), replies: items.slice(1).map(decode) }
-}
+const acquired = list((item): AcquireReply =>
+  Array.isArray(item) ? contended(item) : ['granted', integer(item), false],
+)
 
 export const ACQUIRE = defineScript(acquireLua, acquired)
 /** For a request that Redis has answered before: a waiter's sign of life, or its taking of an offer, cannot wait. */

@@ -59,8 +59,7 @@ interface PendingRelease {
 const NO_EXPIRY = -1
 const ASK_AGAIN: Answer = { outcome: 'recovering', waitMs: 0 }
 
-const hasGrant = ({ replies }: { replies: scripts.AcquireReply[] }) =>
-  replies.some(([kind]) => kind === 'granted')
+const hasGrant = (replies: scripts.AcquireReply[]) => replies.some((reply) => reply[0] === 'granted')
 const hasTrue = (replies: boolean[]) => replies.includes(true)
 
 /** The lock scripts of one Redis. The calls of one turn travel together. */
@@ -170,20 +169,17 @@ export class LockStore {
       }
       return args
     }
-    const { overdue, replies } = await client.write(
-      script,
-      this.keysOf(batch, true, index),
-      argsFor,
-      hasGrant,
-    )
-    for (const lock of overdue) this.releases.add(lock, { key: lock, text: '' }).catch(() => {})
+    const replies = await client.write(script, this.keysOf(batch, true, index), argsFor, hasGrant)
+    const last = replies[batch.length]
+    if (last?.[0] === 'due')
+      for (const lock of last[1]) this.releases.add(lock, { key: lock, text: '' }).catch(() => {})
 
     // What is known of the server may have changed since the batch was made. A grant on the old terms does not count.
     const refusal = evictionRefusal(client, key)
     const epoch = client.epochOf(key) ?? sentIn
     const isUnpinned = index === undefined && pinIndexOf(client, key) !== undefined
-    return replies.map((reply, position) => {
-      const { request } = batch[position]!
+    return batch.map(({ request }, position) => {
+      const reply = replies[position] as Exclude<scripts.AcquireReply, ['due', unknown]>
       if (refusal) return refusal
       switch (reply[0]) {
         case 'granted':

@@ -57,7 +57,7 @@ testVariants([
     fault: "a token that is only the server's time",
     pattern: 'lock',
     firstSeed: 1,
-    apply: () => rewrite(ACQUIRE, "token = string.format('%d', last + 1)", ''),
+    apply: () => rewrite(ACQUIRE, "token, text = last + 1, string.format('%d', last + 1)", ''),
   },
   {
     checker: 'nothingLeftBehind',

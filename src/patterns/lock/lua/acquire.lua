@@ -3,9 +3,10 @@
 -- ARGV: the prefix of the inboxes, and whether there is an index; then each request and its terms. Those are its ttl,
 --   the time before which nothing may be granted, its ticket, whether it must not queue, and the number of RedLock's
 --   attempt. The last four are left out if all are 0.
--- Replies: the pinned locks that are due for a sweep; then for each request its token if the lock was free, or else
+-- Replies: for each request its token if the lock was free, or else
 --   { 'granted', token, was_known }, { 'busy', ticket, was_known, check_in_ms, holder, follows_own },
---   { 'recovering', wait_ms } or { 'upgrade' }.
+--   { 'recovering', wait_ms } or { 'upgrade' }. Last, where there is an index, { 'due', locks }, which
+--   are due for a sweep.
 
 local extend = require('./extend.lua')
 local next_token = require('./next-token.lua')
@@ -23,11 +24,12 @@ local function parse_terms(terms)
   return tonumber(word()), tonumber(word()), tonumber(word()), word() == '0', tonumber(word())
 end
 
-local replies = { {} }
+local replies = {}
 if index then
   -- Each is put off for a minute, so that one caller sweeps it.
-  replies[1] = redis.call('ZRANGEBYSCORE', index, '-inf', string.format('%d', now), 'LIMIT', '0', '32')
-  for _, lock in ipairs(replies[1]) do redis.call('ZADD', index, string.format('%d', now + 60000), lock) end
+  local due = redis.call('ZRANGEBYSCORE', index, '-inf', string.format('%d', now), 'LIMIT', '0', '32')
+  for _, lock in ipairs(due) do redis.call('ZADD', index, string.format('%d', now + 60000), lock) end
+  replies[count + 1] = { 'due', due }
 end
 
 local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
@@ -39,12 +41,12 @@ for i = 1, count do
   local may_be_granted = not met[lock] and now >= not_before and string.byte(request, -1) == 32
   met[lock] = true
   if may_be_granted and (are_all_free or redis.call('EXISTS', lock, KEYS[2 * i]) == 0) then
-    local token = next_token(KEYS[2 * count + i], index, micros, since, attempt > 0)
+    local token, token_text = next_token(KEYS[2 * count + i], index, micros, since, attempt > 0)
     local kind, expiry = string.match(request, '^%S+ (%a+)'), string.format('%d', now + ttl)
     local ending = attempt == 0 and ' 0' or string.format(' %d', attempt)
-    redis.call('HSET', lock, request, kind .. ' ' .. expiry .. ' ' .. token .. ' ' .. since .. ending)
+    redis.call('HSET', lock, request, kind .. ' ' .. expiry .. ' ' .. token_text .. ' ' .. since .. ending)
     extend(lock, index, expiry)
-    replies[i + 1], granted = token, granted + 1
+    replies[i], granted = token, granted + 1
   end
 end
 if granted == count then return replies end
@@ -85,7 +87,7 @@ local function contend(lock, fence, queue_key, request, ttl, not_before, ticket,
   if hold then
     if hold.token == 0 then
       hold.token, hold.since = holds.owner_token(request) or 0, micros
-      if hold.token == 0 then hold.token = tonumber(next_token(fence, index, micros, since, attempt > 0)) end
+      if hold.token == 0 then hold.token = next_token(fence, index, micros, since, attempt > 0) end
     end
     hold.expiry, hold.attempt = now + ttl, math.max(hold.attempt, attempt)
     holds.save(hold, index)
@@ -98,7 +100,7 @@ local function contend(lock, fence, queue_key, request, ttl, not_before, ticket,
 end
 
 for i = 1, count do
-  replies[i + 1] = replies[i + 1]
+  replies[i] = replies[i]
     or contend(KEYS[2 * i - 1], KEYS[2 * count + i], KEYS[2 * i], ARGV[2 * i + 1], parse_terms(ARGV[2 * i + 2]))
 end
 return replies
