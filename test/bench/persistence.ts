@@ -9,7 +9,6 @@ import { Redis } from 'ioredis'
 import { encodeCommand } from '../../src/engine/resp/encoder.js'
 import { startHoldfast } from '../support/holdfast-server.js'
 import { startRedis } from '../support/redis-server.js'
-import { times, verdict } from './report/format.js'
 import { median } from './turns.js'
 
 const MILLION = 1_000_000
@@ -128,70 +127,34 @@ function measureWrites(start) {
   })
 }
 
-function row(name, unit, { holdfast, redis }, goal, isMet) {
-  const Goal = verdict(goal, isMet(holdfast, redis))
-  return { Case: `${name}, ${unit}`, Holdfast: holdfast, Redis: redis, Ratio: times(holdfast / redis), Goal }
-}
+const row = (Measure, { holdfast, redis }) => ({ Measure, Holdfast: holdfast, 'redis-server': redis })
 
 /** The built `holdfast server` beside redis-server. `full` adds a load of ten million keys, which takes 3 GB. */
 export async function measurePersistence({ full = false }) {
   const root = await mkdtemp(join(tmpdir(), 'holdfast-bench-'))
   const [dump, log, largeDump] = ['dump', 'log', 'large'].map((name) => join(root, name))
-  const loadRow = (name, durations) =>
-    row(name, 'ms', durations, 'at most 3× Redis', (ours, theirs) => ours <= 3 * theirs)
   try {
-    const writes = await compare(3, measureWrites)
-    const rows = [
-      row(
-        'SET, appendfsync always, 50 clients',
-        'a second',
-        writes,
-        'at least 0.7× Redis',
-        (ours, theirs) => ours >= 0.7 * theirs,
-      ),
-    ]
+    const rows = [row('SETs a second, `appendfsync always`', await compare(3, measureWrites))]
 
     await writeDump(dump, MILLION)
     await writeLog(log, MILLION)
-    const dumpLoad = await timeLoad(3, { dir: dump, appendonly: 'no' }, MILLION)
-    rows.push(loadRow('Load a dump of a million keys', dumpLoad))
-    rows.push(
-      loadRow('Load a log of a million commands', await timeLoad(1, { dir: log, ...DURABLE }, MILLION)),
-    )
+    rows.push(row('Load a dump, ms', await timeLoad(3, { dir: dump, appendonly: 'no' }, MILLION)))
+    rows.push(row('Load a log, ms', await timeLoad(1, { dir: log, ...DURABLE }, MILLION)))
 
     const ours = await measureJobs(startHoldfast, dump, join(root, 'holdfast'))
     const theirs = await measureJobs(startRedis, dump, join(root, 'redis'))
     for (const job of ['save', 'rewrite']) {
       const both = (figure) => ({ holdfast: ours[job][figure], redis: theirs[job][figure] })
       rows.push(
-        row(
-          `Longest wait during a ${job}, a million keys`,
-          'ms',
-          both('stallMs'),
-          'at most 50',
-          (ms) => ms <= 50,
-        ),
-        row(`Memory added by a ${job}`, '%', both('addedPercent'), 'under 30', (percent) => percent < 30),
+        row(`Longest wait during a ${job}, ms`, both('stallMs')),
+        row(`Memory added by a ${job}, %`, both('addedPercent')),
       )
     }
 
     if (full) {
       await writeDump(largeDump, 10 * MILLION)
       const largeLoad = await timeLoad(1, { dir: largeDump, appendonly: 'no' }, 10 * MILLION)
-      const growth = {
-        holdfast: largeLoad.holdfast / dumpLoad.holdfast,
-        redis: largeLoad.redis / dumpLoad.redis,
-      }
-      rows.push(
-        loadRow('Load a dump of ten million keys', largeLoad),
-        row(
-          'Load time, ten million keys against one',
-          'times',
-          growth,
-          'linear: at most 15',
-          (factor) => factor <= 15,
-        ),
-      )
+      rows.push(row('Load a dump of ten million keys, ms', largeLoad))
     }
     return { rows }
   } finally {

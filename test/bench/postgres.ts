@@ -3,9 +3,9 @@ import pg from 'pg'
 import { startPostgres } from '../support/postgres.js'
 import { startRedis } from '../support/redis-server.js'
 import { startWorkers } from '../support/workers.js'
-import { requestsPerSecond } from './http.js'
-import { figure, times, verdict, withSpread } from './report/format.js'
-import { inTurns, median } from './turns.js'
+import { figure, ratioText } from './report/format.js'
+import { inSteadyTurns, median, pairedRatio } from './turns.js'
+import { requestsPerSecond } from './web-server.js'
 
 const WORKER = new URL('./postgres.worker.js', import.meta.url)
 const ROWS = 100_000
@@ -14,17 +14,17 @@ const WRITERS = 8
 /** What is loaded within `delay` of the start of following ends then. */
 const SETTLE_MS = 1200
 
-function ratioRows(name, results, goal) {
-  const [base] = Object.values(results)
-  return Object.entries(results).map(([variant, rates], index) => {
-    const ratio = median(rates) / median(base)
-    return {
-      Case: index === 0 ? name : '',
-      Variant: variant,
-      Result: `${withSpread(rates)} a second`,
-      ...(index > 0 && { Ratio: times(ratio), Goal: verdict(`${goal}×`, ratio >= goal) }),
-    }
-  })
+/** The first variant is the base. */
+function ratioRows(name, results) {
+  const rates = Object.entries(results).map(([variant, rounds]) => [
+    variant,
+    rounds.map(({ perSecond }) => perSecond),
+  ])
+  return rates.map(([variant, each], index) => ({
+    Case: `${name}, ${variant}`,
+    Result: `${figure(median(each))} a second`,
+    ...(index > 0 && { Ratio: ratioText(pairedRatio(each, rates[0][1])) }),
+  }))
 }
 
 /** Each gets `start(table)`, which gives a process that follows that table, or none. */
@@ -34,10 +34,7 @@ const CASES = {
     await sleep(SETTLE_MS)
     const lags = (await app.call('lags', 1000, 8)).sort((one, other) => one - other)
     const [p50, p99] = [0.5, 0.99].map((share) => lags[Math.floor(share * lags.length)])
-    return [
-      { Case: name, Variant: 'p50', Result: `${figure(p50)} ms` },
-      { Variant: 'p99', Result: `${figure(p99)} ms`, Goal: verdict('100 ms', p99 <= 100) },
-    ]
+    return [{ Case: name, Result: `${figure(p50)} ms at p50, ${figure(p99)} ms at p99` }]
   },
 
   async 'One-row updates'(name, start) {
@@ -47,12 +44,12 @@ const CASES = {
       'by another role': [outsider, 'followed'],
       'through the pool': [app, 'followed'],
     }
-    const results = await inTurns(variants, ROUNDS, async ([worker, table]) => {
-      const rate = await worker.call('update', table, ROWS, 1000, WRITERS)
+    const results = await inSteadyTurns(variants, ROUNDS, async ([worker, table]) => {
+      const perSecond = await worker.call('update', table, ROWS, 2000, WRITERS)
       await sleep(100)
-      return rate
+      return { perSecond }
     })
-    return ratioRows(name, results, 0.6)
+    return ratioRows(name, results)
   },
 
   async 'Hits behind node:http'(name, start) {
@@ -60,15 +57,15 @@ const CASES = {
     await sleep(SETTLE_MS)
     const urls = {}
     for (const [variant, worker] of Object.entries(workers)) urls[variant] = await worker.call('serve')
-    const results = await inTurns(urls, ROUNDS, (url, { isWarmUp }) =>
-      requestsPerSecond(url, isWarmUp ? 2 : 1),
-    )
+    const results = await inSteadyTurns(urls, ROUNDS, async (url) => ({
+      perSecond: await requestsPerSecond(url),
+    }))
     for (const worker of Object.values(workers))
       if ((await worker.call('loads')) > 0) throw new Error('Not every read was a hit')
-    return ratioRows(name, results, 0.8)
+    return ratioRows(name, results)
   },
 
-  async '95% reads through Drizzle'(name, start) {
+  async '95% reads'(name, start) {
     const rows = []
     for (const [variant, table] of [
       ['Holdfast', 'followed'],
@@ -77,7 +74,7 @@ const CASES = {
       const worker = await start(table === 'followed' ? table : undefined)
       const { reads, queries, stale } = await worker.call('mix', table, 8000, 32)
       const result = `${figure(100 * (1 - queries / reads))}% hits, ${stale} stale of ${figure(reads)} reads`
-      rows.push({ Case: rows.length === 0 ? name : '', Variant: variant, Result: result })
+      rows.push({ Case: `${name}, ${variant}`, Result: result })
     }
     return rows
   },

@@ -8,11 +8,11 @@ import { compareFakes } from './engine/fakes.js'
 import { measureEngineScale } from './engine/scale.js'
 import { measureEngine } from './engine/speed.js'
 import { measureFrameworks } from './frameworks.js'
-import { measureHttp } from './http.js'
+import { measureDelayed, measureHttp } from './http.js'
 import { compareCaches, compareLimiters } from './library/correctness.js'
-import { measureLibrary } from './library/speed.js'
+import { measureLoop } from './library/speed.js'
+import { measureContended } from './locks/contention.js'
 import { measureRedlock } from './locks/redlock.js'
-import { measureLocks } from './locks/single.js'
 import { measurePersistence } from './persistence.js'
 import { measurePostgres } from './postgres.js'
 import { table } from './report/format.js'
@@ -22,12 +22,13 @@ import { measureScaling } from './scaling.js'
 /** Each takes `{ full, only }` and gives `{ rows, chart? }`. */
 const SECTIONS = {
   http: measureHttp,
-  library: measureLibrary,
+  delayed: measureDelayed,
   frameworks: measureFrameworks,
+  loop: measureLoop,
   'cache-correctness': compareCaches,
   'limiter-correctness': compareLimiters,
   postgres: measurePostgres,
-  locks: measureLocks,
+  contended: measureContended,
   redlock: measureRedlock,
   scaling: measureScaling,
   persistence: measurePersistence,

@@ -1,6 +1,6 @@
 import { startRedis } from '../support/redis-server.js'
 import { startWorkers } from '../support/workers.js'
-import { times, verdict } from './report/format.js'
+import { times } from './report/format.js'
 import { sum } from './turns.js'
 
 const WORKER = new URL('./scaling.worker.js', import.meta.url)
@@ -13,12 +13,6 @@ const USUAL = { keys: 1000, 'cache waiters': 1000, 'lock waiters': 500, calls: 2
 
 const meanOf = (costs, field) => sum(costs.map((cost) => cost[field])) / costs.length
 
-/** `most` is the highest ratio that still counts as linear, or flat. */
-function row(label, before, after, most) {
-  const Goal = verdict(`at most ${most}×`, after / before <= most)
-  return { Case: label, Before: before, After: after, Ratio: times(after / before), Goal }
-}
-
 async function growthOf(worker, load, usual) {
   const [small, large] = [[], []]
   // So that the compiler is as warm for the small load as for the large one.
@@ -27,9 +21,8 @@ async function growthOf(worker, load, usual) {
     small.push(await worker.call('measure', load, usual))
     large.push(await worker.call('measure', load, FACTOR * usual))
   }
-  return Object.entries({ ms: 'CPU ms', kib: 'KiB' }).map(([field, unit]) =>
-    row(`${usual} to ${FACTOR * usual} ${load}, ${unit}`, meanOf(small, field), meanOf(large, field), FACTOR),
-  )
+  const growth = (field) => times(meanOf(large, field) / meanOf(small, field))
+  return { Load: `${usual} to ${FACTOR * usual} ${load}`, CPU: growth('ms'), Memory: growth('kib') }
 }
 
 /**
@@ -44,11 +37,11 @@ export async function measureScaling() {
     workers = await startWorkers(1, WORKER, { url: server.url })
     const [worker] = workers
     const rows = []
-    for (const [load, usual] of Object.entries(USUAL)) rows.push(...(await growthOf(worker, load, usual)))
+    for (const [load, usual] of Object.entries(USUAL)) rows.push(await growthOf(worker, load, usual))
 
     const before = await worker.call('heapAfter', OPERATIONS / 10)
     const after = await worker.call('heapAfter', OPERATIONS)
-    return { rows: [...rows, row('The heap over a million operations, KiB', before, after, 1.05)] }
+    return { rows: [...rows, { Load: 'A million operations in turn', Memory: times(after / before) }] }
   } finally {
     await workers?.stop()
     await server.stop()

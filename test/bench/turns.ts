@@ -3,6 +3,20 @@ import { startWorkers } from '../support/workers.js'
 export const sum = (values) => values.reduce((total, value) => total + Number(value), 0)
 export const median = (values) => values.toSorted((one, other) => one - other)[Math.floor(values.length / 2)]
 
+/** A ratio whose rounds lie further from their median than this says too little. */
+const MOST_SPREAD = 0.15
+/** An unsteady contest goes on for so many times its rounds. */
+const MOST_ATTEMPTS = 3
+
+/** Half the distance between the lowest and the highest, as a share of the median. */
+export const spreadOf = (values) => (Math.max(...values) - Math.min(...values)) / 2 / median(values)
+
+/** Taken round by round, so that a slow spell of the machine falls on both sides. */
+export function pairedRatio(ours, theirs) {
+  const ratios = ours.map((rate, round) => rate / theirs[round])
+  return { ratio: median(ratios), spread: spreadOf(ratios), isSteady: spreadOf(ratios) <= MOST_SPREAD }
+}
+
 /** Runs `measure` with `count` processes for each library, by name, and ends them afterwards. */
 export async function withFleets({ worker, libraries, count = 1, context }, measure) {
   const fleets = await Promise.all(
@@ -15,14 +29,29 @@ export async function withFleets({ worker, libraries, count = 1, context }, meas
   }
 }
 
-/** Has the contenders take turns for some rounds, after one that warms them up. Gives each one's results. */
-export async function inTurns(contenders, rounds, measure) {
+/**
+ * Has the contenders take turns for some rounds, after one that warms them up. Gives each one's results. Until they
+ * `suffice`, a new round replaces the oldest.
+ */
+export async function inTurns(contenders, rounds, measure, suffice?) {
   const results = Object.fromEntries(Object.keys(contenders).map((library) => [library, []]))
-  for (let round = 0; round <= rounds; round++) {
+  for (
+    let round = 0;
+    round <= rounds || (round <= MOST_ATTEMPTS * rounds && suffice?.(results) === false);
+    round++
+  ) {
     for (const [library, contender] of Object.entries(contenders)) {
       const result = await measure(contender, { library, isWarmUp: round === 0 })
-      if (round > 0) results[library].push(result)
+      if (round > 0) results[library] = [...results[library], result].slice(-rounds)
     }
   }
   return results
+}
+
+/** For results that have a `perSecond`: goes on while the first contender's ratio to any other is unsteady. */
+export function inSteadyTurns(contenders, rounds, measure) {
+  return inTurns(contenders, rounds, measure, (results) => {
+    const [ours, ...others] = Object.values(results).map((each) => each.map(({ perSecond }) => perSecond))
+    return others.every((theirs) => pairedRatio(ours, theirs).isSteady)
+  })
 }

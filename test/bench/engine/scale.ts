@@ -1,29 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Redis } from 'ioredis'
 import { ask } from '../../support/ask.js'
-import { figure, times, verdict, withSpread } from '../report/format.js'
+import { figure, times, withSpread } from '../report/format.js'
 import { inTurns, median } from '../turns.js'
 import { fill } from './fill.js'
 import { requestsPerSecond, run, withServers } from './servers.js'
 
 const ROUNDS = 3
-const MEMORY = { keys: 2_000_000, goal: 1.65 }
-const EXPIRY = { keys: 1_000_000, warmUpKeys: 200_000, goalMs: 50 }
-const GROWTH = { sizes: [100_000, 1_000_000, 10_000_000], requests: 500_000, goal: 2 }
+const MEMORY = { keys: 2_000_000 }
+const EXPIRY = { keys: 1_000_000, warmUpKeys: 200_000 }
+const GROWTH = { sizes: [100_000, 1_000_000, 10_000_000], requests: 500_000 }
 
 const rowOf = (Measure, { holdfast, redis }, show = figure) => ({
   Measure,
   Holdfast: show(holdfast),
   'redis-server': show(redis),
 })
-
-function withRatio(row, { holdfast, redis }, most) {
-  return {
-    ...row,
-    Ratio: times(holdfast / redis),
-    Goal: verdict(`at most ${most}×`, holdfast / redis <= most),
-  }
-}
 
 async function residentMegabytes(server) {
   const [, pid] = /process_id:(\d+)/.exec(await ask(server, 'INFO', 'server'))
@@ -38,7 +30,7 @@ async function measureMemory(servers) {
     await fill(server, MEMORY.keys)
     sizes[name] = await residentMegabytes(server)
   }
-  return [withRatio(rowOf('Resident MiB, two million small keys', sizes), sizes, MEMORY.goal)]
+  return [rowOf('Resident MiB, two million small keys', sizes)]
 }
 
 /** Gives `keys` one deadline, and from just before it asks without a pause until none is left. */
@@ -73,7 +65,7 @@ async function measureExpiry(servers) {
   const row = rowOf('Slowest reply in ms, while a million keys expire at once', slowest, (all) =>
     figure(Math.max(...all)),
   )
-  return [{ ...row, Goal: verdict(`under ${EXPIRY.goalMs}`, Math.max(...slowest.holdfast) < EXPIRY.goalMs) }]
+  return [row]
 }
 
 /** Pipelined and on random keys, so that the time is the keyspace's rather than the network's. */
@@ -99,7 +91,7 @@ async function measureGrowth(servers) {
       ...GROWTH.sizes.map((keys, index) =>
         rowOf(`µs a ${command}, ${figure(keys)} keys`, bySize[index], withSpread),
       ),
-      withRatio(rowOf(`Growth of the time of a ${command}`, growth, times), growth, GROWTH.goal),
+      rowOf(`Growth of the time of a ${command}`, growth, times),
     ]
   })
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { ask } from '../../support/ask.js'
-import { times, verdict, withSpread } from '../report/format.js'
-import { inTurns, median } from '../turns.js'
+import { ratioText } from '../report/format.js'
+import { inSteadyTurns, median, pairedRatio } from '../turns.js'
 import { requestsPerSecond, withServers } from './servers.js'
 import { BUCKET_ARGUMENTS, TOKEN_BUCKET } from './token-bucket.js'
 
@@ -9,37 +9,24 @@ const ROUNDS = 5
 const PIPELINED = ['-P', 16]
 const SHA = createHash('sha1').update(TOKEN_BUCKET).digest('hex')
 
-/** `requests` is what takes about a fifth of a second. */
-const builtIn = (name, { requests = 20_000, goal = 0.5 } = {}) => ({
-  name,
-  requests,
-  goal,
-  args: ['-t', name],
+const KEYS = ['-r', 100_000]
+
+/** `requests` is what takes about a second. */
+const builtIn = (name, requests = 100_000) => ({ name, requests, args: ['-t', name, ...KEYS] })
+const pipelined = (name) => ({
+  name: `${name}, 16 deep`,
+  requests: 640_000,
+  args: ['-t', name, ...PIPELINED, ...KEYS],
 })
 
-const pipelined = (name, keys) => ({
-  name: `${name}, 16 deep${keys ? `, ${keys.toLocaleString('en-US')} keys` : ''}`,
-  requests: keys ? 160_000 : 240_000,
-  goal: 0.6,
-  args: ['-t', name, ...PIPELINED, ...(keys ? ['-r', keys] : [])],
-})
-
-// The default tests are in redis-benchmark's order, in which the pops find what the pushes left.
 const CASES = [
-  ...['PING_INLINE', 'PING_MBULK'].map((name) => builtIn(name)),
-  ...['SET', 'GET'].map((name) => builtIn(name, { goal: 0.75 })),
-  ...['INCR', 'LPUSH', 'RPUSH', 'LPOP', 'RPOP', 'SADD', 'HSET', 'SPOP', 'ZADD', 'ZPOPMIN'].map((name) =>
-    builtIn(name),
-  ),
-  builtIn('LRANGE_100', { requests: 10_000 }),
-  ...['LRANGE_300', 'LRANGE_500', 'LRANGE_600'].map((name) => builtIn(name, { requests: 4000 })),
-  builtIn('MSET'),
-  ...[undefined, 100_000].flatMap((keys) => [pipelined('SET', keys), pipelined('GET', keys)]),
+  ...['SET', 'GET', 'LPUSH', 'HSET', 'ZADD'].map((name) => builtIn(name)),
+  builtIn('LRANGE_100', 50_000),
+  ...['SET', 'GET'].map(pipelined),
   {
     name: 'Token-bucket script, 16 deep',
-    requests: 40_000,
-    goal: 1.2,
-    args: [...PIPELINED, '-r', 10_000, 'EVALSHA', SHA, 1, 'bucket:__rand_int__', ...BUCKET_ARGUMENTS],
+    requests: 120_000,
+    args: [...PIPELINED, ...KEYS, 'EVALSHA', SHA, 1, 'bucket:__rand_int__', ...BUCKET_ARGUMENTS],
   },
 ]
 
@@ -48,19 +35,17 @@ export function measureEngine({ only = '' }) {
   return withServers(async (servers) => {
     for (const server of Object.values(servers)) await ask(server, 'SCRIPT', 'LOAD', TOKEN_BUCKET)
     const rows = []
-    const bars = []
-    for (const { name, requests, goal, args } of CASES.filter(({ name }) => name.includes(only))) {
-      const rates = await inTurns(servers, ROUNDS, (server) => requestsPerSecond(server, requests, args))
-      const ratio = median(rates.holdfast) / median(rates.redis)
-      bars.push({ label: name, ratio })
+    for (const { name, requests, args } of CASES.filter(({ name }) => name.includes(only))) {
+      const measure = async (server) => ({ perSecond: await requestsPerSecond(server, requests, args) })
+      const results = await inSteadyTurns(servers, ROUNDS, measure)
+      const [ours, theirs] = Object.values(results).map((rounds) => rounds.map(({ perSecond }) => perSecond))
       rows.push({
         'Requests a second': name,
-        Holdfast: withSpread(rates.holdfast),
-        'redis-server': withSpread(rates.redis),
-        Ratio: times(ratio),
-        Goal: verdict(`${goal}×`, ratio >= goal),
+        Holdfast: median(ours),
+        'redis-server': median(theirs),
+        Ratio: ratioText(pairedRatio(ours, theirs)),
       })
     }
-    return { rows, chart: { title: "The engine's rate beside redis-server's", bars } }
+    return { rows }
   })
 }

@@ -1,8 +1,8 @@
 import { CONTENDERS } from './contenders.js'
 
 const KEYS = Array.from({ length: 1000 }, (_, index) => `row:${index}`)
-/** Reading the clock costs as much as a local hit, so only some calls are timed. */
-const TIMED_ONE_IN = 16
+/** Reading the clock costs as much as a local hit, so it is read once in so many calls. */
+const CALLS_A_READING = 16
 
 const smallRow = {
   id: 123_456,
@@ -38,22 +38,17 @@ export default async ({ kind, library, url, rule }) => {
     async drive({ operation, callers, durationMs }) {
       const perform = OPERATIONS[operation]
       const [startedAt, callsBefore, loadsBefore] = [performance.now(), calls, loads]
-      const latencies = []
       async function caller() {
-        for (let now = performance.now(); now - startedAt < durationMs;) {
-          for (let untimed = 1; untimed < TIMED_ONE_IN; untimed++) await perform(calls++)
-          const sentAt = performance.now()
-          if (!(await perform(calls++))) throw new Error(`${library} gave no result`)
-          latencies.push((now = performance.now()) - sentAt)
+        while (performance.now() - startedAt < durationMs) {
+          for (let left = CALLS_A_READING; left > 0; left--)
+            if (!(await perform(calls++))) throw new Error(`${library} gave no result`)
         }
       }
       await Promise.all(Array.from({ length: callers }, caller))
       const made = calls - callsBefore
       if (loads - loadsBefore !== (operation === 'miss' ? made : 0))
         throw new Error(`${library} was not measured on ${operation}`)
-      const perSecond = (made * 1000) / (performance.now() - startedAt)
-      latencies.sort((one, other) => one - other)
-      return { made, perSecond, p99Ms: latencies[Math.floor(latencies.length * 0.99)] }
+      return { perSecond: (made * 1000) / (performance.now() - startedAt) }
     },
   }
 }

@@ -3,7 +3,8 @@ import { times } from './format.js'
 const [WIDTH, LABEL_WIDTH, MARGIN, ROW_HEIGHT, TOP] = [760, 290, 60, 26, 44]
 
 /** Horizontal bars of `{ label, ratio }` as SVG, with a line where the other side stands. */
-export function barChart({ title, bars }) {
+export function barChart({ title, bars: given }) {
+  const bars = given.filter(({ ratio }) => ratio !== undefined)
   const height = TOP + bars.length * ROW_HEIGHT + 28
   const scale = (WIDTH - LABEL_WIDTH - MARGIN) / Math.max(1, ...bars.map(({ ratio }) => ratio))
   const x = (ratio) => Math.round(LABEL_WIDTH + ratio * scale)

@@ -1,21 +1,24 @@
-import { median } from '../turns.js'
-import { times, verdict, withSpread } from './format.js'
+import { median, pairedRatio } from '../turns.js'
+import { figure, ratioText } from './format.js'
 
 /**
- * One row for each library of a contest. `results` holds each one's rounds, Holdfast's first, and every round has a
- * `perSecond`. `goal` is the least ratio to the faster peer, and `describe(each)` gives further columns.
+ * Holdfast beside its peers. `results` holds each library's rounds, Holdfast's first, and every round has a `perSecond`.
+ * The ratio is to the faster peer, and is missing if it is unsteady.
  */
-export function contestRows({ label, goal, results, describe = () => ({}) }) {
-  const rates = Object.values(results).map((rounds) => rounds.map(({ perSecond }) => perSecond))
-  const ratio = median(rates[0]) / Math.max(...rates.slice(1).map(median))
-  const rows = Object.entries(results).map(([library, rounds], index) => ({
-    Case: index === 0 ? label : '',
-    Library: library,
-    'A second': withSpread(rates[index]),
-    ...(index === 0 && { Ratio: times(ratio), Goal: goal && verdict(`${goal}×`, ratio >= goal) }),
-    ...describe((field) => rounds.map((round) => round[field])),
-  }))
-  return { label, ratio, rows }
+export function contestRow(label, results) {
+  const [ours, ...peers] = Object.entries(results).map(([library, rounds]) => {
+    const rates = rounds.map(({ perSecond }) => perSecond)
+    return { library, rates, rate: median(rates) }
+  })
+  peers.sort((one, other) => other.rate - one.rate)
+  const paired = pairedRatio(ours.rates, peers[0].rates)
+  const row = {
+    Case: label,
+    Holdfast: figure(ours.rate),
+    Peers: peers.map(({ library, rate }) => `${library} ${figure(rate)}`).join(', '),
+    Ratio: ratioText(paired),
+  }
+  return { label, ratio: paired.isSteady ? paired.ratio : undefined, row }
 }
 
 export const callersOf = (count) => (count === 1 ? '1 caller' : `${count} callers`)

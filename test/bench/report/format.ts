@@ -1,18 +1,18 @@
-import { median } from '../turns.js'
+import { median, spreadOf } from '../turns.js'
 
 /** Three significant digits: more would claim a precision that no run has. */
 export const figure = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 })
 
 export const times = (ratio) => `${ratio.toFixed(2)}×`
 
-/** The median, and how far the rounds lay from it. */
-export function withSpread(values) {
-  const spread = (Math.max(...values) - Math.min(...values)) / 2 / median(values)
-  return `${figure(median(values))} ±${Math.round(100 * spread)}%`
-}
+export const percent = (share) => `${Math.round(100 * share)}%`
 
-/** A goal, and whether it was met. */
-export const verdict = (goal, isMet) => `${goal}: ${isMet ? 'met' : '**missed**'}`
+/** The median, and how far the rounds lay from it. */
+export const withSpread = (values) => `${figure(median(values))} ±${percent(spreadOf(values))}`
+
+/** Takes what `pairedRatio` gives. */
+export const ratioText = ({ ratio, spread, isSteady }) =>
+  isSteady ? `${times(ratio)} ±${percent(spread)}` : 'unsteady'
 
 /** Rows are objects whose field names are the headings. */
 export function table(rows) {
