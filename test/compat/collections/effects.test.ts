@@ -14,7 +14,9 @@ import { toCommand } from '../rig/commands.js'
 import { generate, seedsOf } from '../rig/fuzz.js'
 import { Pair } from '../rig/pair.js'
 import { encodeCommand, plain, readReply, Wire } from '../rig/wire.js'
+import { geoSequences } from './sequences/geo.js'
 import { hashSequences } from './sequences/hash.js'
+import { hyperLogLogSequences } from './sequences/hyperloglog.js'
 import { listSequences } from './sequences/list.js'
 import { setSequences } from './sequences/set.js'
 import { sortSequences } from './sequences/sort.js'
@@ -84,6 +86,7 @@ describe.runIf(has('redis-server'))('the effects of commands on collections', ()
     ['lists', listSequences()],
     ['sorted sets', sortedSetSequences()],
     ['SORT', sortSequences()],
+    ['HyperLogLogs', hyperLogLogSequences()],
   ])('on %s are the commands that Redis logs', async ([, options]) => {
     // Redis leaves an LTRIM that removes nothing out of its log, though it announces it.
     const comparable = (commands) =>
@@ -101,6 +104,7 @@ describe.runIf(has('redis-server'))('the effects of commands on collections', ()
 
   test.for([
     ['lists', listSequences()],
+    ['positions', geoSequences(2, 48, 1)],
     ['sets', withCommands(setSequences(), (g) => ['SPOP', g.key(), g.maybe(g.int(0, 20))])],
     [
       'streams',
