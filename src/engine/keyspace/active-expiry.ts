@@ -1,16 +1,30 @@
 import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../engine.js'
 import { hz } from '../settings/general.js'
+import type { Database } from './database.js'
+import type { KeyTable } from './key-table.js'
 
 /** The longest that a cycle keeps clients waiting. */
 const SLICE_MS = 5
-const KEYS_BETWEEN_CLOCK_READS = 64
+const REMOVALS_BETWEEN_CLOCK_READS = 64
 /** The wall clock may step forward, which a timer does not notice. */
 const LONGEST_SLEEP_MS = 60_000
 
+/** Removes an expired key, or else some expired fields of a hash. Gives how many it removed. */
+function discardNext(db: Database, now: number): number {
+  const { table } = db
+  const { deadlines, volatileHashes } = table
+  if (deadlines.size > 0 && deadlines.deadlineAt(0) < now) {
+    db.discard(deadlines.rowAt(0), 'expired')
+    return 1
+  }
+  if (volatileHashes === undefined || volatileHashes.soonestDeadline >= now) return 0
+  return db.discardFields(table.indexOf(volatileHashes.soonestName))
+}
+
 /**
- * Removes expired keys that nobody asks for. It sleeps until the next deadline, but runs at most `hz` times a second,
- * unless a cycle ran out of time: then the next follows as soon as clients have had their turn.
+ * Removes expired keys and fields that nobody asks for. It sleeps until the next deadline, but runs at most `hz` times
+ * a second, unless a cycle ran out of time: then the next follows as soon as clients have had their turn.
  */
 export class ActiveExpiry {
   isEnabled = true
@@ -29,11 +43,15 @@ export class ActiveExpiry {
     this.sleep(delay, delay === period ? -Infinity : this.engine.now + delay - period)
   }
 
+  /** As `expect`, for whatever in the table expires first. */
+  expectFrom({ deadlines, volatileHashes }: KeyTable): void {
+    if (deadlines.size > 0) this.expect(deadlines.deadlineAt(0))
+    if (volatileHashes) this.expect(volatileHashes.soonestDeadline)
+  }
+
   /** Looks for the next deadline afresh, after a time in which nothing could be removed. */
   resume(): void {
-    for (const { table } of this.engine.keyspace.databases) {
-      if (table.deadlines.size > 0) this.expect(table.deadlines.deadlineAt(0))
-    }
+    for (const { table } of this.engine.keyspace.databases) this.expectFrom(table)
   }
 
   stop(): void {
@@ -60,16 +78,16 @@ export class ActiveExpiry {
   private removeExpired(): boolean {
     const { clock, effects, keyspace, now } = this.engine
     const stopAt = clock.monotonic() + SLICE_MS
-    let removed = 0
+    let sinceClockRead = 0
     for (let left = keyspace.databases.length; left > 0; left--) {
       // Each cycle starts where the last stopped, so that one busy database cannot starve the rest.
       const db = keyspace.databases[this.nextDatabase]!
       this.nextDatabase = (this.nextDatabase + 1) % keyspace.databases.length
-      const { deadlines } = db.table
-      while (deadlines.size > 0 && deadlines.deadlineAt(0) < now) {
-        db.discard(deadlines.rowAt(0), 'expired')
+      for (let removed; (removed = discardNext(db, now)) > 0;) {
         effects.flush()
-        if (++removed % KEYS_BETWEEN_CLOCK_READS === 0 && clock.monotonic() >= stopAt) return false
+        if ((sinceClockRead += removed) < REMOVALS_BETWEEN_CLOCK_READS) continue
+        if (clock.monotonic() >= stopAt) return false
+        sinceClockRead = 0
       }
     }
     return true

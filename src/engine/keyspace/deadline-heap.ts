@@ -24,6 +24,15 @@ export class DeadlineHeap {
     return this.rows[position]!
   }
 
+  /** Takes time in proportion to the count. */
+  countBefore(time: number, position = 0): number {
+    if (position >= this.size || this.deadlineAt(position) >= time) return 0
+    let count = 1
+    for (let child = 1; child <= CHILDREN; child++)
+      count += this.countBefore(time, position * CHILDREN + child)
+    return count
+  }
+
   renumber(position: number, row: number): void {
     this.rows[position] = row
   }

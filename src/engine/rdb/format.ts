@@ -1,7 +1,8 @@
 export const MAGIC = 'REDIS'
 /** The version that Redis 7.0 writes, and the newest that it reads. */
 export const WRITTEN_VERSION = 10
-/** Redis 7.4 and later. */
+/** Redis 7.4 and later. Written only where a hash's field has a deadline, which no older version can say. */
+export const FIELD_EXPIRY_VERSION = 12
 export const NEWEST_READ_VERSION = 12
 export const FIRST_VERSION_WITH_CHECKSUM = 5
 
@@ -26,6 +27,10 @@ export const Type = {
   stream2: 19,
   setListpack: 20,
   stream3: 21,
+  expiringHashCandidate: 22,
+  expiringHashListpackCandidate: 23,
+  expiringHash: 24,
+  expiringHashListpack: 25,
 } as const
 
 /** The bytes that stand where a type would, and start something other than a key. */
@@ -72,15 +77,10 @@ export class RdbTooLarge extends RdbError {
   }
 }
 
-const FIELD_EXPIRY = 'a hash whose fields expire'
 const FUNCTIONS = 'a library of Redis functions'
 const UNSUPPORTED: Record<number, string> = {
   6: "a module's value",
   7: "a module's value",
-  22: FIELD_EXPIRY,
-  23: FIELD_EXPIRY,
-  24: FIELD_EXPIRY,
-  25: FIELD_EXPIRY,
   245: FUNCTIONS,
   246: FUNCTIONS,
   247: "a module's own data",

@@ -3,7 +3,7 @@ import type { Value } from '../keyspace/value.js'
 import type { Settings } from '../settings/settings.js'
 import { contentOf, replyText } from '../structures/mutable-string.js'
 import { CHECKSUM_SIZE, Crc64 } from './crc64.js'
-import { NEWEST_READ_VERSION, RdbError, Type, WRITTEN_VERSION } from './format.js'
+import { FIELD_EXPIRY_VERSION, NEWEST_READ_VERSION, RdbError, Type, WRITTEN_VERSION } from './format.js'
 import { RdbInput } from './input.js'
 import { RdbOutput } from './output.js'
 import { readValue } from './read-value.js'
@@ -14,15 +14,17 @@ const FOOTER_SIZE = 2 + CHECKSUM_SIZE
 
 export function dumpValue(value: Value, settings: Settings): string {
   const output = new RdbOutput(settings.get(rdbCompression))
+  let version = WRITTEN_VERSION
   if (typeof value === 'string' || value.type === 'string') {
     output.byte(Type.string)
     output.string(contentOf(value))
   } else {
     const captured = capture(value)
+    if (captured.type === Type.expiringHash) version = FIELD_EXPIRY_VERSION
     output.byte(captured.type)
     finish(captured.write(output))
   }
-  output.raw(Uint8Array.of(WRITTEN_VERSION, 0))
+  output.raw(Uint8Array.of(version, 0))
   const chunks = output.take()
   const crc = new Crc64()
   for (const chunk of chunks) crc.update(chunk)

@@ -5,6 +5,7 @@ import { HashValue } from '../structures/hash.js'
 import { ListValue } from '../structures/list.js'
 import { SetValue } from '../structures/set.js'
 import { SortedSetValue } from '../structures/sorted-set.js'
+import { readExpiringHash } from './expiring-hash.js'
 import { RdbError, Type, unsupportedType } from './format.js'
 import type { RdbInput, Reading } from './input.js'
 import { readListpack } from './listpack.js'
@@ -78,6 +79,11 @@ export function readValue(input: RdbInput, type: number, settings: Settings): Re
       return readPacked(input, readZiplist, hashes, settings)
     case Type.hashListpack:
       return readPacked(input, readListpack, hashes, settings)
+    case Type.expiringHash:
+    case Type.expiringHashCandidate:
+    case Type.expiringHashListpack:
+    case Type.expiringHashListpackCandidate:
+      return readExpiringHash(input, type, settings)
     case Type.sortedSet:
     case Type.sortedSetWithTextScores:
       return readSortedSet(input, type, settings)

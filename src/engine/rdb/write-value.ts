@@ -4,6 +4,7 @@ import { ListValue } from '../structures/list.js'
 import { SetValue } from '../structures/set.js'
 import { SortedSetValue } from '../structures/sorted-set.js'
 import type { StreamValue } from '../structures/stream.js'
+import { captureExpiringHash } from './expiring-hash.js'
 import { Type } from './format.js'
 import type { RdbOutput } from './output.js'
 import { captureStream } from './write-stream.js'
@@ -31,6 +32,8 @@ export function capture(collection: Structure): Capture {
       strings[2 * index] = collection.fieldAt(index)
       strings[2 * index + 1] = collection.valueAt(index)
     }
+    const soonest = collection.soonestDeadline
+    if (soonest !== undefined) return captureExpiringHash(collection, strings, soonest)
     return plain(Type.hash, collection.size, strings)
   }
   if (collection instanceof SortedSetValue) {

@@ -1,3 +1,4 @@
+import { DeadlineIndex } from '../keyspace/deadline-index.js'
 import type { Structure } from '../keyspace/value.js'
 import { stringBytes } from '../keyspace/value.js'
 import { hashMaxListpackEntries, hashMaxListpackValue } from '../settings/encodings.js'
@@ -7,17 +8,29 @@ import { ARRAY_BYTES, indexOfKey, SLOT_BYTES, withInserted } from './small-array
 
 const OBJECT_BYTES = 40
 
+/** Says which deadlines have passed. A field lives through the millisecond of its own. */
+interface Expiry {
+  readonly expiredBefore: number
+}
+
+/**
+ * A hash may hold fields that have expired, since a replica must keep them until its primary deletes them. Only the
+ * methods with `live` in their name leave those out.
+ */
 export class HashValue implements Structure {
   /** Fields and values in turn, in the order of insertion, until a threshold is passed. */
   private table: string[] | Dict<string> = []
   private textBytes = 0
+  /** Only declared, so that a hash which never had a deadline has no slot for it. */
+  declare private deadlines: DeadlineIndex | undefined
 
   get type(): 'hash' {
     return 'hash'
   }
 
   get encoding(): string {
-    return Array.isArray(this.table) ? 'listpack' : 'hashtable'
+    if (!Array.isArray(this.table)) return 'hashtable'
+    return this.deadlines ? 'listpackex' : 'listpack'
   }
 
   get size(): number {
@@ -33,7 +46,11 @@ export class HashValue implements Structure {
     const tableBytes = Array.isArray(table)
       ? ARRAY_BYTES + table.length * SLOT_BYTES
       : DICT_BYTES + table.size * DICT_ROW_BYTES
-    return OBJECT_BYTES + tableBytes + this.textBytes
+    return OBJECT_BYTES + tableBytes + this.textBytes + (this.deadlines?.bytes ?? 0)
+  }
+
+  get soonestDeadline(): number | undefined {
+    return this.deadlines?.soonestDeadline
   }
 
   get(field: string): string | undefined {
@@ -43,7 +60,44 @@ export class HashValue implements Structure {
     return index < 0 ? undefined : table[index + 1]
   }
 
-  /** Whether the field is new. */
+  getLive(field: string, expiry: Expiry): string | undefined {
+    return this.isLive(field, expiry) ? this.get(field) : undefined
+  }
+
+  isLive(field: string, expiry: Expiry): boolean {
+    return this.deadlines === undefined || (this.deadlines.get(field) ?? Infinity) >= expiry.expiredBefore
+  }
+
+  liveSize(expiry: Expiry): number {
+    return this.size - (this.deadlines?.countBefore(expiry.expiredBefore) ?? 0)
+  }
+
+  hasExpired(expiry: Expiry): boolean {
+    return this.deadlines !== undefined && this.deadlines.soonestDeadline < expiry.expiredBefore
+  }
+
+  /** Deletes up to `limit` fields that have expired, and gives them. */
+  takeExpired(expiry: Expiry, limit: number): string[] {
+    const fields: string[] = []
+    while (fields.length < limit && this.hasExpired(expiry)) {
+      const field = this.deadlines!.soonestName
+      this.delete(field)
+      fields.push(field)
+    }
+    return fields
+  }
+
+  deadlineOf(field: string): number | undefined {
+    return this.deadlines?.get(field)
+  }
+
+  /** The field must be present. */
+  setDeadline(field: string, deadline: number | undefined): void {
+    if (this.deadlines !== undefined || deadline !== undefined)
+      this.deadlines = DeadlineIndex.with(this.deadlines, field, deadline)
+  }
+
+  /** Whether the field is new. One that is not keeps its deadline. */
   set(field: string, value: string, settings: Settings): boolean {
     if (!Array.isArray(this.table)) return this.setInDict(this.table, field, value)
     if (Math.max(field.length, value.length) > settings.get(hashMaxListpackValue)) {
@@ -68,6 +122,7 @@ export class HashValue implements Structure {
     if (Array.isArray(table)) table.splice(indexOfKey(table, field), 2)
     else table.delete(field)
     this.textBytes -= stringBytes(field) + stringBytes(value)
+    this.setDeadline(field, undefined)
     return true
   }
 
@@ -95,6 +150,7 @@ export class HashValue implements Structure {
     const copy = new HashValue()
     copy.table = Array.isArray(this.table) ? this.table.slice() : this.toDict()
     copy.textBytes = this.textBytes
+    if (this.deadlines) copy.deadlines = this.deadlines.clone()
     return copy
   }
 

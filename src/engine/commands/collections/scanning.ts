@@ -8,12 +8,13 @@ interface Scannable<Detail> extends Structure {
   scan(cursor: number, count: number, visit: (name: string, detail?: Detail) => void): number
 }
 
-/** HSCAN, SSCAN and ZSCAN. `describe` gives the text that follows each name, if any does. */
+/** HSCAN, SSCAN and ZSCAN. `describe` gives the text that follows each name, if any does, and `isLive` hides names. */
 export function scanCollection<Detail, T extends Scannable<Detail>>(
   db: Database,
   args: Arguments,
   type: StructureType<T>,
   describe?: (detail: Detail, collection: T) => string,
+  isLive?: (name: string, collection: T) => boolean,
 ): Reply {
   const key = args.key()
   const cursor = args.cursor()
@@ -22,7 +23,7 @@ export function scanCollection<Detail, T extends Scannable<Detail>>(
   const { count, matches } = readScanOptions(args)
   const items: string[] = []
   const next = collection.scan(cursor, count, (name, detail) => {
-    if (!matches(name)) return
+    if (!matches(name) || isLive?.(name, collection) === false) return
     items.push(name)
     if (describe) items.push(describe(detail!, collection))
   })

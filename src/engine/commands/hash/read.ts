@@ -1,20 +1,33 @@
 import { randomBelow } from '../../../base/random.js'
 import { defineCommand } from '../../dispatch/command.js'
 import { firstKey } from '../../dispatch/keys.js'
+import type { Database } from '../../keyspace/database.js'
 import { map, pairs } from '../../resp/reply.js'
 import { HashValue } from '../../structures/hash.js'
-import { defineSize } from '../collections/common.js'
 import { measures } from '../collections/key-roles.js'
 import { drawSample, readSampleSize } from '../collections/sampling.js'
 import { scanCollection } from '../collections/scanning.js'
 
-function listHash(hash: HashValue | undefined, parts: { fields?: true; values?: true }): string[] {
+const readField = (db: Database, key: string, field: string) => db.read(key, HashValue)?.getLive(field, db)
+
+function listHash(db: Database, key: string, parts: { fields?: true; values?: true }): string[] {
+  const hash = db.read(key, HashValue)
+  const hasExpired = hash?.hasExpired(db)
   const items: string[] = []
   for (let index = 0; hash && index < hash.size; index++) {
+    if (hasExpired && !hash.isLive(hash.fieldAt(index), db)) continue
     if (parts.fields) items.push(hash.fieldAt(index))
     if (parts.values) items.push(hash.valueAt(index))
   }
   return items
+}
+
+/** The indexes of the fields that have not expired, or `undefined` if that is all of them. */
+function liveIndexes(db: Database, hash: HashValue): Uint32Array | undefined {
+  if (!hash.hasExpired(db)) return undefined
+  return new Uint32Array(hash.size)
+    .map((_, index) => index)
+    .filter((index) => hash.isLive(hash.fieldAt(index), db))
 }
 
 export const hget = defineCommand({
@@ -22,7 +35,7 @@ export const hget = defineCommand({
   arity: 3,
   flags: ['readonly', 'fast'],
   keys: firstKey,
-  run: ({ db }, args) => db.read(args.key(), HashValue)?.get(args.string()) ?? null,
+  run: ({ db }, args) => readField(db, args.key(), args.string()) ?? null,
 })
 
 export const hmget = defineCommand({
@@ -32,7 +45,7 @@ export const hmget = defineCommand({
   keys: firstKey,
   run({ db }, args) {
     const hash = db.read(args.key(), HashValue)
-    return args.rest().map((field) => hash?.get(field) ?? null)
+    return args.rest().map((field) => hash?.getLive(field, db) ?? null)
   },
 })
 
@@ -41,7 +54,7 @@ export const hexists = defineCommand({
   arity: 3,
   flags: ['readonly', 'fast'],
   keys: measures(firstKey),
-  run: ({ db }, args) => (db.read(args.key(), HashValue)?.get(args.string()) === undefined ? 0 : 1),
+  run: ({ db }, args) => (readField(db, args.key(), args.string()) === undefined ? 0 : 1),
 })
 
 export const hstrlen = defineCommand({
@@ -49,10 +62,16 @@ export const hstrlen = defineCommand({
   arity: 3,
   flags: ['readonly', 'fast'],
   keys: measures(firstKey),
-  run: ({ db }, args) => db.read(args.key(), HashValue)?.get(args.string())?.length ?? 0,
+  run: ({ db }, args) => readField(db, args.key(), args.string())?.length ?? 0,
 })
 
-export const hlen = defineSize('hlen', HashValue)
+export const hlen = defineCommand({
+  name: 'hlen',
+  arity: 2,
+  flags: ['readonly', 'fast'],
+  keys: measures(firstKey),
+  run: ({ db }, args) => db.read(args.key(), HashValue)?.liveSize(db) ?? 0,
+})
 
 export const hkeys = defineCommand({
   name: 'hkeys',
@@ -60,7 +79,7 @@ export const hkeys = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => listHash(db.read(args.key(), HashValue), { fields: true }),
+  run: ({ db }, args) => listHash(db, args.key(), { fields: true }),
 })
 
 export const hvals = defineCommand({
@@ -69,7 +88,7 @@ export const hvals = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => listHash(db.read(args.key(), HashValue), { values: true }),
+  run: ({ db }, args) => listHash(db, args.key(), { values: true }),
 })
 
 export const hgetall = defineCommand({
@@ -78,7 +97,7 @@ export const hgetall = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => map(listHash(db.read(args.key(), HashValue), { fields: true, values: true })),
+  run: ({ db }, args) => map(listHash(db, args.key(), { fields: true, values: true })),
 })
 
 export const hrandfield = defineCommand({
@@ -92,11 +111,14 @@ export const hrandfield = defineCommand({
     const key = args.key()
     const sample = args.done ? undefined : readSampleSize(args, 'WITHVALUES')
     const hash = db.read(key, HashValue)
-    if (hash === undefined) return sample ? [] : null
-    if (sample === undefined) return hash.fieldAt(randomBelow(random, hash.size))
+    const live = hash && liveIndexes(db, hash)
+    if (hash === undefined || live?.length === 0) return sample ? [] : null
+    const size = live?.length ?? hash.size
+    const indexOf = (drawn: number) => live?.[drawn] ?? drawn
+    if (sample === undefined) return hash.fieldAt(indexOf(randomBelow(random, size)))
     const lengthAt = (index: number) =>
       hash.fieldAt(index).length + (sample.paired ? hash.valueAt(index).length : 0)
-    const indexes = drawSample(context, hash.size, sample, lengthAt)
+    const indexes = drawSample(context, size, sample, (drawn) => lengthAt(indexOf(drawn))).map(indexOf)
     if (!sample.paired) return indexes.map((index) => hash.fieldAt(index))
     return pairs(indexes.flatMap((index) => [hash.fieldAt(index), hash.valueAt(index)]))
   },
@@ -108,5 +130,12 @@ export const hscan = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run: ({ db }, args) => scanCollection(db, args, HashValue, (value: string) => value),
+  run: ({ db }, args) =>
+    scanCollection(
+      db,
+      args,
+      HashValue,
+      (value: string) => value,
+      (field, hash) => hash.isLive(field, db),
+    ),
 })

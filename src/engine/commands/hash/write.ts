@@ -9,6 +9,7 @@ import { OK, ReplyError } from '../../resp/reply.js'
 import { HashValue } from '../../structures/hash.js'
 import { defineDeletion } from '../collections/common.js'
 import { inserts, updates } from '../collections/key-roles.js'
+import { deadlineEffect } from './deadline-effect.js'
 
 /** Gives how many fields are new. */
 function setFields({ db, settings }: Context, args: Arguments, name: string): number {
@@ -17,7 +18,11 @@ function setFields({ db, settings }: Context, args: Arguments, name: string): nu
   return db.upsert(key, HashValue, (hash, changed) => {
     const count = args.remaining / 2
     let added = 0
-    while (!args.done) if (hash.set(args.string(), args.string(), settings)) added++
+    while (!args.done) {
+      const field = args.string()
+      if (hash.set(field, args.string(), settings)) added++
+      else hash.setDeadline(field, undefined)
+    }
     changed('hset', count)
     return added
   })
@@ -83,7 +88,7 @@ export const hincrbyfloat = defineCommand({
   arity: 4,
   flags: ['write', 'denyoom', 'fast'],
   keys: firstKey,
-  run({ db, settings, propagateAs }, args) {
+  run({ db, settings, propagate }, args) {
     const key = args.key()
     const field = args.string()
     const text = args.string()
@@ -98,7 +103,9 @@ export const hincrbyfloat = defineCommand({
       hash.set(field, sum, settings)
       changed('hincrbyfloat')
       // Another machine's long double may round otherwise.
-      propagateAs('HSET', key, field, sum)
+      propagate(['HSET', key, field, sum])
+      const deadline = hash.deadlineOf(field)
+      if (deadline !== undefined) propagate(deadlineEffect(key, deadline, [field]))
       return sum
     })
   },
