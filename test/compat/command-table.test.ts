@@ -1,44 +1,21 @@
 import { expect, test } from 'vitest'
 import { UNSUPPORTED } from '../../src/engine/dispatch/unsupported.js'
-import { anyOrder, describeAgainstRedis, normalised } from './rig/index.js'
+import { anyOrder, describeAgainstRedis } from './rig/index.js'
 import { spell, toCommand } from './rig/commands.js'
-
-const FIELDS_BEFORE_KEY_SPECS = 8
-const isNote = (items, i) => items[i - (i % 2)].value === 'notes'
-
-/** An entry of COMMAND INFO without its subcommands, which are compared by name, and without remarks in prose. */
-function essentials({ value: [entry] }) {
-  if (entry.value === null) return entry
-  const specs = entry.value[FIELDS_BEFORE_KEY_SPECS].value.map((spec) => ({
-    ...spec,
-    value: spec.value.filter((_, i) => !isNote(spec.value, i)),
-  }))
-  return { ...entry, value: [...entry.value.slice(0, FIELDS_BEFORE_KEY_SPECS), ...specs] }
-}
-
-const fieldsOf = (flat) =>
-  Object.fromEntries(flat.flatMap((name, at) => (at % 2 ? [] : [[name, flat[at + 1]]])))
-
-/** An argument of COMMAND DOCS as redis-cli would show it. */
-function syntaxOf(argument) {
-  const { name, type, token, flags = [], arguments: parts } = fieldsOf(argument)
-  const value = parts?.map(syntaxOf).join(type === 'oneof' ? '|' : ' ') ?? (type === 'pure-token' ? '' : name)
-  const once = `${token === '""' ? '' : (token ?? '')} ${value}`.trim()
-  const all = flags.includes('multiple')
-    ? `${once} [${flags.includes('multiple_token') ? once : value} ...]`
-    : once
-  return flags.includes('optional') ? `[${all}]` : all
-}
+import { differingInfo, fieldsOf, usagesOf } from './rig/command-docs.js'
+import { ADDED_COMMANDS, EXTENDED_COMMANDS } from './rig/later.js'
 
 describeAgainstRedis('the command table', (rig) => {
   test('arity, flags, keys, categories and tips are those of Redis', async () => {
     const names = await rig.client.engine.call('COMMAND', 'LIST')
-    const results = await rig.client.run(
-      names.map((name) => normalised(['COMMAND', 'INFO', name], essentials)),
+    const differing = await differingInfo(rig.client, names)
+    expect(differing.map(({ name }) => name).sort(), JSON.stringify(differing)).toEqual(
+      [...ADDED_COMMANDS, ...EXTENDED_COMMANDS].sort(),
     )
-    expect(
-      results.filter(({ engine, redis }) => engine !== redis).map(({ engine, redis }) => ({ engine, redis })),
-    ).toEqual([])
+    for (const { name, engine, redis } of differing) {
+      if (ADDED_COMMANDS.includes(name)) expect(redis).toMatch(/^(\$-1|_)$/)
+      else expect(engine).toBe(redis.replace(':3,', ':-3,'))
+    }
   })
 
   test('every command of the data groups is there, or is refused with the reason', async () => {
@@ -90,6 +67,9 @@ describeAgainstRedis('the command table', (rig) => {
         'XGROUP CREATE k g $',
         'SORT a BY b STORE c',
       ],
+      ...['PFCOUNT a b', 'PFMERGE a b c', 'PFDEBUG DECODE a', 'GEORADIUS a 0 0 1 m'],
+      ...['GEORADIUS a 0 0 1 m STORE b', 'GEORADIUS a 0 0 1 m STORE b STOREDIST c'],
+      ...['GEORADIUSBYMEMBER a store 1 m ASC STOREDIST b', 'GEOSEARCHSTORE a b FROMMEMBER m BYRADIUS 1 m'],
     ]
     const commands = requests.flatMap((each) => [
       `COMMAND GETKEYS ${each}`,
@@ -102,14 +82,12 @@ describeAgainstRedis('the command table', (rig) => {
 
   test('COMMAND DOCS gives each command a summary, and the syntax that Redis gives', async () => {
     const names = await rig.client.engine.call('COMMAND', 'LIST')
-    const [ours, theirs] = await Promise.all(
-      [rig.client.engine, rig.client.redis].map(async (wire) =>
-        fieldsOf(await wire.call('COMMAND', 'DOCS', ...names)),
-      ),
+    const shared = names.filter((name) => !ADDED_COMMANDS.includes(name))
+    const extend = (usage, at) => (EXTENDED_COMMANDS.includes(shared[at]) ? `${usage} [WITHSCORE]` : usage)
+    expect(await usagesOf(rig.client.engine, shared)).toEqual(
+      (await usagesOf(rig.client.redis, shared)).map(extend),
     )
-    const usages = (docs) =>
-      names.map((name) => [name, ...(fieldsOf(docs[name]).arguments ?? []).map(syntaxOf)].join(' '))
-    expect(usages(ours)).toEqual(usages(theirs))
+    const ours = fieldsOf(await rig.client.engine.call('COMMAND', 'DOCS', ...names))
     expect(names.filter((name) => !fieldsOf(ours[name]).summary)).toEqual([])
   })
 

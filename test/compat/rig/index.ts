@@ -94,10 +94,10 @@ class Rig {
   }
 }
 
-/** Declares `define`'s tests once for each protocol. Left out where there is no redis-server. */
+/** Declares `define`'s tests once for each protocol. Left out where there is no redis-server, or unless `isThere`. */
 export function describeAgainstRedis(title, define: (rig: Rig) => void, options = {}) {
-  const { protocols = [2, 3], config = {}, redisConfig = {} } = options
-  describe.runIf(has('redis-server'))(title, () => {
+  const { protocols = [2, 3], config = {}, redisConfig = {}, isThere = has('redis-server') } = options
+  describe.runIf(isThere)(title, () => {
     const servers = { engine: undefined, redis: undefined }
     beforeAll(async () => {
       servers.redis = await startRedis({ ...config, ...redisConfig })

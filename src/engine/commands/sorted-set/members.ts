@@ -1,8 +1,9 @@
 import { randomBelow } from '../../../base/random.js'
 import { defineCommand } from '../../dispatch/command.js'
 import { firstKey } from '../../dispatch/keys.js'
+import { wrongArity } from '../../errors.js'
 import { formatDouble } from '../../numbers/doubles.js'
-import { double } from '../../resp/reply.js'
+import { double, NULL_ARRAY } from '../../resp/reply.js'
 import { SortedSetValue } from '../../structures/sorted-set.js'
 import { defineDeletion, defineSize } from '../collections/common.js'
 import { drawSample, readSampleSize } from '../collections/sampling.js'
@@ -20,14 +21,20 @@ function storedScore(score: number, zset: SortedSetValue): string {
 const defineRank = (name: string, descending: boolean) =>
   defineCommand({
     name,
-    arity: 3,
+    arity: -3,
     flags: ['readonly', 'fast'],
     keys: firstKey,
     run({ db }, args) {
-      const zset = db.read(args.key(), SortedSetValue)
-      const rank = zset?.rankOf(args.string())
-      if (zset === undefined || rank === undefined) return null
-      return descending ? zset.size - 1 - rank : rank
+      const key = args.key()
+      const member = args.string()
+      if (args.remaining > 1) throw wrongArity(name)
+      const withScore = args.accept('WITHSCORE')
+      args.end()
+      const zset = db.read(key, SortedSetValue)
+      const rising = zset?.rankOf(member)
+      if (zset === undefined || rising === undefined) return withScore ? NULL_ARRAY : null
+      const rank = descending ? zset.size - 1 - rising : rising
+      return withScore ? [rank, scoreReply(zset.scoreOf(member))] : rank
     },
   })
 

@@ -1,3 +1,4 @@
+import { usesLaterSyntax } from '../../rig/later.js'
 import {
   inTransaction,
   isNotScan,
@@ -31,7 +32,7 @@ const rangeOrStore = (g) => (g.chance(0.7) ? ['ZRANGE', g.key()] : ['ZRANGESTORE
 
 export const sortedSetSequences = () => ({
   inspect,
-  allow: isNotScan,
+  allow: (args) => isNotScan(args) && !usesLaterSyntax(args),
   commands: [
     ...keyCommands,
     (g) => ['ZADD', g.key(), g.repeat(1, 8, () => [g.int(-5, 5), g.string()])],
