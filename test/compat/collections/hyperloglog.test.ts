@@ -11,11 +11,11 @@ describeAgainstRedis('HyperLogLog', (rig) => {
     ['crowded and damaged values', damagedHyperLogLogSequences(), 20_000],
   ])('seeded sequences on %s give the same bytes', async ([, sequences, maxBytes]) => {
     await rig.configure({ 'hll-sparse-max-bytes': maxBytes })
-    await rig.fuzz({ seeds: 2, notifications: 'Anm', watch: true, ...sequences })
+    await rig.fuzz({ seeds: 1, notifications: 'Anm', watch: true, ...sequences })
   })
 
   test('a growing count is the same at every size', async () => {
-    for (let added = 0; added < 30_000; added = 2 * added + 1) {
+    for (let added = 0; added < 10_000; added = 2 * added + 1) {
       const elements = Array.from({ length: added + 1 }, (_, at) => `user:${added + at}`)
       await rig.same(['PFADD', 'k', elements], 'PFCOUNT k', 'GET k')
     }

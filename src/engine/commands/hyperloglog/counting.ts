@@ -73,7 +73,8 @@ export const pfmerge = defineCommand({
     return editSketch(db, keys[0]!, (sketch, changed) => {
       const maxSparseSize = settings.get(hllSparseMaxBytes)
       if (hasDense) sketch.makeDense()
-      ranks.forEach((rank, index) => rank > 0 && sketch.raise(index, rank, maxSparseSize))
+      const own = sketch.ranks()
+      ranks.forEach((rank, index) => rank > own[index]! && sketch.raise(index, rank, maxSparseSize))
       sketch.cachedCount = undefined
       changed('pfadd')
       return OK

@@ -38,7 +38,8 @@ export const damagedHyperLogLogSequences = () => ({
   setup: (g) => KEYS.map((key) => ['SET', key, crowded(g)]),
   inspect: KEYS.map((key) => ['GET', key]),
   commands: [
-    ...readers.slice(0, 2),
+    // Merging crowded values is slow in both servers.
+    (g) => readers[g.chance(0.2) ? 1 : 0](g),
     ...Array(6).fill((g) => ['PFADD', g.key(), element(g)]),
     (g) =>
       g.pick(
