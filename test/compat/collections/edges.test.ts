@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { describeAgainstRedis, shapeOnly } from '../rig/index.js'
+import { EXTENDED_COMMANDS } from '../rig/later.js'
 import { info } from './sequences/stream.js'
 
 const times = (count, make) => Array.from({ length: count }, (_, i) => make(i))
@@ -88,7 +89,7 @@ describeAgainstRedis('collections', (rig) => {
     // Some key specifications end in a note, in Redis's own words.
     const withoutNotes = (value) =>
       Array.isArray(value) ? value.slice(value[0] === 'notes' ? 2 : 0).map(withoutNotes) : value
-    for (const name of lists.flat()) {
+    for (const name of lists.flat().filter((each) => !EXTENDED_COMMANDS.includes(each))) {
       const [engine, redis] = [rig.client.engine, rig.client.redis].map((wire) =>
         wire.call('COMMAND', 'INFO', name),
       )
