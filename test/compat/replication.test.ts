@@ -107,13 +107,13 @@ describe.runIf(has('redis-server')).concurrent('with redis-server', () => {
 
   test('a replica names a command of its primary that it lacks', async (t) => {
     const log = []
-    const primary = await start('Redis', t)
+    const primary = await start('Redis', t, { 'rename-command': ['APPEND', 'EXTEND'] })
     const replica = await start('Holdfast', t, { log: (_, text) => log.push(text) })
     await replica.redis.replicaof(primary.host, primary.port)
     await expectInStep(primary, replica)
-    await primary.redis.multi().pfadd('visitors', 'private').set('after', 1).exec()
+    await primary.redis.multi().call('EXTEND', 'visitors', 'private').set('after', 1).exec()
     await waitFor('the write after it', () => replica.redis.get('after'))
-    expect(log.at(-1)).toMatch(/^pfadd from the primary failed, so the data may now differ/i)
+    expect(log.at(-1)).toMatch(/^extend from the primary failed, so the data may now differ/i)
     expect(log.join()).not.toContain('private')
   })
 })

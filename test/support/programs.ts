@@ -30,6 +30,14 @@ export function has(name: keyof typeof PROGRAMS) {
   return findProgram(name) !== undefined
 }
 
+/** Whether the redis-server on the PATH is Redis itself, in a release such as `8.0`. */
+export function isRedis(release) {
+  if (!has('redis-server')) return false
+  return execFileSync('redis-server', ['--version'], { encoding: 'utf8' }).startsWith(
+    `Redis server v=${release}.`,
+  )
+}
+
 /** Of the redis-server on the PATH, which may be a Valkey. False if there is none. */
 export function isRedisOlderThan(version) {
   if (!has('redis-server')) return false

@@ -164,6 +164,19 @@ export const SAMPLES = [
     read: ['SMISMEMBER', 'key', 'a', '7', 'b'],
     holds: [1, 1, 0],
   },
+  ...[
+    [22, [2, 0, string('a'), string('1'), 0x81, littleEndian(9e12, 8).reverse(), string('b'), string('2')]],
+    [23, string(writeListpack(['b', 2, 9e12, 'a', 1, 0]))],
+    [24, [littleEndian(9e12 - 4, 8), 2, 0, string('a'), string('1'), 5, string('b'), string('2')]],
+    [25, [littleEndian(9e12, 8), string(writeListpack(['b', 2, 9e12, 'a', 1, 0]))]],
+  ].map(([type, value]) => ({
+    name: `a hash whose fields expire, of type ${type}`,
+    version: 12,
+    type,
+    value,
+    read: ['HPEXPIRETIME', 'key', 'FIELDS', 2, 'a', 'b'],
+    holds: [-1, 9e12],
+  })),
   {
     name: 'a stream of Redis 7.2',
     version: 11,

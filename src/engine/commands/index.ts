@@ -10,7 +10,9 @@ import * as expiry from './generic/expiry.js'
 import * as keys from './generic/keys.js'
 import * as moves from './generic/moves.js'
 import * as object from './generic/object.js'
+import * as geoCommands from './geo/index.js'
 import * as hashCommands from './hash/index.js'
+import * as hyperLogLogCommands from './hyperloglog/index.js'
 import * as listCommands from './list/index.js'
 import * as pubsub from './pubsub.js'
 import * as scripting from './scripting.js'
@@ -46,6 +48,8 @@ export function createCommandTable(): CommandTable {
   add('list', listCommands)
   add('set', setCommands)
   add('sorted-set', sortedSetCommands)
+  add('hyperloglog', hyperLogLogCommands)
+  add('geo', geoCommands)
   add('stream', streamCommands)
   add('generic', dump, expiry, keys, moves, object, sortCommands)
   add('transactions', transactions)

@@ -67,7 +67,7 @@ function lookUp(db: Database, pattern: string, item: string): string | undefined
   const arrow = pattern.indexOf('->', star)
   const field = arrow < 0 ? '' : pattern.slice(arrow + 2)
   const value = db.lookup(pattern.slice(0, star) + item + pattern.slice(star + 1, field ? arrow : undefined))
-  if (field) return value instanceof HashValue ? value.get(field) : undefined
+  if (field) return value instanceof HashValue ? value.getLive(field, db) : undefined
   return typeof value === 'string' || value?.type === 'string' ? textOf(value) : undefined
 }
 

@@ -37,6 +37,8 @@ export type CommandGroup =
   | 'list'
   | 'set'
   | 'sorted-set'
+  | 'hyperloglog'
+  | 'geo'
   | 'stream'
   | 'generic'
   | 'transactions'

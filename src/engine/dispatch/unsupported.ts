@@ -2,11 +2,6 @@ import { ReplyError } from '../resp/reply.js'
 
 /** The parts of Redis 7.0 that the engine leaves out, and their commands. */
 export const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
-  HyperLogLog: ['pfadd', 'pfcount', 'pfmerge', 'pfdebug', 'pfselftest'],
-  'geospatial indexes': [
-    ...['geoadd', 'geodist', 'geohash', 'geopos', 'geosearch', 'geosearchstore'],
-    ...['georadius', 'georadius_ro', 'georadiusbymember', 'georadiusbymember_ro'],
-  ],
   functions: [
     ...['fcall', 'fcall_ro', 'function|load', 'function|delete'],
     ...['function|dump', 'function|restore', 'function|kill', 'function|stats'],

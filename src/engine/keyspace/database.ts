@@ -1,6 +1,7 @@
 import type { Engine } from '../engine.js'
 import { wrongType } from '../errors.js'
 import type { KeyWaiter } from '../session/blocking.js'
+import { HashValue } from '../structures/hash.js'
 import { MutableString, textOf } from '../structures/mutable-string.js'
 import { SetMap } from '../structures/set-map.js'
 import { KeyTable } from './key-table.js'
@@ -19,6 +20,7 @@ export const KEEP_TTL = Symbol('keep TTL')
 export type Changed = (event?: string, count?: number, touchesWatch?: boolean) => void
 
 const ABSENT = -1
+const FIELDS_PER_DISCARD = 1024
 
 function expect<T extends Structure>(value: Value | undefined, Type: StructureType<T>): T | undefined {
   if (value === undefined || value instanceof Type) return value
@@ -46,6 +48,11 @@ export class Database {
 
   get volatileSize(): number {
     return this.table.deadlines.size
+  }
+
+  /** A hash's field has expired if its deadline is before this. */
+  get expiredBefore(): number {
+    return this.keyspace.isReplaying ? -Infinity : this.engine.now
   }
 
   /** The keys that have not expired. The database must not change meanwhile. */
@@ -115,6 +122,7 @@ export class Database {
       this.use(row)
     }
     if (expiry !== KEEP_TTL) this.setDeadline(row, expiry)
+    if (this.table.volatileHashes) this.keyspace.expiry.expectFrom(this.table)
     this.changed(key, typeOf(value), event)
   }
 
@@ -188,6 +196,23 @@ export class Database {
     this.announce(key, undefined, reason, reason === 'evicted')
   }
 
+  /** Whether the key is a hash with expired fields, which are this engine's to remove. */
+  hasExpiredFields(key: string): boolean {
+    return this.keyspace.mayDiscard && (this.table.volatileHashes?.get(key) ?? Infinity) < this.expiredBefore
+  }
+
+  /** As `discard`, for a batch of the expired fields of the hash in a row. Gives how many they were. */
+  discardFields(row: number): number {
+    const key = this.table.keyAt(row)
+    this.table.save(row)
+    return this.change(key, this.table.valueAt(row) as HashValue, true, (hash, changed) => {
+      const fields = hash.takeExpired(this, FIELDS_PER_DISCARD)
+      this.engine.effects.emit(this.index, ['HDEL', key, ...fields])
+      changed('hexpired', 0)
+      return fields.length
+    })
+  }
+
   /** Swaps all entries for others, and gives the old ones. */
   replaceTable(table: KeyTable): KeyTable {
     const old = this.table
@@ -197,7 +222,7 @@ export class Database {
     for (const key of this.watches.keys())
       if (watchedBefore.has(key) || this.isLive(key)) this.touchWatches(key)
     for (const key of this.waiters.keys()) this.keyspace.readyKeys.push({ db: this, key })
-    if (table.deadlines.size > 0) this.keyspace.expiry.expect(table.deadlines.deadlineAt(0))
+    this.keyspace.expiry.expectFrom(table)
     return old
   }
 
@@ -213,7 +238,8 @@ export class Database {
 
   private locate(key: string): number {
     const row = this.table.indexOf(key)
-    if (row === ABSENT || !this.isExpiredAt(row)) return row
+    if (row === ABSENT || !this.isExpiredAt(row))
+      return this.table.volatileHashes && this.keyspace.mayDiscard ? this.clearExpiredFields(row) : row
     if (this.keyspace.mayDiscard) this.discard(row, 'expired')
     return ABSENT
   }
@@ -221,9 +247,18 @@ export class Database {
   // Even a replica, if it is writable, must clear an expired entry out of a write's way.
   private locateToWrite(key: string): number {
     const row = this.table.indexOf(key)
-    if (row === ABSENT || !this.isExpiredAt(row)) return row
+    if (row === ABSENT || !this.isExpiredAt(row))
+      return this.table.volatileHashes ? this.clearExpiredFields(row) : row
     this.discard(row, 'expired')
     return ABSENT
+  }
+
+  /** Gives the row, unless the key went with its last field. */
+  private clearExpiredFields(row: number): number {
+    const value = row === ABSENT ? undefined : this.table.valueAt(row)
+    if (!(value instanceof HashValue)) return row
+    while (value.hasExpired(this)) this.discardFields(row)
+    return value.isEmpty ? ABSENT : row
   }
 
   private counted(key: string, value: Value | undefined): Value | undefined {
@@ -287,6 +322,7 @@ export class Database {
       })
     } finally {
       if (isStored) this.table.bytes += value.bytes - accountedBytes
+      if (isStored && this.table.trackFields(key, value)) this.keyspace.expiry.expectFrom(this.table)
       if (isStored && value.isEmpty) {
         this.table.removeAt(this.table.indexOf(key))
         this.announce(key, undefined, 'del', true)

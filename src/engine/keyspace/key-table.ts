@@ -1,5 +1,7 @@
 import { Dict, DICT_ROW_BYTES, FIRST_EXTRA_COLUMN } from '../structures/dict.js'
+import { HashValue } from '../structures/hash.js'
 import { DeadlineHeap } from './deadline-heap.js'
+import { DeadlineIndex } from './deadline-index.js'
 import { bytesOf, stringBytes, type Value } from './value.js'
 
 const HEAP_POSITION = FIRST_EXTRA_COLUMN
@@ -30,6 +32,8 @@ export function entryBytes(key: string, value: Value): number {
 /** The entries of one database. What it knows of a key lies in integer columns, so a key costs no object. */
 export class KeyTable extends Dict<Value> {
   readonly deadlines: DeadlineHeap = new DeadlineHeap(this)
+  /** The keys of the hashes whose fields have deadlines, each with its soonest. */
+  volatileHashes: DeadlineIndex | undefined = undefined
   /** The estimated memory of all entries. */
   bytes = 0
   observer: KeyObserver | undefined = undefined
@@ -64,6 +68,7 @@ export class KeyTable extends Dict<Value> {
     this.setCell(row, HEAP_POSITION, PERSISTENT)
     this.setCell(row, SAVED_EPOCH, this.epoch)
     this.bytes += entryBytes(key, value)
+    this.trackFields(key, value)
     this.observer?.added(key)
     return row
   }
@@ -72,15 +77,27 @@ export class KeyTable extends Dict<Value> {
     this.save(row)
     this.bytes += bytesOf(value) - bytesOf(this.valueAt(row))
     super.setValueAt(row, value)
+    this.trackFields(this.keyAt(row), value)
   }
 
   override removeAt(row: number): void {
     this.setDeadlineAt(row, undefined)
     this.bytes -= entryBytes(this.keyAt(row), this.valueAt(row))
+    this.trackFields(this.keyAt(row), undefined)
     this.observer?.removed(this.keyAt(row))
     super.removeAt(row)
     const position = row < this.size ? this.cell(row, HEAP_POSITION) : PERSISTENT
     if (position !== PERSISTENT) this.deadlines.renumber(position, row)
+  }
+
+  /** Keeps `volatileHashes` true. Follows any change to what a key holds. Gives whether the key is in it. */
+  trackFields(key: string, value: Value | undefined): boolean {
+    const deadline = value instanceof HashValue ? value.soonestDeadline : undefined
+    if (deadline === undefined && this.volatileHashes === undefined) return false
+    this.bytes -= this.volatileHashes?.bytes ?? 0
+    this.volatileHashes = DeadlineIndex.with(this.volatileHashes, key, deadline)
+    this.bytes += this.volatileHashes?.bytes ?? 0
+    return deadline !== undefined
   }
 
   deadlineAt(row: number): number | undefined {

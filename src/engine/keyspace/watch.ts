@@ -10,7 +10,10 @@ export class Watch {
 
   /** Whether EXEC must fail. An expiry counts from its deadline, whenever the entry is removed. */
   get isBroken(): boolean {
-    return this.isTouched || this.watched.some(({ db, key, existed }) => existed && !db.isLive(key))
+    return (
+      this.isTouched ||
+      this.watched.some(({ db, key, existed }) => existed && (!db.isLive(key) || db.hasExpiredFields(key)))
+    )
   }
 
   add(db: Database, keys: readonly string[]): void {

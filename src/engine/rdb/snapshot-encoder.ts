@@ -3,7 +3,7 @@ import type { Value } from '../keyspace/value.js'
 import { contentOf } from '../structures/mutable-string.js'
 import { REDIS_VERSION } from '../version.js'
 import { Crc64 } from './crc64.js'
-import { MAGIC, Opcode, Type, WRITTEN_VERSION } from './format.js'
+import { FIELD_EXPIRY_VERSION, MAGIC, Opcode, Type, WRITTEN_VERSION } from './format.js'
 import { RdbOutput } from './output.js'
 import { rdbCompression } from './settings.js'
 import { capture, finish, type Capture, type Writing } from './write-value.js'
@@ -45,7 +45,8 @@ export class SnapshotEncoder {
     this.output = new RdbOutput(compression)
     this.largeOutput = new RdbOutput(compression)
     this.tableSizes = engine.keyspace.databases.map((db) => [db.size, db.volatileSize])
-    this.writeHeader({
+    const hasFieldDeadlines = engine.keyspace.databases.some((db) => db.table.volatileHashes)
+    this.writeHeader(hasFieldDeadlines ? FIELD_EXPIRY_VERSION : WRITTEN_VERSION, {
       'redis-ver': REDIS_VERSION,
       'redis-bits': '64',
       ctime: String(Math.floor(engine.clock.now() / 1000)),
@@ -127,8 +128,8 @@ export class SnapshotEncoder {
     yield* captured.write(this.largeOutput)
   }
 
-  private writeHeader(aux: Record<string, string>): void {
-    this.output.raw(Buffer.from(MAGIC + String(WRITTEN_VERSION).padStart(4, '0')))
+  private writeHeader(version: number, aux: Record<string, string>): void {
+    this.output.raw(Buffer.from(MAGIC + String(version).padStart(4, '0')))
     for (const [name, value] of Object.entries(aux)) {
       this.output.byte(Opcode.aux)
       this.output.string(name)

@@ -61,7 +61,7 @@ function writeResp2(sink: Sink, reply: TaggedReply): void {
     case 'error':
       return writeApart(sink, '-', reply.message.replace(LINE_BREAKS, ' '))
     case 'double':
-      return writeBulk(sink, formatDouble(reply.value))
+      return writeBulk(sink, reply.digits ?? formatDouble(reply.value))
     case 'bignumber':
     case 'verbatim':
       return writeBulk(sink, reply.text)
@@ -84,7 +84,7 @@ function writeResp2(sink: Sink, reply: TaggedReply): void {
 function writeResp3(sink: Sink, reply: TaggedReply): void {
   switch (reply.kind) {
     case 'double':
-      return sink.append(`,${formatDouble(reply.value)}\r\n`)
+      return sink.append(`,${reply.digits ?? formatDouble(reply.value)}\r\n`)
     case 'bignumber':
       return writeApart(sink, '(', reply.text)
     case 'verbatim':

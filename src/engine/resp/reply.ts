@@ -20,7 +20,7 @@ export type TaggedReply =
   | { readonly kind: 'status'; readonly text: string }
   | { readonly kind: 'bignumber'; readonly text: string }
   | { readonly kind: 'verbatim'; readonly text: string; readonly format: string }
-  | { readonly kind: 'double'; readonly value: number }
+  | { readonly kind: 'double'; readonly value: number; readonly digits?: string }
   | { readonly kind: 'map'; readonly items: readonly Reply[] }
   | { readonly kind: 'set'; readonly items: readonly Reply[] }
   | { readonly kind: 'pairs'; readonly items: readonly Reply[] }

@@ -15,5 +15,6 @@ export const listMaxListpackSize = integerSetting('list-max-listpack-size', -2, 
   min: -(2 ** 31),
 })
 export const listCompressDepth = integerSetting('list-compress-depth', 0)
+export const hllSparseMaxBytes = memorySetting('hll-sparse-max-bytes', 3000)
 export const streamNodeMaxEntries = integerSetting('stream-node-max-entries', 100, { max: LONG_MAX })
 export const streamNodeMaxBytes = memorySetting('stream-node-max-bytes', 4096)

@@ -86,7 +86,6 @@ export const ignoredSettings: readonly Setting[] = [
   { ...count('tcp-backlog', 511), ...fixed },
 
   memorySetting('active-defrag-ignore-bytes', 100 * 1024 * 1024, { min: 1 }),
-  memorySetting('hll-sparse-max-bytes', 3000),
 
   enumSetting('acl-pubsub-default', 'resetchannels', ['allchannels', 'resetchannels']),
   enumSetting('enable-module-command', 'no', ['no', 'yes', 'local'], fixed),

@@ -50,10 +50,10 @@ describe('an RDB file', () => {
     ['a later version', rdbFile(13), 0, 'RDB version 13 is not supported'],
     ["Valkey 9's format", bytes('VALKEY080', 0xff), 0, "Valkey's own format"],
     [
-      'expiring fields',
-      rdbFile(12, KEY, 24, string('h')),
+      'a field that expires too late',
+      rdbFile(12, KEY, 24, string('h'), littleEndian(2 ** 48, 8), 1, 1, string('f'), string('v')),
       20,
-      'fields expire (type 24) is not supported (key "h")',
+      'deadline is out of range (key "h")',
     ],
     [
       "a module's value",

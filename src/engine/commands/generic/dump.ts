@@ -73,10 +73,11 @@ function runRestore(context: Context, args: Arguments) {
   }
   place(db, key, value, expiresAt)
   db.notify(key, 'restore')
-  db.setUsage(key, usage)
   if (expiresAt !== undefined && !isAbsolute) {
     context.propagate([args.argv[0]!, key, String(BigInt(expiresAt)), ...args.argv.slice(3), 'ABSTTL'])
-  }
+  } else context.propagate(args.argv)
+  // Last, since looking the key up removes a hash's expired fields, and that effect must follow this one.
+  db.setUsage(key, usage)
   return OK
 }
 

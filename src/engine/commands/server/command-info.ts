@@ -17,6 +17,8 @@ const CATEGORIES = [
     'hash',
     'string',
     'bitmap',
+    'hyperloglog',
+    'geo',
     'stream',
     'pubsub',
   ],

@@ -5,6 +5,7 @@ import type { Database } from '../../keyspace/database.js'
 import { type TypeName, typeOf } from '../../keyspace/value.js'
 import { formatDouble } from '../../numbers/doubles.js'
 import { isArrayReply, type Reply } from '../../resp/reply.js'
+import { HashValue } from '../../structures/hash.js'
 
 /** For each type: Redis's number for it, and the command that lists a value's content. */
 const TYPES: Record<TypeName, { code: number; listing: (key: string) => string[] }> = {
@@ -61,13 +62,12 @@ function addValue(digest: Digest, { engine, session }: ServerContext, db: Databa
     texts.forEach((text, at) => {
       if (type === 'set') digest.add(text)
       else if (type !== 'hash' && type !== 'zset') digest.append(text)
-      else if (at % 2 === 1)
-        digest.add(
-          new Digest()
-            .append(texts[at - 1]!)
-            .append(text)
-            .toString(),
-        )
+      else if (at % 2 === 1) {
+        const name = texts[at - 1]!
+        const pair = new Digest().append(name).append(text)
+        if (value instanceof HashValue && value.deadlineOf(name) !== undefined) pair.add('!!hexpire!!')
+        digest.add(pair.toString())
+      }
     })
   }
   return db.expiresAt(key) === undefined ? digest : digest.add('!!expire!!')

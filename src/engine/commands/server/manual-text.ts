@@ -36,6 +36,9 @@ setbit key offset value # Change one bit
 
 hdel key field... # Remove fields
 hexists key field # Tell whether a field is there
+hexpire key seconds [NX|XX|GT|LT] FIELDS numfields field... # Make fields expire after some seconds
+hexpireat key unix-time-seconds [NX|XX|GT|LT] FIELDS numfields field... # Make fields expire at a time in seconds
+hexpiretime key FIELDS numfields field... # Read when fields expire, in seconds
 hget key field # Read a field
 hgetall key # List a hash's fields with their values
 hincrby key field increment # Add to a field's integer
@@ -44,11 +47,17 @@ hkeys key # List a hash's fields
 hlen key # Count a hash's fields
 hmget key field... # Read several fields
 hmset key <field value>... # The old form of HSET
+hpersist key FIELDS numfields field... # Remove the expiry of fields
+hpexpire key milliseconds [NX|XX|GT|LT] FIELDS numfields field... # Make fields expire after some milliseconds
+hpexpireat key unix-time-milliseconds [NX|XX|GT|LT] FIELDS numfields field... # Make fields expire at a time in milliseconds
+hpexpiretime key FIELDS numfields field... # Read when fields expire, in milliseconds
+hpttl key FIELDS numfields field... # Read the milliseconds that fields have left
 hrandfield key [count [WITHVALUES]] # Draw fields at random
 hscan key cursor [MATCH pattern] [COUNT count] # Walk a hash in steps
 hset key <field value>... # Store fields
 hsetnx key field value # Store a field if it is new
 hstrlen key field # Count the bytes of a field's value
+httl key FIELDS numfields field... # Read the seconds that fields have left
 hvals key # List a hash's values
 
 blmove source destination <LEFT|RIGHT> <LEFT|RIGHT> timeout # LMOVE, waiting for an item
@@ -114,7 +123,7 @@ zrange key start stop [BYSCORE|BYLEX] [REV] [LIMIT offset count] [WITHSCORES] # 
 zrangebylex key min max [LIMIT offset count] # List the members between two names
 zrangebyscore key min max [WITHSCORES] [LIMIT offset count] # List the members between two scores
 zrangestore dst src min max [BYSCORE|BYLEX] [REV] [LIMIT offset count] # Store ZRANGE's result
-zrank key member # Read a member's rank from the lowest
+zrank key member [WITHSCORE] # Read a member's rank from the lowest
 zrem key member... # Remove members
 zremrangebylex key min max # Remove the members between two names
 zremrangebyrank key start stop # Remove the members between two ranks
@@ -122,11 +131,28 @@ zremrangebyscore key min max # Remove the members between two scores
 zrevrange key start stop [WITHSCORES] # List members by rank, highest first
 zrevrangebylex key max min [LIMIT offset count] # ZRANGEBYLEX, backwards
 zrevrangebyscore key max min [WITHSCORES] [LIMIT offset count] # ZRANGEBYSCORE, backwards
-zrevrank key member # Read a member's rank from the highest
+zrevrank key member [WITHSCORE] # Read a member's rank from the highest
 zscan key cursor [MATCH pattern] [COUNT count] # Walk a sorted set in steps
 zscore key member # Read a member's score
 zunion numkeys key... [WEIGHTS weight...] [AGGREGATE <SUM|MIN|MAX>] [WITHSCORES] # List the members that any key has
 zunionstore destination numkeys key... [WEIGHTS weight...] [AGGREGATE <SUM|MIN|MAX>] # Store ZUNION's result
+
+pfadd key [element...] # Add elements to a HyperLogLog
+pfcount key... # Estimate how many distinct elements were added
+pfdebug subcommand key # Look into a HyperLogLog: ENCODING, DECODE, GETREG or TODENSE
+pfmerge destkey sourcekey... # Store the union of HyperLogLogs
+pfselftest # Check the encodings and the accuracy of HyperLogLog
+
+geoadd key [NX|XX] [CH] <longitude latitude member>... # Store positions in a sorted set
+geodist key member1 member2 [M|KM|FT|MI] # Measure the distance between two members
+geohash key member... # Read positions as geohashes
+geopos key member... # Read positions as longitude and latitude
+georadius key longitude latitude radius <M|KM|FT|MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE key] [STOREDIST key] # Find or store the members around a position
+georadius_ro key longitude latitude radius <M|KM|FT|MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] # Find the members around a position
+georadiusbymember key member radius <M|KM|FT|MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE key] [STOREDIST key] # Find or store the members around a member
+georadiusbymember_ro key member radius <M|KM|FT|MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] # Find the members around a member
+geosearch key <FROMMEMBER member|FROMLONLAT longitude latitude> <BYRADIUS radius <M|KM|FT|MI>|BYBOX width height <M|KM|FT|MI>> [ASC|DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH] # Find the members in a circle or a box
+geosearchstore destination source <FROMMEMBER member|FROMLONLAT longitude latitude> <BYRADIUS radius <M|KM|FT|MI>|BYBOX width height <M|KM|FT|MI>> [ASC|DESC] [COUNT count [ANY]] [STOREDIST] # Store GEOSEARCH's result
 
 xack key group id... # Confirm pending entries
 xadd key [NOMKSTREAM] [<MAXLEN|MINID> [=|~] threshold [LIMIT count]] <*|id> <field value>... # Add an entry

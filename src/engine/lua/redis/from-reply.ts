@@ -32,7 +32,7 @@ function fromTagged(reply: TaggedReply, protocol: Protocol): Value {
     case 'error':
       return countedErrorTable(reply)
     case 'double':
-      return isResp2 ? formatDouble(reply.value) : tagged('double', reply.value)
+      return isResp2 ? (reply.digits ?? formatDouble(reply.value)) : tagged('double', reply.value)
     case 'bignumber':
       return isResp2 ? reply.text : tagged('big_number', reply.text)
     case 'verbatim':
