@@ -36,6 +36,7 @@ export class LinkedList<Item> {
     else this.tail = ahead
   }
 
+  /** Removing the current item ends the walk, so copy the list first to do that. */
   *[Symbol.iterator](): Iterator<Item> {
     for (let node = this.head; node; node = node.behind) yield node.item
   }

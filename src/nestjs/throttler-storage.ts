@@ -14,6 +14,7 @@ const seconds = (ms: number) => Math.ceil(ms / 1000)
 
 /**
  * A storage for `@nestjs/throttler` 6. It counts as that package's own does, in a sliding window, but for all processes.
+ * Each throttler is the limiter `throttler:<name>`, and the second argument takes a limiter's `whenUnavailable`.
  * @example
  * ThrottlerModule.forRootAsync({
  *   inject: [HOLDFAST],

@@ -15,7 +15,11 @@ import { Tags } from './tags.js'
 
 export type { PgLite, PgPool }
 
-/** For each table, as `'table'` or `'schema.table'`, the columns by which reads name its rows. Letter case counts. */
+/**
+ * For each table, as `'table'` or `'schema.table'`, the columns by which reads name its rows. Letter case counts. A bare
+ * name is found by the pool's search path at the start. A name with a dot or a double quote goes in double quotes.
+ * A domain counts as its base type, and text with a nondeterministic collation is refused.
+ */
 export type ColumnsByTable = Readonly<Record<string, readonly string[]>>
 
 export type ColumnValue = string | number | bigint | boolean | Uint8Array | null
@@ -86,6 +90,7 @@ function parseOptions(options: FollowOptions) {
 
 /**
  * Makes the cache follow a database: an entry with `rows` tags ends when its rows change, whoever changes them.
+ * Rejects with `UNAVAILABLE` if PostgreSQL cannot be reached, but starts without Redis.
  * @example
  * const { rows } = await followPostgres(holdfast, pool, { products: ['id', 'shop_id'] })
  */

@@ -17,7 +17,7 @@ import { addItems, deleteFilter, describeFilter, findItems } from './scripts.js'
 export interface BloomFilter {
   readonly name: string
   /**
-   * Gives whether the item was new. Call it before the item's row is committed.
+   * Gives whether the item was new, and so `false` for a false positive. Call it before the item's row is committed.
    * @example await products.add(id)
    */
   add: (item: BloomItem) => Promise<boolean>
@@ -31,7 +31,8 @@ export interface BloomFilter {
   /** As `has`, for each item in order. */
   hasMany: (items: Iterable<BloomItem>) => Promise<boolean[]>
   /**
-   * Replaces the filter, all at once, with one that holds the source's items and the recent adds.
+   * Replaces the filter, all at once, with one that holds the source's items and the recent adds. If Redis evicts or
+   * loses part of the work, it rejects with `UNAVAILABLE` and leaves the old filter.
    * @example await products.rebuild(db.productIds(), { onProgress: (read) => console.log(read) })
    */
   rebuild: (source: BloomSource, options?: RebuildOptions) => Promise<void>

@@ -13,7 +13,7 @@ export interface CacheSettings {
   maxLocalBytes?: number
   /** How many loaders run at once while Redis is unavailable. Default: `32`. */
   maxOutageLoads?: number
-  /** How many more wait for a turn. Past that, a read is `OVERLOADED`. Default: `1024`. */
+  /** How many more wait for a turn. Past that, or after `wait`, a read is `OVERLOADED`. Default: `1024`. */
   maxQueuedLoads?: number
   /** What `update` does while Redis is unavailable, unless a call says otherwise. Default: `'reject'`. */
   whenUnavailable?: 'reject' | 'write'
@@ -192,13 +192,15 @@ export interface Cache {
   many: CacheMany
   /**
    * Loads and stores now, whatever is cached. Rejects if the loader fails or Redis is unavailable. Like any load, it
-   * stores nothing while the key is being written.
+   * stores nothing while the key is being written. A value that cannot be cached still ends the old one.
    * @example await cache.refresh('home', () => db.homePage(), { ttl: Infinity })
    */
   refresh: <T>(key: string, load: Load<T>, options: ReadOptions<NoInfer<T>>) => Promise<T>
   /**
    * Runs a database write so that no later read gives an older value. It goes around the transaction. Inside another
-   * `update`, its keys and tags stay marked until that one has ended.
+   * `update`, its keys and tags stay marked until that one has ended. It invalidates them even if the write throws.
+   * If Redis goes down during the write, it rejects with `INVALIDATION_PENDING`, unless the marks surely stood: with
+   * `durable: true`, and no `allkeys-*` policy.
    * @example await cache.update(`product:${id}`, () => db.transaction((tx) => tx.save(product)))
    */
   update: <T>(

@@ -52,7 +52,7 @@ const MOST_NODES = 100
 type Peer = LocalNode & TestClusterNode & { state(): ClusterNode }
 
 /**
- * Starts a cluster of the bundled server in this process.
+ * Starts a cluster of the bundled server in this process. Its `cluster-node-timeout` is 2000 unless `config` sets it.
  *
  * @example
  * const cluster = await startCluster()
