@@ -7,12 +7,14 @@ import Decimal from 'decimal.js'
 import express from 'express'
 import { Cluster, Redis } from 'ioredis'
 import ts from 'typescript'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { CLIENT_OPTIONS } from '../../src/client/settings.js'
 import { defineCommand } from '../../src/engine/dispatch/command.js'
 import { firstKey } from '../../src/engine/dispatch/keys.js'
 import { rateLimit } from '../../src/http/express.js'
 import { addressKey, rateLimitHeaders } from '../../src/http/index.js'
-import { connect, connectRedlock } from '../../src/index.js'
+import { connect, connectRedlock, HoldfastError } from '../../src/index.js'
+import { CACHE_SETTINGS } from '../../src/patterns/cache/cache.js'
 import { streamConnector } from '../../src/server/client.js'
 import { startServer } from '../../src/server/embedded.js'
 import { createEngine } from '../../src/server/index.js'
@@ -89,6 +91,17 @@ test('the handler for other frameworks answers with the headers that the manual 
   expect([status, lines.join('')]).toEqual([200, ...examplesOf('headers').map(({ code }) => code)])
 })
 
+test('the error handler answers an outage with 503, and passes other errors on', async () => {
+  const { code } = examplesOf('snippet').find(({ code }) => code.includes('instanceof HoldfastError'))
+  const app = { use: vi.fn() }
+  await run(code, { app, HoldfastError })
+  const [handle] = app.use.mock.lastCall
+  const [sendStatus, next, other] = [vi.fn(), vi.fn(), new Error('other')]
+  for (const error of [new HoldfastError('UNAVAILABLE', 'down'), other])
+    handle(error, {}, { sendStatus }, next)
+  expect([sendStatus.mock.calls, next.mock.calls]).toEqual([[[503]], [[other]]])
+})
+
 test.each(examplesOf('command definition'))(
   'the command at $where reads and deletes a key',
   async ({ code }) => {
@@ -106,8 +119,12 @@ test('every warning is in the manual', () => {
   const sources = import.meta.glob('../../src/**/*.ts', { query: '?raw', import: 'default', eager: true })
   const codes = Object.values(sources)
     .join()
-    .match(/(?<='HOLDFAST_)\w+(?=')/g)
+    .match(/(?<=')HOLDFAST_\w+(?=')/g)
   expect(codes.filter((code) => !read('docs/observability.md').includes(`\`${code}\``))).toEqual([])
+})
+
+test.each([...CLIENT_OPTIONS, ...CACHE_SETTINGS])('the option %s of connect is in the manual', (name) => {
+  expect(read('docs/api.md')).toMatch(new RegExp(`\`${name}[\`:]`))
 })
 
 test.each(PAGES)('every link in %s leads to a file and a heading', (page) => {
