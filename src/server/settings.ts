@@ -9,13 +9,14 @@ import {
 } from '../engine/settings/setting.js'
 import { toBytes, toText } from './config/directive.js'
 
-export const LOG_LEVELS = ['debug', 'verbose', 'notice', 'warning'] as const
+export const LOG_LEVELS = ['debug', 'verbose', 'notice', 'warning', 'nothing'] as const
 
 /** The folder of every file that the server writes, as an absolute path. Empty in an engine that keeps no files. */
 export const dir: Setting<string> = {
   name: 'dir',
   initial: '',
   immutable: true,
+  isMutableInRedis: true,
   isProtected: true,
   parse(text) {
     if (text === '') throw new SettingError('argument must be the path of a folder')
@@ -29,6 +30,7 @@ export const bind: Setting<readonly string[]> = {
   name: 'bind',
   initial: ['127.0.0.1', '-::1'],
   immutable: true,
+  isMutableInRedis: true,
   multiArgument: true,
   parse(text) {
     const hosts = text.split(' ').filter((host) => host !== '')
@@ -51,7 +53,7 @@ export const unixSocketPermissions: Setting<number> = {
   format: (mode) => mode.toString(8),
 }
 
-export const port = integerSetting('port', 0, { min: 0, max: 65_535, immutable: true })
+export const port = integerSetting('port', 0, { max: 65_535, immutable: true, isMutableInRedis: true })
 export const unixSocket = stringSetting('unixsocket', '', { immutable: true })
 export const protectedMode = booleanSetting('protected-mode', true)
 export const tcpKeepalive = integerSetting('tcp-keepalive', 300, { min: 0, max: 2 ** 31 - 1 })
@@ -74,7 +76,8 @@ function stopFlags(name: string): Setting<readonly string[]> {
       if (flags.includes('save') && flags.includes('nosave')) {
         throw new SettingError("shutdown options SAVE and NOSAVE can't be used simultaneously")
       }
-      return flags
+      const chosen = STOP_FLAGS.filter((flag) => flag !== 'default' && flags.includes(flag))
+      return chosen.length > 0 ? chosen : ['default']
     },
     format: (flags) => flags.join(' '),
   }

@@ -2,7 +2,7 @@ import { parseInteger } from '../numbers/integers.js'
 
 /** A value that a setting cannot take. The message says why, in Redis's words. */
 export class SettingError extends Error {
-  /** The setting whose listener refused, when several were set together. */
+  /** The setting whose check refused, when several were set together. */
   setting: Setting | undefined
 }
 
@@ -10,8 +10,14 @@ export interface SettingOptions {
   readonly aliases?: readonly string[]
   /** Can be given at start-up only. */
   readonly immutable?: boolean
-  /** An immutable one that Redis calls protected, since it could be made to write anywhere. */
+  /** An immutable one that Redis can change. CONFIG SET takes the value that it has, so tools can write back a copy. */
+  readonly isMutableInRedis?: boolean
+  /** One that Redis calls protected, since it could be made to write anywhere. */
   readonly isProtected?: boolean
+  /** CONFIG GET gives it by name only, never for a pattern. */
+  readonly isHidden?: boolean
+  /** Names a file, so that setting the same value again counts as a change. */
+  readonly isVolatile?: boolean
   /** Its line in a config file may hold several words, which `parse` gets joined by spaces. */
   readonly multiArgument?: boolean
 }

@@ -1,16 +1,22 @@
 import * as encodings from './encodings.js'
 import * as general from './general.js'
 import { outputBufferLimits } from './output-limits.js'
+import { enableProtectedConfigs } from './protection.js'
 import { type Setting, SettingError } from './setting.js'
+
+/** Refuses new values by throwing a `SettingError`. It changes nothing itself, but may give a function that does. */
+export type Check = () => (() => void) | void
 
 /** The directives that one engine knows, and their values. */
 export class Settings {
   private readonly byName = new Map<string, Setting>()
   private readonly values = new Map<Setting, unknown>()
   private readonly listeners = new Map<Setting, ((value: never) => void)[]>()
+  private readonly checks = new Map<Check, readonly Setting[]>()
 
   constructor() {
     this.define(...Object.values(general), ...Object.values(encodings), outputBufferLimits)
+    this.define(enableProtectedConfigs)
   }
 
   define(...settings: Setting[]): void {
@@ -37,14 +43,23 @@ export class Settings {
     this.setAll(new Map([[setting, value]]))
   }
 
-  /** Sets all or none. Listeners are called once every value is in place, and again if one of them refuses. */
-  setAll(changes: ReadonlyMap<Setting, unknown>): void {
-    const before = new Map([...changes.keys()].map((setting) => [setting, this.get(setting)]))
+  /** Sets all or none. No listener hears of a change before every check has passed. */
+  setAll(values: ReadonlyMap<Setting, unknown>): void {
+    const changed = [...values.keys()].filter(
+      (each) => each.isVolatile || values.get(each) !== this.get(each),
+    )
+    const before = changed.map((setting) => this.get(setting))
+    for (const setting of changed) this.values.set(setting, values.get(setting))
+    let commits
     try {
-      this.apply(changes)
+      commits = this.runChecks(changed)
     } catch (error) {
-      this.apply(before)
+      changed.forEach((setting, at) => this.values.set(setting, before[at]))
       throw error
+    }
+    for (const commit of commits) commit?.()
+    for (const setting of changed) {
+      for (const listener of this.listeners.get(setting) ?? []) listener(values.get(setting) as never)
     }
   }
 
@@ -55,7 +70,11 @@ export class Settings {
     this.set(setting, setting.parse(text, this.get(setting)))
   }
 
-  /** `listener` may refuse the new value by throwing a `SettingError`. */
+  /** Calls `check` once for each change to any of `settings`, with all the new values in place. */
+  vet(settings: readonly Setting[], check: Check): void {
+    this.checks.set(check, settings)
+  }
+
   onChange<T>(setting: Setting<T>, listener: (value: T) => void): void {
     this.listeners.set(setting, [...(this.listeners.get(setting) ?? []), listener])
   }
@@ -66,16 +85,15 @@ export class Settings {
     this.onChange(setting, listener)
   }
 
-  private apply(values: ReadonlyMap<Setting, unknown>): void {
-    const changed = [...values].filter(([setting, value]) => value !== this.get(setting))
-    for (const [setting, value] of changed) this.values.set(setting, value)
-    for (const [setting, value] of changed) {
+  private runChecks(changed: readonly Setting[]): ReturnType<Check>[] {
+    return [...this.checks].map(([check, watched]) => {
+      const cause = changed.find((setting) => watched.includes(setting))
       try {
-        for (const listener of this.listeners.get(setting) ?? []) listener(value as never)
+        return cause && check()
       } catch (error) {
-        if (error instanceof SettingError) error.setting ??= setting
+        if (error instanceof SettingError) error.setting = cause
         throw error
       }
-    }
+    })
   }
 }

@@ -2,6 +2,7 @@ import {
   booleanSetting,
   enumSetting,
   integerSetting,
+  LONG_MAX,
   memorySetting,
   type Setting,
   SettingError,
@@ -11,10 +12,10 @@ import { HOST } from './bus/codec.js'
 
 const PORT = { max: 65_535 }
 
-function hostSetting(name: string, pattern: RegExp): Setting<string> {
+function hostSetting(name: string, pattern: RegExp, reason: string): Setting<string> {
   function parse(text: string): string {
     if (pattern.test(text)) return text
-    throw new SettingError('argument must be a host name or an address')
+    throw new SettingError(reason)
   }
   return { ...stringSetting(name, ''), parse }
 }
@@ -22,8 +23,10 @@ function hostSetting(name: string, pattern: RegExp): Setting<string> {
 export const enabled = booleanSetting('cluster-enabled', false, { immutable: true })
 export const stateFile = stringSetting('cluster-config-file', 'nodes.conf', { immutable: true })
 export const busPort = integerSetting('cluster-port', 0, { ...PORT, immutable: true })
-export const nodeTimeout = integerSetting('cluster-node-timeout', 15_000)
-export const sendBufferLimit = memorySetting('cluster-link-sendbuf-limit', 64 * 1024 * 1024)
+export const nodeTimeout = integerSetting('cluster-node-timeout', 15_000, { max: LONG_MAX })
+export const sendBufferLimit = memorySetting('cluster-link-sendbuf-limit', 64 * 1024 * 1024, {
+  max: 2 * LONG_MAX,
+})
 
 export const requiresFullCoverage = booleanSetting('cluster-require-full-coverage', true)
 export const allowsReadsWhenDown = booleanSetting('cluster-allow-reads-when-down', false)
@@ -35,9 +38,18 @@ export const validityFactor = integerSetting('cluster-replica-validity-factor', 
   aliases: ['cluster-slave-validity-factor'],
 })
 
-export const announceIp = hostSetting('cluster-announce-ip', HOST)
-export const announceHostname = hostSetting('cluster-announce-hostname', /^[a-z\d.-]{0,255}$/i)
+export const announceIp = hostSetting(
+  'cluster-announce-ip',
+  HOST,
+  'argument must be a host name or an address',
+)
+export const announceHostname = hostSetting(
+  'cluster-announce-hostname',
+  /^[a-z\d.-]{0,255}$/i,
+  'Hostnames may only contain alphanumeric characters, hyphens or dots',
+)
 export const announcePort = integerSetting('cluster-announce-port', 0, PORT)
+export const announceTlsPort = integerSetting('cluster-announce-tls-port', 0, PORT)
 export const announceBusPort = integerSetting('cluster-announce-bus-port', 0, PORT)
 export const endpointType = enumSetting('cluster-preferred-endpoint-type', 'ip', [
   'ip',

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 import { compileGlob } from '../../engine/glob.js'
 import { splitArguments } from '../../engine/resp/split-arguments.js'
@@ -76,11 +76,28 @@ function attempt<T>(origin: string, read: () => T): T {
   }
 }
 
+const hasWildcard = (path: string) => /[*?[]/.test(path) && !existsSync(path)
+const statOf = (path: string) => statSync(path, { throwIfNoEntry: false })
+
+/** A plain path must exist. A pattern may match nothing, also because its folder is missing. */
 function matchFiles(pattern: string): string[] {
-  if (!/[*?[]/.test(basename(pattern))) return [pattern]
-  const matches = compileGlob(basename(pattern))
-  const names = readdirSync(dirname(pattern)).filter((name) => !name.startsWith('.') && matches(name))
-  return names.sort().map((name) => join(dirname(pattern), name))
+  return hasWildcard(pattern) ? matchPaths(pattern).filter((path) => !statOf(path)?.isDirectory()) : [pattern]
+}
+
+function matchPaths(pattern: string): string[] {
+  if (!hasWildcard(pattern)) return [pattern]
+  const wanted = basename(pattern)
+  const matches = compileGlob(toBytes(wanted))
+  const isMatch = (name: string) =>
+    (wanted.startsWith('.') || !name.startsWith('.')) && matches(toBytes(name))
+  return matchPaths(dirname(pattern))
+    .filter((folder) => statOf(folder)?.isDirectory())
+    .flatMap((folder) =>
+      readdirSync(folder)
+        .filter(isMatch)
+        .sort()
+        .map((name) => join(folder, name)),
+    )
 }
 
 function readBytes(path: string): string {

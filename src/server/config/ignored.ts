@@ -9,6 +9,7 @@ import {
   SettingError,
   stringSetting,
 } from '../../engine/settings/setting.js'
+import { hiddenSettings } from './hidden.js'
 
 const INT_MAX = 2 ** 31 - 1
 const fixed = { immutable: true }
@@ -24,7 +25,8 @@ function checked(
   isValid: (text: string) => boolean,
   reason: string,
 ): Setting<string> {
-  function parse(text: string): string {
+  function parse(text: string, current: string): string {
+    setting.parse(text, current)
     if (!isValid(text)) throw new SettingError(reason)
     return text
   }
@@ -84,12 +86,12 @@ export const ignoredSettings: readonly Setting[] = [
   { ...count('io-threads', 1, 1, 128), ...fixed },
   { ...count('socket-mark-id', 0), ...fixed },
   { ...count('tcp-backlog', 511), ...fixed },
+  count('tls-session-cache-size', 20 * 1024),
 
   memorySetting('active-defrag-ignore-bytes', 100 * 1024 * 1024, { min: 1 }),
 
   enumSetting('acl-pubsub-default', 'resetchannels', ['allchannels', 'resetchannels']),
   enumSetting('enable-module-command', 'no', ['no', 'yes', 'local'], fixed),
-  enumSetting('enable-protected-configs', 'no', ['no', 'yes', 'local'], fixed),
   enumSetting('oom-score-adj', 'no', ['no', 'yes', 'relative', 'absolute']),
   enumSetting('propagation-error-behavior', 'ignore', ['ignore', 'panic', 'panic-on-replicas']),
   enumSetting('repl-diskless-load', 'disabled', ['disabled', 'on-empty-db', 'swapdb']),
@@ -110,8 +112,13 @@ export const ignoredSettings: readonly Setting[] = [
   stringSetting('syslog-ident', 'redis', fixed),
   words('ignore-warnings', ''),
   checked(
-    words('oom-score-adj-values', '0 200 800'),
-    (text) => /^-?\d+ -?\d+ -?\d+$/.test(text),
-    'wrong number of arguments',
+    checked(
+      words('oom-score-adj-values', '0 200 800'),
+      (text) => text.split(' ').length === 3,
+      'wrong number of arguments',
+    ),
+    (text) => text.split(' ').every((word) => /^[-+]?\d+$/.test(word) && Math.abs(Number(word)) <= 2000),
+    'Invalid oom-score-adj-values, elements must be between -2000 and 2000.',
   ),
+  ...hiddenSettings,
 ]

@@ -1,5 +1,6 @@
 import {
   closeSync,
+  existsSync,
   fchmodSync,
   fsyncSync,
   openSync,
@@ -15,6 +16,7 @@ import { quote } from '../../engine/resp/split-arguments.js'
 import type { Setting } from '../../engine/settings/setting.js'
 import type { Settings } from '../../engine/settings/settings.js'
 import type { Service } from '../service.js'
+import { dir } from '../settings.js'
 import { configure } from './apply.js'
 import type { Directive } from './directive.js'
 import { parseLine, readConfigFile, splitLines } from './file.js'
@@ -28,14 +30,21 @@ export interface ConfigSource {
 
 /** CONFIG REWRITE: makes the file give today's settings. Comments, and lines that still hold, stay as they are. */
 export function rewriteConfig({ file, defaults, services }: ConfigSource, settings: Settings): void {
+  if (!existsSync(file)) writeFileSync(file, '', { mode: 0o600 })
   const written = configure([...defaults, ...readConfigFile(file)], services).settings
   const textIn = (source: Settings, setting: Setting) => setting.format(source.get(setting))
-  const changed = settings.all().filter((setting) => textIn(settings, setting) !== textIn(written, setting))
+  // `save` and `appendonly` have no value until the start, and must not be taken for switched off.
+  const stateIn = (source: Settings, setting: Setting) =>
+    source.get(setting) !== undefined && textIn(source, setting)
+  const changed = settings.all().filter((setting) => stateIn(settings, setting) !== stateIn(written, setting))
   if (changed.length === 0) return
 
-  const kept = splitLines(readFileSync(file, 'latin1')).filter((line) => {
+  const lines = splitLines(readFileSync(file, 'latin1'))
+  const hasIncludes = lines.some((line) => parseLine(line, file)?.name === 'include')
+  const kept = lines.filter((line) => {
     const setting = settings.find(parseLine(line, file)?.name ?? '')
-    return setting === undefined || !changed.includes(setting)
+    // A relative `include` starts at the `dir` before it.
+    return setting === undefined || !changed.includes(setting) || (setting === dir && hasIncludes)
   })
   while (kept.at(-1) === '') kept.pop()
   const added = changed.flatMap((setting) => linesFor(setting, textIn(settings, setting)))

@@ -54,7 +54,11 @@ function fileNameSetting(name: string, initial: string): Setting<string> {
   }
 }
 
-export const dbFileName = { ...fileNameSetting('dbfilename', 'dump.rdb'), isProtected: true }
+export const dbFileName = {
+  ...fileNameSetting('dbfilename', 'dump.rdb'),
+  isMutableInRedis: true,
+  isProtected: true,
+}
 export const appendFileName = fileNameSetting('appendfilename', 'appendonly.aof')
 export const appendDirName = fileNameSetting('appenddirname', 'appendonlydir')
 

@@ -75,7 +75,6 @@ describe('a config file', () => {
     ['requirepass two words', 'requirepass takes one value, not 2; put quotes around'],
     ['requirepass "open', 'a quote is not closed'],
     ['maxmemory 1.5gb', 'bad value for maxmemory'],
-    ['tls-port 6380', 'tls-port needs TLS'],
     ['aclfile users.acl', 'aclfile needs ACL users'],
     ['user default off', 'user needs ACL users'],
     ['user default on >secret ~* &* +@all', 'user needs ACL users'],
@@ -106,6 +105,23 @@ describe('a config file', () => {
     const values = read(`dir "${folder}"\ninclude conf.d/*.conf\ntimeout 9`)
     expect(values).toMatchObject({ port: '2', hz: '30', timeout: '9' })
     expect(() => read(`include "${folder}/redis.conf"`)).toThrow('includes itself')
+  })
+
+  test('may include by a pattern that matches nothing, or that has wildcards in its folders', () => {
+    mkdirSync(join(folder, 'sites/é/folder.conf'), { recursive: true })
+    save('sites/é/é.conf', 'hz 40')
+    const include = (pattern) => read(`dir "${folder}"\ninclude ${pattern}`).hz
+    expect(['missing/*.conf', 'sites/*/*.conf', 's*/é/é*'].map(include)).toEqual(['10', '40', '40'])
+  })
+
+  test('may hold the directives of older and later versions', () => {
+    const lines = [
+      ...['list-max-ziplist-entries 512', 'list-max-ziplist-value 64', 'lua-replicate-commands yes'],
+      ...['locale-collate ""', 'set-max-listpack-entries 128', 'set-max-listpack-value 64'],
+      ...['hide-user-data-from-log yes', 'server-cpulist 0-7:2', 'rdb-version-check strict'],
+    ]
+    const { ignored } = configure(parseConfig([...lines, 'loglevel nothing'].join('\n'), 'a'), dataServices)
+    expect(ignored).toEqual(lines.map((line) => line.split(' ')[0]))
   })
 
   test('of any content is taken or refused with its line, and never crashes the reader', () => {
@@ -167,4 +183,31 @@ test('a rewritten file gives the current settings, and keeps its comments and mo
   expect(valuesOf(readConfigFile(file))).toMatchObject({ ...changes, port: '0' })
   expect(readFileSync(file, 'latin1')).toMatch(/^# Mine\nmaxmemory 1GB\n/)
   expect(statSync(file).mode & 0o777).toBe(0o640)
+})
+
+describe('CONFIG REWRITE', () => {
+  function rewritten(contents, changes, beforeRewrite = () => {}) {
+    const file = save('changed.conf', contents)
+    const { settings } = configure(readConfigFile(file), dataServices)
+    for (const [name, text] of Object.entries(changes)) settings.load(name, text)
+    beforeRewrite(file)
+    rewriteConfig({ file, defaults: [], services: dataServices }, settings)
+    return file
+  }
+
+  test('writes down that the log and the saves are off, since they are on by default', () => {
+    expect(readFileSync(rewritten('', { appendonly: 'no', save: '' }), 'utf8')).toBe(
+      'save ""\nappendonly no\n',
+    )
+  })
+
+  test('makes a deleted file again', () => {
+    expect(readFileSync(rewritten('hz 20', {}, rmSync), 'utf8')).toBe('hz 20\n')
+  })
+
+  test('leaves a relative include its folder', () => {
+    save('included.conf', 'hz 20')
+    const file = rewritten(`dir "${folder}"\ninclude included.conf`, { dir: join(folder, 'moved') })
+    expect(valuesOf(readConfigFile(file))).toMatchObject({ hz: '20', dir: join(folder, 'moved') })
+  })
 })
