@@ -12,7 +12,14 @@ export interface AppendLogHost {
   clock: Clock
   policy(): FsyncPolicy
   holdReplies(): ReplyHold
+  /** A number that grows with every write. */
+  mark(): number
+  /** Called for each batch that is in the file, before its replies go. */
   onGrowth(bytes: number): void
+  /** `syncedMark` has moved. */
+  onSync(): void
+  /** The file has been deleted or moved. Called in place of `onGrowth`. */
+  onLoss(): void
   /** Called with the error when the disk starts to fail, and without one when it works again. */
   onFault(error: Error | undefined): void
 }
@@ -25,6 +32,9 @@ export interface AppendLogHost {
 export class AppendLog {
   /** Set while the disk fails. Nothing is dropped meanwhile: every batch is tried again. */
   fault: Error | undefined
+  /** The host's mark as of the last write that is synced. */
+  syncedMark = -1
+  private writtenMark = -1
   private readonly queue: LogBatch[] = []
   private target: LogFile
   private selectedDb: number | undefined
@@ -87,9 +97,9 @@ export class AppendLog {
 
   private openBatch(): LogBatch {
     const last = this.queue.at(-1)
-    if (last?.file === this.target && !last.isSealed) return last
-    const batch = new LogBatch(this.target)
-    this.queue.push(batch)
+    const batch = last?.file === this.target && !last.isSealed ? last : new LogBatch(this.target)
+    if (batch !== last) this.queue.push(batch)
+    batch.mark = this.host.mark()
     return batch
   }
 
@@ -104,9 +114,13 @@ export class AppendLog {
     try {
       while (this.queue.length > 0) {
         const isSynced = await this.store(this.queue[0]!)
+        const isLost = !this.isClosed && !this.file.isInPlace()
         const batch = this.queue.shift()!
+        this.writtenMark = batch.mark
         if (this.fault && isSynced && this.queue.length === 0) this.host.onFault((this.fault = undefined))
-        this.host.onGrowth(batch.size)
+        if (isLost) this.host.onLoss()
+        else this.host.onGrowth(batch.size)
+        if (isSynced) this.noteSync(batch.mark)
         batch.succeed()
       }
     } catch (error) {
@@ -137,7 +151,16 @@ export class AppendLog {
   private syncInBackground(): void {
     this.syncTimer = undefined
     if (this.fault || this.file.isSynced) return
-    this.file.sync().catch((error: Error) => this.fail(error))
+    const { writtenMark } = this
+    this.file.sync().then(
+      () => this.noteSync(writtenMark),
+      (error: Error) => this.fail(error),
+    )
+  }
+
+  private noteSync(mark: number): void {
+    this.syncedMark = Math.max(this.syncedMark, mark)
+    this.host.onSync()
   }
 
   private fail(error: Error): void {

@@ -1,4 +1,4 @@
-import { fdatasync, writeSync } from 'node:fs'
+import { fdatasync, fstatSync, type Stats, statSync, writeSync } from 'node:fs'
 import { lstat, mkdir, open, readdir, rename, rm, stat, type FileHandle } from 'node:fs/promises'
 import { HoldfastError } from '../../base/errors.js'
 import { lockFolder, type FolderLock } from './folder-lock.js'
@@ -14,6 +14,8 @@ export interface OpenFile {
   truncate(size: number): Promise<void>
   /** Makes the content survive a power cut. The name needs `syncFolder`. */
   sync(): Promise<void>
+  /** Whether the path that it was opened by still leads to it. */
+  isInPlace(): boolean
   close(): Promise<void>
 }
 
@@ -45,7 +47,12 @@ const LARGEST_WRITE = 2 ** 30
 const LARGEST_DIRECT_WRITE = 64 * 1024
 
 class DiskFile implements OpenFile {
-  constructor(private readonly handle: FileHandle) {}
+  private identity: Stats | undefined
+
+  constructor(
+    private readonly handle: FileHandle,
+    private readonly path: string,
+  ) {}
 
   async read(position: number, length: number): Promise<Buffer> {
     const { buffer, bytesRead } = await this.handle.read(Buffer.allocUnsafe(length), 0, length, position)
@@ -72,6 +79,12 @@ class DiskFile implements OpenFile {
     )
   }
 
+  isInPlace(): boolean {
+    const { dev, ino } = (this.identity ??= fstatSync(this.handle.fd))
+    const found = statSync(this.path, { throwIfNoEntry: false })
+    return found?.ino === ino && found.dev === dev
+  }
+
   close(): Promise<void> {
     return this.handle.close()
   }
@@ -91,7 +104,7 @@ async function sizeOfFile(path: string): Promise<number | undefined> {
 }
 
 export const diskFileSystem: FileSystem = {
-  open: async (path, mode) => new DiskFile(await open(path, OPEN_FLAGS[mode], PRIVATE_FILE)),
+  open: async (path, mode) => new DiskFile(await open(path, OPEN_FLAGS[mode], PRIVATE_FILE), path),
   size: sizeOfFile,
   list: async (folder) => (await readdir(folder).catch(ignoreMissing)) ?? [],
   rename,

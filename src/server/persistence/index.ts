@@ -2,7 +2,7 @@ import { HoldfastError } from '../../base/errors.js'
 import { Flag } from '../../engine/dispatch/command.js'
 import { rdbCompression } from '../../engine/rdb/settings.js'
 import { ReplyError } from '../../engine/resp/reply.js'
-import { SettingError } from '../../engine/settings/setting.js'
+import { type Setting, SettingError } from '../../engine/settings/setting.js'
 import type { Settings } from '../../engine/settings/settings.js'
 import { toBytes } from '../config/directive.js'
 import type { RunningService, ServerContext, Service } from '../service.js'
@@ -11,6 +11,7 @@ import { addCommands, NO_FOLDER } from './commands.js'
 import { diskFileSystem, type FileSystem } from './file-system.js'
 import { persistenceInfo } from './info.js'
 import {
+  appendFsync,
   appendOnly,
   DEFAULT_SAVE_RULES,
   persistenceSettings,
@@ -18,12 +19,17 @@ import {
   stopWritesOnSaveError,
 } from './settings.js'
 import { Store } from './store.js'
+import type { SyncWatch } from './sync-watch.js'
+
+const MAY_WRITE = Flag.write | Flag.may_replicate
 
 export interface Persistence extends RunningService {
   /** To be called in the tick in which all data was replaced without effects, as by a full sync. */
   datasetReplaced(): void
   /** What an acknowledgement of all writes so far must wait for, if anything. Rejects while the disk fails. */
   pendingSync(): Promise<void> | undefined
+  /** Follows all writes so far to their fsync, whenever the policy has it. `undefined` while the log is off. */
+  watchSync(): SyncWatch | undefined
 }
 
 export function persistenceOn(fileSystem: FileSystem): Service<Persistence> {
@@ -43,17 +49,23 @@ function start(server: ServerContext, fileSystem: FileSystem): Persistence {
   settings.set(saveRules, settings.get(saveRules) ?? DEFAULT_SAVE_RULES)
 
   const store = new Store(server, fileSystem)
-  let isLogged = settings.get(appendOnly)
-  settings.onChange(appendOnly, () => {
-    if (settings.get(appendOnly) === isLogged) return
+  // Whether the client's command that is running may write. Around a CONFIG SET, that is a transaction.
+  let isWriting = false
+  settings.vet([appendOnly], () => {
     if (store.isLoading) throw new SettingError('the data is still being loaded')
-    isLogged = !isLogged
-    store.journal.restart()
   })
+  settings.onChange(appendOnly, () => store.journal.restart())
+  settings.onChange(appendFsync, () => store.journal.followPolicy())
+  for (const setting of [appendOnly, appendFsync] as Setting[]) {
+    settings.onChange(setting, () => isWriting && store.journal.holdRepliesUntilListed())
+  }
   addCommands(engine, store)
   engine.info.add('persistence', () => persistenceInfo(store, settings))
   engine.stats.onReset(() => (store.saver.job.runs = store.journal.rewrites.runs = 0))
-  engine.admission.add('state', ({ flags }) => (flags & Flag.write ? diskError(store, settings) : undefined))
+  engine.admission.add('state', ({ flags, origin }) => {
+    if (origin !== 'script') isWriting = (flags & MAY_WRITE) !== 0
+    return flags & Flag.write ? diskError(store, settings) : undefined
+  })
 
   return {
     datasetReplaced() {
@@ -62,6 +74,7 @@ function start(server: ServerContext, fileSystem: FileSystem): Persistence {
       store.journal.restart()
     },
     pendingSync: () => store.journal.pendingSync(),
+    watchSync: () => (store.journal.isWanted ? store.journal.syncs.watch() : undefined),
     load: () => store.open(),
     prepareStop: (options) => store.prepareStop(options),
     close: () => store.close(),
@@ -86,11 +99,9 @@ function startWithoutFiles({ engine, settings }: ServerContext): Persistence {
   }
   settings.set(appendOnly, false)
   settings.set(saveRules, [])
-  const refuse = () => {
+  settings.vet([appendOnly, saveRules], () => {
     if (settings.get(appendOnly) || settings.get(saveRules)?.length) throw new SettingError(NO_FOLDER)
-  }
-  settings.onChange(appendOnly, refuse)
-  settings.onChange(saveRules, refuse)
+  })
   addCommands(engine, undefined)
-  return { datasetReplaced: () => undefined, pendingSync: () => undefined }
+  return { datasetReplaced: () => undefined, pendingSync: () => undefined, watchSync: () => undefined }
 }

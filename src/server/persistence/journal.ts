@@ -1,6 +1,7 @@
 import type { Timer } from '../../base/clock.js'
 import { Target } from '../../engine/effects.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
+import type { ReplyHold } from '../../engine/session/scheduler.js'
 import { messageOf } from '../config/directive.js'
 import type { ServerContext } from '../service.js'
 import { AppendLog } from './append-log.js'
@@ -10,13 +11,16 @@ import { LogFile } from './log-file.js'
 import { partsOf, type LogPart } from './manifest.js'
 import { appendFsync, appendOnly, rewriteMinSize, rewritePercentage } from './settings.js'
 import { writeSnapshot } from './snapshot-file.js'
+import { SyncWatches } from './sync-watch.js'
 
 const FIRST_RETRY_MS = 1000
 const LONGEST_RETRY_MS = 600_000
+const CHECK_INTERVAL_MS = 1000
 
 /** The append-only log over its life: switched on and off, fed with the engine's effects, and rewritten. */
 export class Journal {
   readonly rewrites: Job
+  readonly syncs = new SyncWatches(() => (this.isListed ? this.log!.syncedMark : -1))
   /** The bytes in all of the log's files, now and after the last rewrite. */
   size = 0
   baseSize = 0
@@ -26,6 +30,9 @@ export class Journal {
   isListed = false
   private lastRewrite: Promise<void> | undefined
   private retryTimer: Timer | undefined
+  private checkTimer: Timer | undefined
+  /** From the moment that files are found missing until a new log is listed. */
+  private isLost = false
 
   constructor(
     private readonly server: ServerContext,
@@ -51,7 +58,7 @@ export class Journal {
     return this.isWanted && this.server.settings.get(appendFsync) === 'always'
   }
 
-  private get isWanted(): boolean {
+  get isWanted(): boolean {
     return this.server.settings.get(appendOnly) === true
   }
 
@@ -69,18 +76,30 @@ export class Journal {
     this.isListed = true
     // What was loaded may have been in the kernel's cache only, left there by a process that was killed.
     await this.log!.sync()
+    this.watchFiles()
   }
 
   /** Drops the present log, and builds a new one from the data if the settings ask for one. */
   restart(): void {
     this.stop().catch((error) => this.server.log('warning', `Cannot close the log: ${messageOf(error)}`))
-    if (!this.isWanted) return
+    // For the data that the log has not seen.
+    this.syncs.mark++
+    if (!this.isWanted) return this.syncs.settle(Infinity)
     this.rewriteInBackground()
-    if (!this.syncsBeforeReplying) return
-    // No write can be made safe before the new log is listed. Should that fail, the writers are told MISCONF.
-    const { engine } = this.server
-    const release = engine.pause.holdDataChanges()
-    void this.rewrites.inTurn(() => engine.atomically(release))
+    if (this.syncsBeforeReplying || this.isLost) this.holdWritesUntilListed()
+  }
+
+  /** To be called when `appendfsync` has changed, since the new policy covers the earlier writes too. */
+  followPolicy(): void {
+    // A failure shows as the log's fault.
+    if (this.isListed && this.server.settings.get(appendFsync) !== 'no')
+      this.log!.sync().catch(() => undefined)
+    else if (this.syncsBeforeReplying) this.holdWritesUntilListed()
+  }
+
+  /** For writes that are running already, and so cannot be held: their replies wait in their place. */
+  holdRepliesUntilListed(): void {
+    if (this.syncsBeforeReplying && !this.isListed) this.releaseWhenListed(this.server.engine.holdReplies())
   }
 
   /** What a reply given now would wait for, if anything. Rejects while the disk fails. */
@@ -97,9 +116,21 @@ export class Journal {
       await this.rewrites.result
     }
     await this.log?.sync()
+    // That very sync may have found the files gone.
+    if (this.isLost) await this.whenListed()
+  }
+
+  /** Writes the log anew if any of its files has gone. */
+  async checkFiles(): Promise<void> {
+    const { lastRewrite } = this
+    if (!this.isListed || this.rewrites.isRunning) return
+    // A folder that cannot be read is a fault of the disk, which the next write meets.
+    const isWhole = await this.folder.log.isWhole().catch(() => true)
+    if (!isWhole && lastRewrite === this.lastRewrite) this.rebuild()
   }
 
   stop(): Promise<void> {
+    this.checkTimer?.cancel()
     this.rewrites.cancel()
     this.retryTimer?.cancel()
     this.unsubscribe?.()
@@ -153,6 +184,8 @@ export class Journal {
 
   private async replaceFiles(signal: AbortSignal): Promise<void> {
     const logFolder = this.folder.log
+    // The whole of `dir` may have gone, and its lock with it.
+    if (this.isLost) await this.folder.take()
     await logFolder.prepare()
     const increment = this.isWanted ? await this.openIncrement(signal) : undefined
     if (signal.aborted) await increment?.file.close()
@@ -171,6 +204,9 @@ export class Journal {
     await logFolder.commit({ base, increments: increment ? [increment.part] : [] })
     signal.throwIfAborted()
     this.isListed = increment !== undefined
+    this.isLost = false
+    this.syncs.settle()
+    this.watchFiles()
     await logFolder.sweep(replaced)
     await this.measure()
   }
@@ -193,7 +229,10 @@ export class Journal {
     const log = new AppendLog(file, {
       clock,
       policy: () => settings.get(appendFsync),
-      holdReplies: () => engine.holdReplies(),
+      holdReplies: () => this.holdReplies(),
+      mark: () => this.syncs.mark,
+      onSync: () => this.syncs.settle(),
+      onLoss: () => this.rebuild(),
       onGrowth: (bytes) => this.noteGrowth(bytes),
       onFault: (error) =>
         error
@@ -201,7 +240,61 @@ export class Journal {
           : this.server.log('notice', 'The log can be written again, and writes are accepted'),
     })
     this.log = log
-    this.unsubscribe = engine.effects.subscribe(Target.log, (effects) => log.append(effects))
+    this.unsubscribe = engine.effects.subscribe(Target.log, (effects) => {
+      this.syncs.mark++
+      log.append(effects)
+    })
+  }
+
+  /** Looks each second for what a write would not notice: a missing base or manifest, or any loss while idle. */
+  private watchFiles(): void {
+    this.checkTimer?.cancel()
+    if (!this.isListed) return
+    const check = () => {
+      this.watchFiles()
+      void this.checkFiles()
+    }
+    this.checkTimer = this.server.clock.setTimer(CHECK_INTERVAL_MS, check, { keepAlive: false })
+  }
+
+  private rebuild(): void {
+    if (!this.isListed) return
+    this.server.log('warning', `Files of the log in ${this.folder.log.path} have gone: writing it anew`)
+    this.isLost = true
+    this.restart()
+  }
+
+  /** A write that went to files which have gone is safe only once the new log has it. */
+  private holdReplies(): ReplyHold {
+    const hold = this.server.engine.holdReplies()
+    return {
+      release: () => (this.isLost ? this.releaseWhenListed(hold) : hold.release()),
+      abort: () => hold.abort(),
+    }
+  }
+
+  private releaseWhenListed(hold: ReplyHold): void {
+    this.whenListed().then(
+      () => hold.release(),
+      () => hold.abort(),
+    )
+  }
+
+  /** No write can be made safe before a new log is listed. Should that fail, the writers are told MISCONF. */
+  private holdWritesUntilListed(): void {
+    const { engine } = this.server
+    const release = engine.pause.holdDataChanges()
+    void this.rewrites.inTurn(() => engine.atomically(release))
+  }
+
+  /** Resolves as well if the log is switched off meanwhile. */
+  private async whenListed(): Promise<void> {
+    while (!this.isListed && this.rewrites.isRunning) {
+      await this.rewrites.result!.catch((error: unknown) => {
+        if (!wasCancelled(error)) throw error
+      })
+    }
+    if (this.isWanted && !this.isListed) throw this.rewrites.error ?? new Error('the log was closed')
   }
 
   private noteGrowth(bytes: number): void {

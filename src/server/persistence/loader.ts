@@ -14,6 +14,8 @@ export interface TornTail {
   path: string
   offset: number
   size: number
+  /** It ends in whole commands: those in a value, or else acknowledged ones behind a damaged length. */
+  isDoubtful: boolean
 }
 
 /** One load of a dump or a log into the engine. It only reads the files. */
@@ -75,10 +77,9 @@ export class Loader {
     const { fileSystem } = this.folder
     const isFirst = this.progress.loadedBytes === 0
     const from = isFirst && (await this.startsWithSnapshot(path)) ? await this.loadSnapshot(path) : 0
-    const offset = await new Replay(this.server.engine, fileSystem, path, from).run((bytes) =>
-      this.advance(bytes),
-    )
-    return offset < size ? { path, offset, size } : undefined
+    const replay = new Replay(this.server.engine, fileSystem, path, from)
+    const offset = await replay.run((bytes) => this.advance(bytes))
+    return offset < size ? { path, offset, size, isDoubtful: replay.isTailDoubtful } : undefined
   }
 
   private checkTail(tail: TornTail | undefined, mayBeTorn: boolean): TornTail | undefined {

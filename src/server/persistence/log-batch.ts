@@ -15,6 +15,8 @@ const LONGEST_COPIED_BY_LOOP = 48
 export class LogBatch {
   hold: ReplyHold | undefined
   isSealed = false
+  /** Where the log stands once this batch is in it. */
+  mark = 0
   private readonly full: Buffer[] = []
   private fullSize = 0
   private buffer = Buffer.allocUnsafe(FIRST_CHUNK_SIZE)

@@ -24,6 +24,10 @@ export class LogFile {
     return this.unsynced.length === 0
   }
 
+  isInPlace(): boolean {
+    return this.file.isInPlace()
+  }
+
   add(bytes: Buffer): void {
     this.unsynced.push(bytes)
   }

@@ -1,4 +1,4 @@
-import { dirname, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { HoldfastError } from '../../base/errors.js'
 import type { FileSystem, OpenFile } from './file-system.js'
 import { readRest, replaceFile } from './files.js'
@@ -38,6 +38,13 @@ export class LogFolder {
     return (await this.fileSystem.size(this.manifestPath)) !== undefined
   }
 
+  /** Whether the manifest and all that it lists are still there. */
+  async isWhole(): Promise<boolean> {
+    const names = await this.fileSystem.list(this.path)
+    const wanted = [basename(this.manifestPath), ...partsOf(this.manifest!).map(({ name }) => name)]
+    return wanted.every((name) => names.includes(name))
+  }
+
   async readManifest(): Promise<Manifest | undefined> {
     if (await this.exists()) {
       this.manifest = parseManifest(this.manifestPath, await readRest(this.fileSystem, this.manifestPath))
@@ -57,7 +64,7 @@ export class LogFolder {
 
   /** To be called before files are added. */
   async prepare(): Promise<void> {
-    if (this.manifest) return
+    if (this.manifest && (await this.exists())) return
     await this.fileSystem.makeFolder(this.path)
     await this.fileSystem.syncFolder(dirname(this.path))
     await this.addEmptyFile(this.draftManifestName)

@@ -43,6 +43,11 @@ export class LogParser {
     return this.bufferOffset + this.position
   }
 
+  /** How many arguments of the command that is being read follow the one at `offset`. */
+  get laterArguments(): number {
+    return Math.max(0, this.argumentCount - this.argv.length - 1)
+  }
+
   feed(chunk: Buffer): void {
     this.arrived.push(chunk)
     if ((this.missing -= chunk.length) > 0) return
@@ -126,25 +131,5 @@ export class LogParser {
 
   private damage(at: number, expected: string): LogDamage {
     return new LogDamage(this.bufferOffset + at, expected)
-  }
-}
-
-/**
- * Whether `bytes` end in whole commands. Where an argument seems to run past the end of the file, that tells a
- * damaged length, with acknowledged writes behind it, from a write that a crash cut short.
- */
-export function endsInWholeCommands(bytes: Buffer): boolean {
-  for (let from = 0; ;) {
-    const start = bytes.indexOf('\r\n*', from) + 2
-    if (start < 2) return false
-    const parser = new LogParser(start)
-    parser.feed(bytes.subarray(start))
-    try {
-      while (parser.next());
-      if (parser.recordEnd === bytes.length) return true
-    } catch (error) {
-      if (!(error instanceof LogDamage)) throw error
-    }
-    from = Math.max(start, parser.offset - 2)
   }
 }

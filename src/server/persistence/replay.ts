@@ -3,10 +3,13 @@ import { ReplyError, type Reply } from '../../engine/resp/reply.js'
 import { quote } from '../../engine/resp/split-arguments.js'
 import type { FileSystem } from './file-system.js'
 import { readChunks, readRest, TOO_LARGE, unreadable } from './files.js'
-import { endsInWholeCommands, LogDamage, LogParser } from './log-parser.js'
+import { LogDamage, LogParser } from './log-parser.js'
+import { judgeTornArgument } from './torn-argument.js'
 
 /** Runs the commands of one append-only file. */
 export class Replay {
+  /** Whether what was left out at the end may be more than an unfinished write. */
+  isTailDoubtful = false
   private readonly session: ReturnType<Engine['internalSession']>
   private readonly parser: LogParser
   /** Where the last command, or the last whole transaction, ends. */
@@ -32,9 +35,13 @@ export class Replay {
         parser.feed(chunk)
         this.applyCommands()
       }
-      if (endsInWholeCommands(await readRest(fileSystem, path, parser.offset))) {
+      const verdict = judgeTornArgument(
+        await readRest(fileSystem, path, parser.offset),
+        parser.laterArguments,
+      )
+      if (verdict === 'damaged')
         throw unreadable(path, parser.offset, 'a length runs over the commands after it')
-      }
+      this.isTailDoubtful = verdict === 'doubtful'
     } catch (error) {
       if (!(error instanceof LogDamage)) throw error
       if (!(await this.isBlankFrom(error.offset))) throw unreadable(path, error.offset, error.message)

@@ -3,8 +3,7 @@ import { messageOf } from '../config/directive.js'
 import type { ServerContext, StopOptions } from '../service.js'
 import { DataFolder } from './data-folder.js'
 import type { FileSystem } from './file-system.js'
-import { makeDurableFolder } from './files.js'
-import type { FolderLock } from './folder-lock.js'
+import { readRest, replaceFile } from './files.js'
 import { Journal } from './journal.js'
 import { Loader, type TornTail } from './loader.js'
 import { Saver } from './saver.js'
@@ -19,7 +18,6 @@ export class Store {
   private readonly folder: DataFolder
   private readonly closing = new AbortController()
   private loading: Promise<unknown> | undefined
-  private lock: FolderLock | undefined
 
   constructor(
     private readonly server: ServerContext,
@@ -39,7 +37,7 @@ export class Store {
 
   async open(): Promise<void> {
     try {
-      await (this.loading = this.takeFolder().then(() => this.recover()))
+      await (this.loading = this.folder.take().then(() => this.recover()))
     } catch (error) {
       if (error instanceof HoldfastError) throw error
       const message = `Cannot use the folder ${this.folder.path}: ${messageOf(error)}`
@@ -76,6 +74,7 @@ export class Store {
     if (this.isLoading) return
     const { settings } = this.server
     const isLogged = settings.get(appendOnly)
+    await this.journal.checkFiles()
     await this.journal.sync().catch((error: unknown) => {
       const areRepliesSynced = this.journal.syncsBeforeReplying && this.journal.isListed
       if (!areRepliesSynced && save !== false) throw error
@@ -96,7 +95,7 @@ export class Store {
     await Promise.allSettled([this.saver.close(), stopJournal(), this.loading])
     // A start that was under way may have opened the log since.
     await stopJournal()
-    await this.lock?.release()
+    await this.folder.release()
   }
 
   private async reload(work: () => Promise<unknown>): Promise<void> {
@@ -104,18 +103,6 @@ export class Store {
     this.loader = new Loader(this.server, this.folder, this.closing.signal)
     engine.keyspace.isLoading = true
     await (this.loading = work()).finally(() => engine.atomically(() => (engine.keyspace.isLoading = false)))
-  }
-
-  private async takeFolder(): Promise<void> {
-    const { fileSystem, path } = this.folder
-    await makeDurableFolder(fileSystem, path)
-    this.lock = await fileSystem.lock(path)
-    if (this.lock === undefined) {
-      throw new HoldfastError(
-        'MISCONFIGURED',
-        `Another server is using the folder ${path}; give each its own dir`,
-      )
-    }
   }
 
   /** Changes no file until all has been read. */
@@ -133,6 +120,7 @@ export class Store {
     if (source !== folder.dumpPath) await this.saver.spareForeignDump()
     const resumes = isLogged && source === folder.log.manifestPath
     if (tail) {
+      if (isLogged && tail.isDoubtful) await this.keepCopy(tail)
       if (resumes) await this.cutOff(tail)
       const what = `${tail.size - tail.offset} bytes at offset ${tail.offset}`
       server.log(
@@ -167,6 +155,17 @@ export class Store {
     if (!hasDump) return {}
     await loader.loadDump()
     return { source: folder.dumpPath }
+  }
+
+  private async keepCopy({ path, offset }: TornTail): Promise<void> {
+    const { fileSystem } = this.folder
+    const copy = `${path}.cut-at-${offset}`
+    const bytes = await readRest(fileSystem, path, offset)
+    await replaceFile(fileSystem, { path: copy, temporary: `${copy}.tmp` }, (file) => file.write(0, bytes))
+    this.server.log(
+      'warning',
+      `The end of ${path} holds a value with commands in it, or is damaged: kept it as ${copy}`,
+    )
   }
 
   private async cutOff({ path, offset }: TornTail): Promise<void> {

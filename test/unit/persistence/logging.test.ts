@@ -100,6 +100,20 @@ test.each([
   },
 )
 
+test.each([
+  ['before', 'always', ['SET a 1', 'CONFIG SET appendonly yes']],
+  ['after', 'always', ['CONFIG SET appendonly yes', 'SET a 1']],
+  ['between', 'no', ['CONFIG SET appendonly yes', 'SET a 1', 'CONFIG SET appendfsync always']],
+])(
+  'a write in one transaction with the switch to the log, %s it, waits for the log',
+  async (_, appendfsync, lines) => {
+    const disk = new MemoryDisk()
+    const { client } = await openStored({ disk, appendonly: 'no', appendfsync })
+    await client.multi(lines.map((line) => line.toLowerCase().split(' '))).exec()
+    expect(await keysAfter(disk.afterPowerCut())).toEqual(['a'])
+  },
+)
+
 test('under everysec a reply waits for the write, and the fsync follows within a second', async () => {
   const disk = new MemoryDisk()
   const { client, tick } = await openStored({ disk, appendfsync: 'everysec' })

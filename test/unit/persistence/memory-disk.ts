@@ -1,5 +1,7 @@
 import { basename, dirname, join } from 'node:path'
+import { onTestFinished, vi } from 'vitest'
 import { seededRandom } from '../../../src/base/random.js'
+import { diskFileSystem } from '../../../src/server/persistence/file-system.js'
 
 class Inode {
   content = Buffer.alloc(0)
@@ -107,6 +109,7 @@ export class MemoryDisk {
           inode.durable = put(inode.durable, from, inode.content.subarray(from, to))
         inode.durable = inode.durable.subarray(0, inode.content.length)
       },
+      isInPlace: () => this.names.get(path) === inode,
       close: async () => void this.openFiles--,
     }
   }
@@ -168,6 +171,16 @@ export class MemoryDisk {
     this.steps.push(`${kind} ${basename(path)}`)
     await this.beforeStep({ kind, path, index: this.steps.length - 1 })
   }
+}
+
+/** Puts a disk in memory in the place of the real one, until the test ends. */
+export function mountMemoryDisk() {
+  const disk = new MemoryDisk()
+  for (const name of Object.keys(diskFileSystem)) {
+    const spy = vi.spyOn(diskFileSystem, name).mockImplementation((...args) => disk[name](...args))
+    onTestFinished(() => spy.mockRestore())
+  }
+  return disk
 }
 
 /** Stops the disk at the next step of this kind, until `open` is called. */

@@ -115,6 +115,27 @@ describe('an unfinished last write', () => {
     }
   })
 
+  const RESP = commands('SET x 1', 'DEL y', 'SET z 2')
+  test.each([
+    [['SET', 'b', RESP]],
+    [['SET', 'b', `text\r\n${RESP}`]],
+    [['SET', 'b', `text${RESP}`, 'PXAT', '99999999999999']],
+    [['HSET', 'b', 'f', commands('DEL y', 'DEL z'), 'g', '1']],
+  ])('is cut off inside a value that holds commands (%#)', async (argv) => {
+    const write = encodeCommand(argv)
+    const lineEnds = [...write.matchAll(/\r\n(?=.)/gs)].map(({ index }) => index + 2)
+    for (const length of lineEnds) {
+      const { keys, disk } = await open(logOf(SET_A + write.slice(0, length)))
+      expect([keys, String(disk.files()[FIRST])]).toEqual([['a', 'base'], SET_A])
+    }
+  })
+
+  test('that ends in whole commands is kept in a file of its own', async () => {
+    const tail = encodeCommand(['SET', 'b', RESP]).slice(0, -2)
+    const { disk } = await open(logOf(SET_A + tail))
+    expect(String(disk.afterPowerCut().files()[`${FIRST}.cut-at-${AFTER_A}`])).toBe(tail)
+  })
+
   test('is cut off before a file that nothing was written to yet', async () => {
     const { keys, disk } = await open(logOf(`${SET_A}*3\r\n`, { [MANIFEST]: TWO_INCREMENTS, [SECOND]: '' }))
     expect([keys, String(disk.files()[FIRST])]).toEqual([['a', 'base'], SET_A])
@@ -136,6 +157,11 @@ test.each([
     'a length that is too long',
     logOf(SET_A.replace('$1', '$999') + SET_A),
     `${FIRST}: at offset 13, a length runs`,
+  ],
+  [
+    'a damaged digit in the length of a last argument',
+    logOf(commands('SET a 0123456789').replace('$10', '$90') + SET_A),
+    `${FIRST}: at offset 20, a length runs`,
   ],
   [
     'zeros before more commands',

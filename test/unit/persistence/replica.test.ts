@@ -1,19 +1,14 @@
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { createEngine } from '../../../src/server/index.js'
 import { memoryNetwork } from '../../../src/server/network/memory.js'
-import { diskFileSystem } from '../../../src/server/persistence/file-system.js'
 import { openStored } from '../../support/stored-engine.js'
-import { gate, MemoryDisk } from './memory-disk.js'
+import { gate, mountMemoryDisk } from './memory-disk.js'
 
 const SOON = { interval: 1, timeout: 20_000 }
 
 /** A primary, and a node with default settings on a disk in memory that is yet to follow it. */
 async function startPair() {
-  const disk = new MemoryDisk()
-  for (const name of Object.keys(diskFileSystem)) {
-    const spy = vi.spyOn(diskFileSystem, name).mockImplementation((...args) => disk[name](...args))
-    onTestFinished(() => spy.mockRestore())
-  }
+  const disk = mountMemoryDisk()
   const network = memoryNetwork()
   const engines = [
     await createEngine({ network }),
