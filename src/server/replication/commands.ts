@@ -6,6 +6,7 @@ import { parseInteger } from '../../engine/numbers/integers.js'
 import { NO_REPLY, OK, type Reply, ReplyError, status } from '../../engine/resp/reply.js'
 import type { ReplicaProfile } from './feed.js'
 import type { Replication } from './replication.js'
+import type { ReplicaFsyncs } from './wait-aof.js'
 
 const WAIT_ON_REPLICA =
   'ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a replica is configured to be writable (which is not the default) writes to replicas are just local and are not propagated.'
@@ -13,7 +14,10 @@ const WAIT_ON_REPLICA =
 /** A host goes into INFO and into the config file, where a space, a comma or a line break would end it. */
 const HOST = /^[\w.:%-]{1,255}$/
 
-export function replicationCommands(replication: Replication): ServerCommandDefinition[] {
+export function replicationCommands(
+  replication: Replication,
+  fsyncs: ReplicaFsyncs,
+): ServerCommandDefinition[] {
   function replicaOf({ engine }: ServerContext, args: Arguments): Reply {
     if (engine.mode === 'cluster') throw new ReplyError('ERR REPLICAOF not allowed in cluster mode.')
     const host = args.string()
@@ -63,6 +67,9 @@ export function replicationCommands(replication: Replication): ServerCommandDefi
           if (args.accept('ACK')) {
             const offset = parseInteger(args.string())
             if (offset !== undefined) replication.replicas.acknowledge(session, offset)
+            const synced = args.accept('FACK') ? parseInteger(args.string()) : undefined
+            const feed = replication.replicas.feeds.get(session)
+            if (feed && synced !== undefined) fsyncs.note(feed, synced)
             return NO_REPLY
           }
           readOption(replication.replicas.profileOf(session), args)
