@@ -7,6 +7,9 @@ import { formatAddress, type Link, type LinkEvents } from './network/network.js'
 const HTTP_REQUEST_LINE = /^[A-Z-]+ \/\S* HTTP\/\d\.\d\r?\n/
 const LONGEST_REQUEST_LINE = 8192
 
+/** Says whether a session's output may leave now. If not, its connection is closed without it. */
+export type OutputGuard = (session: Session) => boolean
+
 /** Joins a link to a session of the engine. */
 class Connection implements Transport, LinkEvents {
   readonly address: string
@@ -19,6 +22,7 @@ class Connection implements Transport, LinkEvents {
     readonly link: Link,
     readonly isLocal: boolean,
     private readonly onGone: (connection: Connection) => void,
+    private readonly guard: OutputGuard | undefined,
   ) {
     this.address = formatAddress(link.remote)
     this.localAddress = formatAddress(link.local)
@@ -50,7 +54,13 @@ class Connection implements Transport, LinkEvents {
   }
 
   write(bytes: string | Buffer): void {
-    this.link.write(bytes)
+    if (this.maySend()) this.link.write(bytes)
+  }
+
+  maySend(): boolean {
+    if (this.guard === undefined || this.guard(this.session)) return true
+    this.link.destroy()
+    return false
   }
 
   bufferedBytes(): number {
@@ -102,17 +112,18 @@ class EmbeddedConnection extends Connection {
 
 /** The clients of one server, however they came in. */
 export class Connections {
+  guard: OutputGuard | undefined
   private readonly open = new Map<Session, Connection>()
 
   constructor(private readonly engine: Engine) {}
 
   add(link: Link, isLocal: boolean): void {
-    const connection = new Connection(this.engine, link, isLocal, this.forget)
+    const connection = new Connection(this.engine, link, isLocal, this.forget, this.guard)
     this.open.set(connection.session, connection)
   }
 
   addEmbedded(link: Link): void {
-    const connection = new EmbeddedConnection(this.engine, link, true, this.forget)
+    const connection = new EmbeddedConnection(this.engine, link, true, this.forget, this.guard)
     this.open.set(connection.session, connection)
   }
 

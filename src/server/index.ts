@@ -9,20 +9,23 @@ import { type EngineConfig, startServer } from './embedded.js'
 import { formatAddress } from './network/network.js'
 import type { Server } from './server.js'
 import { bind, port } from './settings.js'
+import { certFile, tlsPort } from './tls/settings.js'
 
 export type { EngineConfig }
 
 export interface ListenOptions {
-  /** Default: the `port` directive, or else a free port. */
+  /** Default: the `port` or `tls-port` directive, or else a free port. */
   port?: number
   /** Default: the `bind` directive, or else `'127.0.0.1'`. Any but a loopback address needs `requirepass`. */
   host?: string
+  /** Whether clients speak TLS, as the `tls-*` directives set it up. Default: whether `tls-cert-file` is set. */
+  tls?: boolean
 }
 
 export interface ListenAddress {
   host: string
   port: number
-  /** Such as `redis://127.0.0.1:40123`. It holds no password. */
+  /** Such as `redis://127.0.0.1:40123`, or `rediss://…` with TLS. It holds no password. */
   url: string
 }
 
@@ -81,12 +84,14 @@ function openClient(server: Server, options?: Omit<RedisOptions, 'replyMapping'>
 }
 
 async function listen(server: Server, options: ListenOptions = {}): Promise<ListenAddress> {
-  requireOptions('options', options, ['port', 'host'])
-  const wanted = options.port ?? (server.address ? 0 : server.settings.get(port))
+  requireOptions('options', options, ['port', 'host', 'tls'])
+  const { tls = server.settings.get(certFile) !== '' } = options
+  if (typeof tls !== 'boolean') throw badArgument('tls', 'true or false', tls)
+  const wanted = options.port ?? (server.listensFor({ tls }) ? 0 : server.settings.get(tls ? tlsPort : port))
   if (!Number.isInteger(wanted) || wanted < 0 || wanted > 65_535) {
     throw badArgument('port', 'a whole number from 0 to 65535', wanted)
   }
   const hosts = options.host === undefined ? server.settings.get(bind) : [requireName('host', options.host)]
-  const address = (await server.listen({ hosts, port: wanted }))[0]!
-  return { ...address, url: `redis://${formatAddress(address)}` }
+  const address = (await server.listen({ hosts, port: wanted, tls }))[0]!
+  return { ...address, url: `${tls ? 'rediss' : 'redis'}://${formatAddress(address)}` }
 }

@@ -29,6 +29,8 @@ export interface Endpoints {
   hosts: readonly string[]
   /** 0 takes a port that is free on the first address. */
   port: number
+  /** Whether clients speak TLS there. Default: `false`. */
+  tls?: boolean
 }
 
 /** Listens on every address, or on none. */

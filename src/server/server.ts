@@ -10,7 +10,7 @@ import { processCommands } from './commands.js'
 import { configure } from './config/apply.js'
 import { type Directive, messageOf, toBytes } from './config/directive.js'
 import { rewriteConfig } from './config/rewrite.js'
-import { Connections } from './connections.js'
+import { Connections, type OutputGuard } from './connections.js'
 import { cannotListen, type Endpoints, isLoopback, isProtected, listenOnAll } from './listeners.js'
 import { LinkStream } from './network/link-stream.js'
 import { MemoryLink } from './network/memory-link.js'
@@ -19,6 +19,8 @@ import { tcpNetwork } from './network/tcp.js'
 import { listenOnPath } from './network/unix-socket.js'
 import type { RunningService, ServerContext, Service, StopOptions } from './service.js'
 import { LOG_LEVELS, logLevel, port, tcpKeepalive, unixSocketPermissions } from './settings.js'
+import { Tls } from './tls/index.js'
+import { tlsPort, tlsReplication } from './tls/settings.js'
 
 export interface ServerOptions {
   services: readonly Service[]
@@ -44,15 +46,17 @@ export class Server implements ServerContext {
   readonly settings: Settings
   readonly clock: Clock
   readonly random: Random
-  readonly network: Network
   readonly configFile: string | undefined
   readonly directives: readonly Directive[]
   /** The directives given that have no effect here. */
   readonly ignored: readonly string[]
   /** Resolves once the server has stopped, however it was told to. */
   readonly stopped: Promise<void>
-  address: Address | undefined
 
+  private readonly tcp: Network
+  private readonly tls: Tls
+  /** The first of each kind that was listened on. */
+  private readonly addresses: { plain?: Address; tls?: Address } = {}
   private readonly connections: Connections
   private readonly running = new Map<Service, RunningService>()
   private readonly listeners: Listener[] = []
@@ -65,7 +69,7 @@ export class Server implements ServerContext {
   constructor(private readonly options: ServerOptions) {
     this.clock = options.clock ?? systemClock
     this.random = options.random ?? systemRandom
-    this.network = options.network ?? tcpNetwork
+    this.tcp = options.network ?? tcpNetwork
     this.configFile = options.configFile
     this.directives = options.directives
     const { settings, ignored } = configure(
@@ -82,10 +86,11 @@ export class Server implements ServerContext {
       settings,
       log: this.log,
     })
+    this.tls = new Tls(this.engine, this.tcp)
     this.connections = new Connections(this.engine)
     this.engine.commands.add('server', processCommands(this))
     this.engine.info.add('server', () => ({
-      tcp_port: this.address?.port ?? 0,
+      tcp_port: (this.addresses.plain ?? this.addresses.tls)?.port ?? 0,
       config_file: toBytes(this.configFile ?? ''),
     }))
   }
@@ -93,6 +98,19 @@ export class Server implements ServerContext {
   readonly log: Log = (level, text) => {
     if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(this.settings.get(logLevel)))
       this.options.log?.(level, text)
+  }
+
+  get network(): Network {
+    return this.tls.forReplication
+  }
+
+  get clusterNetwork(): Network {
+    return this.tls.forCluster
+  }
+
+  get address(): Address | undefined {
+    const { plain, tls } = this.addresses
+    return this.settings.get(tlsReplication) ? (tls ?? plain) : (plain ?? tls)
   }
 
   get isClosed(): boolean {
@@ -124,6 +142,10 @@ export class Server implements ServerContext {
     return this.connections.linkOf(session)
   }
 
+  guardOutput(guard: OutputGuard): void {
+    this.connections.guard = guard
+  }
+
   /** A connection with no port. After the stop it is refused. */
   openLink(): Link {
     const [near, far] = MemoryLink.pair(
@@ -140,16 +162,22 @@ export class Server implements ServerContext {
     return new LinkStream(this.openLink())
   }
 
-  /** Resolves to the addresses listened on. The first one ever is the server's own. */
+  /** Resolves to the addresses listened on. Services learn of the first call alone. */
   async listen(endpoints: Endpoints): Promise<Address[]> {
-    const listeners = await listenOnAll(this, endpoints, (link) => this.accept(link))
+    const { settings, addresses } = this
+    const network = endpoints.tls ? this.tls.forClients() : this.tcp
+    const listeners = await listenOnAll({ network, settings }, endpoints, (link) => this.accept(link))
     this.keep(listeners)
-    if (this.address === undefined) {
-      this.address = { host: listeners[0]!.host, port: listeners[0]!.port }
-      this.settings.set(port, this.address.port)
-      for (const service of this.running.values()) await service.listening?.(endpoints)
-    }
+    const isFirst = this.address === undefined
+    const kind = endpoints.tls ? 'tls' : 'plain'
+    addresses[kind] ??= { host: listeners[0]!.host, port: listeners[0]!.port }
+    settings.set(endpoints.tls ? tlsPort : port, addresses[kind].port)
+    if (isFirst) for (const service of this.running.values()) await service.listening?.(endpoints)
     return listeners.map(({ host, port }) => ({ host, port }))
+  }
+
+  listensFor({ tls }: { tls: boolean }): boolean {
+    return this.addresses[tls ? 'tls' : 'plain'] !== undefined
   }
 
   async listenOnPath(path: string): Promise<void> {
@@ -197,6 +225,7 @@ export class Server implements ServerContext {
     }
     link.probeAfter?.(Math.min(this.settings.get(tcpKeepalive), LONGEST_KEEPALIVE_S))
     this.connections.add(link, isLocal)
+    this.tls.makeRoom()
   }
 
   private keep(listeners: Listener[]): void {
@@ -231,6 +260,7 @@ export class Server implements ServerContext {
   private async close(): Promise<void> {
     this.abortShutdown()
     for (const listener of this.listeners) listener.close()
+    this.tls.close()
     this.connections.closeAll()
     const closings = [...this.running.values()].reverse().map(async (service) => service.close?.())
     this.engine.close()

@@ -5,6 +5,7 @@ import type { Session } from '../engine/session/session.js'
 import type { Setting } from '../engine/settings/setting.js'
 import type { Settings } from '../engine/settings/settings.js'
 import type { Directive } from './config/directive.js'
+import type { OutputGuard } from './connections.js'
 import type { Endpoints } from './listeners.js'
 import type { Address, Link, Network } from './network/network.js'
 
@@ -14,9 +15,12 @@ export interface ServerContext {
   readonly settings: Settings
   readonly clock: Clock
   readonly random: Random
+  /** For a replica's and a sentinel's links. It speaks TLS while `tls-replication` says so. */
   readonly network: Network
+  /** For the cluster's bus and MIGRATE. It speaks TLS while `tls-cluster` says so. */
+  readonly clusterNetwork: Network
   readonly log: Log
-  /** Where the server listens, once it does. */
+  /** Where other nodes reach the server, once it listens. */
   readonly address: Address | undefined
   /** The absolute path of the config file, if the server was started with one. */
   readonly configFile: string | undefined
@@ -24,6 +28,8 @@ export interface ServerContext {
   readonly directives: readonly Directive[]
   /** The link under a client's session. */
   linkOf(session: Session): Link | undefined
+  /** Has all output to clients pass `guard`. To be called from `start`. */
+  guardOutput(guard: OutputGuard): void
   /** Another service, if this server runs it and it has started. */
   service<T extends RunningService>(service: Service<T>): T | undefined
 }

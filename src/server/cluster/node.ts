@@ -6,12 +6,14 @@ import type { Endpoints } from '../listeners.js'
 import type { Replication } from '../replication/index.js'
 import { pingSeconds } from '../replication/settings.js'
 import type { RunningService, ServerContext } from '../service.js'
+import { tlsCluster } from '../tls/settings.js'
 import { Bus } from './bus/bus.js'
 import { formatView } from './nodes-text.js'
 import type { Host } from './protocol/host.js'
 import { Machine } from './protocol/machine.js'
 import { countSlots } from './protocol/slot-map.js'
 import type { View } from './protocol/view.js'
+import { ReplyFence } from './reply-fence.js'
 import { Router } from './router.js'
 import * as setting from './settings.js'
 import { keysInSlot } from './slot-keys.js'
@@ -27,6 +29,7 @@ export class ClusterNode implements RunningService {
   readonly machine: Machine
   readonly bus: Bus
   readonly router: Router
+  private readonly fence: ReplyFence
   private bound = { host: '', busPort: 0 }
   private servesUntil = -Infinity
   private followed = { version: -1, isUp: false }
@@ -44,7 +47,9 @@ export class ClusterNode implements RunningService {
     const { engine } = server
     this.machine = new Machine(view, this.createHost())
     this.bus = new Bus(server, (message, route) => this.run(() => this.machine.receive(message, route)))
-    this.router = new Router(engine, view, () => this.isUp)
+    this.fence = new ReplyFence(engine)
+    this.router = new Router(engine, view, () => this.isUp, this.fence)
+    server.guardOutput((session) => this.fence.allows(session))
     engine.mode = 'cluster'
     engine.admission.add('routing', (request) => this.router.check(request))
     engine.pubsub.onPublish = (channel, message, isSharded) => {
@@ -149,10 +154,13 @@ export class ClusterNode implements RunningService {
     if (!this.isRunning) return
     const { view, machine } = this
     const { clock, settings, address } = this.server
+    const announcedPort =
+      (settings.get(tlsCluster) && settings.get(setting.announceTlsPort)) ||
+      settings.get(setting.announcePort)
     this.run(() => {
       view.edit(view.myself, {
         host: machine.host.fixedHost() || view.myself.host,
-        port: settings.get(setting.announcePort) || address!.port,
+        port: announcedPort || address!.port,
         busPort: settings.get(setting.announceBusPort) || this.bound.busPort,
         hostname: settings.get(setting.announceHostname),
         refusesFailover: settings.get(setting.refusesFailover),
@@ -169,7 +177,9 @@ export class ClusterNode implements RunningService {
     const served = slots.holders.filter(({ health }) => health !== 'failed')
     const isCovered = countSlots(served.flatMap((holder) => slots.ownedBy(holder))) === SLOT_COUNT
     const mayServe = isCovered || !this.server.settings.get(setting.requiresFullCoverage)
-    this.servesUntil = mayServe ? this.machine.detector.leaseEndsAt : -Infinity
+    const { leaseEndsAt } = this.machine.detector
+    this.fence.renew(leaseEndsAt)
+    this.servesUntil = mayServe ? leaseEndsAt : -Infinity
 
     const { isUp, followed } = this
     if (version === followed.version && isUp === followed.isUp) return

@@ -6,6 +6,7 @@ import { push, ReplyError } from '../../engine/resp/reply.js'
 import type { Settings } from '../../engine/settings/settings.js'
 import type { Member } from './protocol/member.js'
 import type { View } from './protocol/view.js'
+import type { ReplyFence } from './reply-fence.js'
 import * as setting from './settings.js'
 
 const CROSS_SLOT = "CROSSSLOT Keys in request don't hash to the same slot"
@@ -38,6 +39,7 @@ export class Router {
     private readonly engine: Engine,
     private readonly view: View,
     private readonly isUp: () => boolean,
+    private readonly fence: ReplyFence,
   ) {}
 
   check(request: AdmissionRequest): ReplyError | undefined {
@@ -48,6 +50,7 @@ export class Router {
     if (origin === 'script') return slot === undefined ? undefined : this.checkScriptCall(request, keys, slot)
     this.wasUp = this.isUp()
     this.slot = slot
+    if (!this.wasUp) this.fence.noticeLapse()
     const refusal = slot === undefined ? undefined : this.refusalOf(request, keys, slot)
     return refusal === undefined ? undefined : new Redirection(refusal)
   }
@@ -94,7 +97,8 @@ export class Router {
 
     const isChannel = command.group === 'pubsub'
     const writes = (flags & Flag.write) !== 0
-    if (!this.wasUp) {
+    if (this.wasUp) this.fence.noteServed(session)
+    else {
       if (!engine.settings.get(isChannel ? setting.allowsShardChannelsWhenDown : setting.allowsReadsWhenDown))
         return DOWN
       if (writes) return DOWN_FOR_WRITES

@@ -3,7 +3,9 @@ import { type Setting, SettingError } from '../../engine/settings/setting.js'
 import { Settings } from '../../engine/settings/settings.js'
 import type { Service } from '../service.js'
 import { serverSettings } from '../settings.js'
+import { tlsSettings } from '../tls/settings.js'
 import { configError, type Directive } from './directive.js'
+import { RETIRED_DIRECTIVES } from './hidden.js'
 import { ignoredSettings } from './ignored.js'
 import { missingFeature, promisesNothing } from './unsupported.js'
 
@@ -16,7 +18,7 @@ export interface Configuration {
 /** Applies directives in order, so the last of a name wins. Throws at the first one that cannot be honoured. */
 export function configure(directives: readonly Directive[], services: readonly Service[]): Configuration {
   const settings = new Settings()
-  settings.define(...serverSettings, ...services.flatMap((service) => service.settings ?? []))
+  settings.define(...serverSettings, ...tlsSettings, ...services.flatMap((service) => service.settings ?? []))
   const withoutEffect = new Set(ignoredSettings.filter(({ name }) => settings.find(name) === undefined))
   settings.define(...withoutEffect)
 
@@ -30,6 +32,10 @@ export function configure(directives: readonly Directive[], services: readonly S
     if (leftToServices.has(name)) continue
     if (missingFeature(name) !== undefined) {
       unsupported.push(directive)
+      continue
+    }
+    if (RETIRED_DIRECTIVES.has(name)) {
+      ignored.add(name)
       continue
     }
     const setting = settings.find(name)

@@ -2,12 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Directive } from './directive.js'
 
 /** Values that switch the feature off, and so promise nothing. */
-const SWITCHED_OFF = new Map([
-  ['tls-port', '0'],
-  ['tls-replication', 'no'],
-  ['tls-cluster', 'no'],
-  ['aclfile', ''],
-])
+const SWITCHED_OFF = new Map([['aclfile', '']])
 
 const ALLOWS_EVERYTHING = new Set([
   'on',
@@ -22,7 +17,6 @@ const ALLOWS_EVERYTHING = new Set([
 
 /** The feature that a directive asks for and this server lacks, if any. */
 export function missingFeature(name: string): string | undefined {
-  if (name.startsWith('tls-')) return 'TLS'
   if (name === 'aclfile' || name === 'user') return 'ACL users'
   if (name === 'rename-command') return 'renaming or hiding commands'
   return name === 'loadmodule' ? 'modules' : undefined

@@ -1,15 +1,19 @@
+import type { Socket } from 'node:net'
+
 export interface Address {
   host: string
   port: number
 }
 
-/** What a link tells its owner. No call is made from inside one of the link's own methods. */
+/** What a link tells its owner. No call but `maySend` is made from inside one of the link's own methods. */
 export interface LinkEvents {
   data(chunk: Buffer): void
   /** The link was full and has room again. */
   drain?(): void
   /** The other end will write no more, but may still read. Default: the link is ended. */
   inputEnded?(): void
+  /** Asked by a link that has kept written bytes back, just before they leave. `false` drops them. */
+  maySend?(): boolean
   /** The last event, whichever end closed the link. `error` says why, where it failed. */
   close(error?: Error): void
 }
@@ -46,6 +50,8 @@ export interface Network {
   listen(address: Address, accept: (link: Link) => void): Promise<Listener>
   /** Returns at once. A refused link reports `close` with an error; a silent one reports nothing. */
   dial(address: Address): Link
+  /** Makes a link of a socket that was accepted elsewhere, as for TLS. Only a network of real sockets has it. */
+  adopt?(socket: Socket): Link
 }
 
 export function formatAddress({ host, port }: Address): string {

@@ -1,11 +1,11 @@
 import { once } from 'node:events'
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
-import type { Address, Link, LinkEvents, Network } from './network.js'
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net'
+import type { Address, Link, LinkEvents, Listener, Network } from './network.js'
 
 export const SERVER_OPTIONS = { noDelay: true, allowHalfOpen: true, highWaterMark: 64 * 1024 }
 
 export class SocketLink implements Link {
-  private events: LinkEvents | undefined
+  protected events: LinkEvents | undefined
   private failure: Error | undefined
 
   constructor(
@@ -136,24 +136,32 @@ class GatheringLink extends SocketLink {
   }
 
   private send(): void {
-    if (this.gathered !== '') super.write(this.gathered)
+    const { gathered } = this
+    if (gathered === '') return
     this.gathered = ''
+    if (this.events?.maySend?.() !== false) super.write(gathered)
   }
 }
 
-function networkOf(AcceptedLink: typeof SocketLink): Network {
-  return {
-    async listen({ host, port }, accept) {
-      const server = createServer(SERVER_OPTIONS, (socket) => accept(new AcceptedLink(socket)))
-      // As in Redis, an IPv6 address serves IPv6 alone, so that `bind * ::*` can take both.
-      await once(server.listen({ host, port, ipv6Only: true }), 'listening')
-      // A failed accept, such as one past the limit on open files, concerns only that client.
-      server.on('error', () => {})
-      const bound = server.address() as AddressInfo
-      return { host: bound.address, port: bound.port, close: () => void server.close() }
-    },
+export async function listenOn(server: Server, { host, port }: Address): Promise<Listener> {
+  // As in Redis, an IPv6 address serves IPv6 alone, so that `bind * ::*` can take both.
+  await once(server.listen({ host, port, ipv6Only: true }), 'listening')
+  // A failed accept, such as one past the limit on open files, concerns only that client.
+  server.on('error', () => {})
+  const bound = server.address() as AddressInfo
+  return { host: bound.address, port: bound.port, close: () => void server.close() }
+}
 
+function networkOf(AcceptedLink: typeof SocketLink): Network {
+  const adopt = (socket: Socket) => new AcceptedLink(socket)
+  return {
+    listen: (address, accept) =>
+      listenOn(
+        createServer(SERVER_OPTIONS, (socket) => accept(adopt(socket))),
+        address,
+      ),
     dial: (address) => new SocketLink(connect({ ...address, noDelay: true }), address),
+    adopt,
   }
 }
 

@@ -32,7 +32,8 @@ export class Bus {
 
   /** Gives the addresses that it listens on. */
   async listen(endpoints: Endpoints): Promise<Address[]> {
-    this.listeners = await listenOnAll(this.server, endpoints, (link) => this.accept(link))
+    const { clusterNetwork: network, settings } = this.server
+    this.listeners = await listenOnAll({ network, settings }, endpoints, (link) => this.accept(link))
     if (this.isClosed) this.close()
     return this.listeners
   }
@@ -79,7 +80,7 @@ export class Bus {
 
   private dial(address: Address): Channel {
     const name = formatAddress(address)
-    const channel: Channel = new Channel(this.server, this.server.network.dial(address), 'dialler', {
+    const channel: Channel = new Channel(this.server, this.server.clusterNetwork.dial(address), 'dialler', {
       frame: () => channel.close('it sent on a link that it did not dial'),
       close: (fault) => {
         this.outgoing.delete(name)

@@ -73,7 +73,7 @@ export class Courier {
 
   private linkFor(name: string, target: Address): Link {
     if (this.open?.name !== name) this.close()
-    return (this.open ??= { name, link: this.server.network.dial(target) }).link
+    return (this.open ??= { name, link: this.server.clusterNetwork.dial(target) }).link
   }
 
   private rest(link: Link): void {
