@@ -16,6 +16,8 @@ import { makeDurableFolder } from '../server/persistence/files.js'
 import { Server } from '../server/server.js'
 import type { Service } from '../server/service.js'
 import * as setting from '../server/settings.js'
+import { tlsPort, tlsReplication } from '../server/tls/settings.js'
+import { fitClientsToFileLimit } from './file-limit.js'
 import { processClock } from './process-clock.js'
 
 export interface Program {
@@ -27,6 +29,7 @@ export interface Program {
 /** Runs a server as this process, from `[config file] [--directive value…]`, until it is told to stop. */
 export async function serve(args: readonly string[], { services, defaults }: Program): Promise<void> {
   const { file, directives } = parseFlags(args)
+  outliveTerminal()
   let writeLine = (line: string) => console.log(line)
   const server = new Server({
     services,
@@ -45,6 +48,7 @@ export async function serve(args: readonly string[], { services, defaults }: Pro
   if (logFile) writeLine = openLog(logFile)
 
   server.log('notice', `Holdfast ${HOLDFAST_VERSION} on Node ${process.versions.node}, in ${folder}`)
+  fitClientsToFileLimit(server)
   stopOnSignal(server, 'SIGINT', setting.shutdownOnSigint)
   stopOnSignal(server, 'SIGTERM', setting.shutdownOnSigterm)
   await server.start(() => listen(server))
@@ -55,23 +59,38 @@ export async function serve(args: readonly string[], { services, defaults }: Pro
   server.log('notice', 'Stopped')
 }
 
+/** As in Redis, neither a hang-up nor the loss of whoever reads the log ends the server. */
+function outliveTerminal(): void {
+  process.on('SIGHUP', () => {})
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
+}
+
 function pathOf({ settings }: Server, name: Setting<string>): string | undefined {
   const path = toText(settings.get(name))
   return path === '' ? undefined : resolve(settings.get(setting.dir), path)
 }
 
 async function listen(server: Server): Promise<void> {
-  const port = server.settings.get(setting.port)
-  const hosts = server.settings.get(setting.bind)
+  const { settings } = server
+  const hosts = settings.get(setting.bind)
   const path = pathOf(server, setting.unixSocket)
-  const hasPort = port !== 0 && hosts.length > 0
-  if (!hasPort && path === undefined) {
+  const wanted = [
+    { hosts, port: settings.get(setting.port), tls: false },
+    { hosts, port: settings.get(tlsPort), tls: true },
+  ].filter(({ port }) => port !== 0 && hosts.length > 0)
+  // The port that other nodes use comes first.
+  if (settings.get(tlsReplication)) wanted.reverse()
+  if (wanted.length === 0 && path === undefined) {
     throw new HoldfastError(
       'MISCONFIGURED',
-      'With port 0 or an empty bind, and no unixsocket, no client could connect',
+      'With port and tls-port 0 or an empty bind, and no unixsocket, no client could connect',
     )
   }
-  const places = hasPort ? (await server.listen({ hosts, port })).map(formatAddress) : []
+  const places: string[] = []
+  for (const endpoints of wanted) {
+    for (const address of await server.listen(endpoints))
+      places.push(formatAddress(address) + (endpoints.tls ? ' (TLS)' : ''))
+  }
   if (path) await server.listenOnPath(path)
   server.log('notice', `Listening on ${places.concat(path ?? []).join(', ')}`)
 }
