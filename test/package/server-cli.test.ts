@@ -97,7 +97,7 @@ describe.concurrent('holdfast server', () => {
 
   test.for([
     [['--dir', CLI], 'cli.js as dir: EEXIST'],
-    [['--tls-replication', 'yes', '--tls-ca-cert-file', 'none'], 'cannot use tls-ca-cert-file: ENOENT'],
+    [['--tls-replication', 'yes', '--tls-cert-file', 'none'], 'cannot use tls-cert-file: ENOENT'],
     [['missing.conf'], 'missing.conf: cannot read the config file'],
     [['--bind', ''], 'no client could connect'],
   ])('says in one line why it does not start (%#)', async ([args, reason], t) => {

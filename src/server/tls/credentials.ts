@@ -33,12 +33,12 @@ const VERSIONS = [
 
 /** Throws a `SettingError` that names the directive at fault. */
 export function loadCredentials(settings: Settings): Credentials {
+  const own = identityOf(settings, setting.certFile, setting.keyFile, setting.keyPassphrase)
   const common: SecureContextOptions = {
     ca: authoritiesOf(settings),
     ciphers: ciphersOf(settings),
     ...versionsOf(settings),
   }
-  const own = identityOf(settings, setting.certFile, setting.keyFile, setting.keyPassphrase)
   const hasClientIdentity =
     settings.get(setting.clientCertFile) !== '' || settings.get(setting.clientKeyFile) !== ''
   const asClient = hasClientIdentity

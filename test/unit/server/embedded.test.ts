@@ -42,7 +42,7 @@ test.each([
   [{ maxmemoryPolicy: 'allkeys-lru' }, 'did you mean "maxmemory-policy"?'],
   [{ maxmemory: 'lots' }, "config['maxmemory']: bad value for maxmemory"],
   [{ maxmemory: null }, "config['maxmemory'] must be a string"],
-  [{ 'tls-port': 6380 }, 'needs TLS'],
+  [{ 'tls-port': 6380 }, 'TLS needs tls-cert-file'],
   ['memory://', 'config must be an object'],
 ])('%j is refused', async (config, message) => {
   await expect(createEngine(config)).rejects.toMatchObject({
