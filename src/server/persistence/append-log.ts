@@ -150,8 +150,8 @@ export class AppendLog {
 
   private syncInBackground(): void {
     this.syncTimer = undefined
-    if (this.fault || this.file.isSynced) return
     const { writtenMark } = this
+    if (this.fault || this.syncedMark >= writtenMark) return
     this.file.sync().then(
       () => this.noteSync(writtenMark),
       (error: Error) => this.fail(error),

@@ -20,10 +20,6 @@ export class LogFile {
     this.writtenSize = syncedSize
   }
 
-  get isSynced(): boolean {
-    return this.unsynced.length === 0
-  }
-
   isInPlace(): boolean {
     return this.file.isInPlace()
   }
