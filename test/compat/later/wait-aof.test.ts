@@ -1,13 +1,13 @@
 import { Redis } from 'ioredis'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { createEngine } from '../../src/server/index.js'
-import { waitFor } from '../support/ask.js'
-import { has, isRedisOlderThan } from '../support/programs.js'
-import { REPLICATION_DIRECTIVES, startRedis } from '../support/redis-server.js'
-import { temporaryFolder } from '../support/stored-engine.js'
-import { describeAgainstRedis } from './rig/index.js'
+import { createEngine } from '../../../src/server/index.js'
+import { waitFor } from '../../support/ask.js'
+import { isRedis } from '../../support/programs.js'
+import { REPLICATION_DIRECTIVES, startRedis } from '../../support/redis-server.js'
+import { temporaryFolder } from '../../support/stored-engine.js'
+import { describeAgainstRedis } from '../rig/index.js'
 
-describe.runIf(has('redis-server') && !isRedisOlderThan('7.2'))('with a Redis that has WAITAOF', () => {
+describe.runIf(isRedis('8.0'))('with Redis 8.0', () => {
   describeAgainstRedis('WAITAOF', (rig) => {
     test('generated calls', () =>
       rig.fuzz({
