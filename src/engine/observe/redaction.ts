@@ -1,6 +1,6 @@
 import type { Command } from '../dispatch/command-table.js'
 
-const SECRET_SETTING = /^(requirepass|masterauth|masteruser)$/i
+const SECRET_SETTING = /^(requirepass|masterauth|masteruser|tls-(client-)?key-file-pass)$/i
 
 /** For each command that takes secrets: where its options begin, and how many secrets follow a given word. */
 const SECRETS: Record<string, { from: number; after(word: string): number }> = {

@@ -13,6 +13,7 @@ import type { History } from './history.js'
 import type { Replicas } from './replicas.js'
 import * as setting from './settings.js'
 import { Sync, type SyncEffects } from './sync.js'
+import { reportFsync } from './wait-aof.js'
 
 const FIRST_RETRY_MS = 50
 const LONGEST_RETRY_MS = 1000
@@ -200,5 +201,6 @@ export class Follower {
     send(synced ? this.acknowledgedOffset : offset)
     // After a failure, the next tick asks again.
     synced?.then(() => send(offset)).catch(() => undefined)
+    if (link) reportFsync(this.server, link, offset)
   }
 }

@@ -7,6 +7,7 @@ import { replicationCommands, waitCommand } from './commands.js'
 import { replicationInfo } from './info.js'
 import { Replication } from './replication.js'
 import * as setting from './settings.js'
+import { ReplicaFsyncs, waitAofCommand } from './wait-aof.js'
 
 export type { Replication }
 
@@ -17,8 +18,9 @@ export const replication: Service<Replication> = {
     const { engine, settings } = server
     const running = new Replication(server)
     const { syncCounts } = running
-    engine.commands.add('server', replicationCommands(running))
-    engine.commands.add('generic', [waitCommand(running)])
+    const fsyncs = new ReplicaFsyncs(running.replicas.feeds)
+    engine.commands.add('server', replicationCommands(running, fsyncs))
+    engine.commands.add('generic', [waitCommand(running), waitAofCommand(server, running, fsyncs)])
     let minReplicas = 0
     settings.follow(setting.minReplicas, (count) => (minReplicas = count))
     engine.admission.add('state', (request) => refusalOf(request, running, settings, minReplicas))

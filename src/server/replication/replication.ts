@@ -21,7 +21,7 @@ export class Replication implements RunningService {
   follower: Follower | undefined
 
   /** Where the last write ends. Pings and requests for acknowledgement move only `offset`. */
-  private writtenOffset = 0
+  writtenOffset = 0
   private askedOffset = -1
   private unsubscribe: (() => void) | undefined
   private tickTimer: Timer | undefined
@@ -110,12 +110,15 @@ export class Replication implements RunningService {
   awaitReplicas(count: number, done: () => void): { count(): number; cancel(): void } {
     const offset = this.writtenOffset
     const cancel = this.replicas.wait({ offset, count, done })
-    // One request serves all who wait for the same writes.
-    if (this.replicas.feeds.size > 0 && this.askedOffset < offset) {
-      this.askedOffset = offset
-      this.replicas.append(encodeCommand(['REPLCONF', 'GETACK', '*']))
-    }
+    this.askForAcknowledgements()
     return { count: () => this.replicas.countAt(offset), cancel }
+  }
+
+  /** One request serves all who wait for the same writes. */
+  askForAcknowledgements(): void {
+    if (this.replicas.feeds.size === 0 || this.askedOffset >= this.writtenOffset) return
+    this.askedOffset = this.writtenOffset
+    this.replicas.append(encodeCommand(['REPLCONF', 'GETACK', '*']))
   }
 
   ready(): void {

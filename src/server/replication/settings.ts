@@ -1,6 +1,7 @@
 import {
   booleanSetting,
   integerSetting,
+  LONG_MAX,
   memorySetting,
   type Setting,
   SettingError,
@@ -46,6 +47,10 @@ export const minReplicas = count('min-replicas-to-write', 0)
 export const maxLagSeconds = count('min-replicas-max-lag', 10)
 export const pingSeconds = count('repl-ping-replica-period', 10, 1)
 export const timeoutSeconds = count('repl-timeout', 60, 1)
-export const backlogSize = memorySetting('repl-backlog-size', 1024 * 1024, { min: 1 })
-export const backlogTtlSeconds = count('repl-backlog-ttl', 3600)
+const anyBacklogSize = memorySetting('repl-backlog-size', 1024 * 1024, { min: 1 })
+export const backlogSize: Setting<number> = {
+  ...anyBacklogSize,
+  parse: (text, current) => Math.max(anyBacklogSize.parse(text, current), 16 * 1024),
+}
+export const backlogTtlSeconds = count('repl-backlog-ttl', 3600, 0, LONG_MAX)
 export const shutdownTimeoutSeconds = count('shutdown-timeout', 10)

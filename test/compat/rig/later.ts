@@ -2,7 +2,7 @@
 // `test/compat/later` compare it with Redis 8.0.
 
 // prettier-ignore
-export const ADDED_COMMANDS = [
+export const ADDED_COMMANDS = ['waitaof', 
   'hexpire', 'hexpireat', 'hexpiretime', 'hpersist', 'hpexpire', 'hpexpireat', 'hpexpiretime', 'hpttl', 'httl',
 ]
 

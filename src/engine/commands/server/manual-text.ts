@@ -211,6 +211,7 @@ ttl key # Read the seconds that a key has left
 type key # Name a key's type
 unlink key... # The same as DEL
 wait numreplicas timeout # Wait until replicas have the writes so far
+waitaof numlocal numreplicas timeout # Wait until the writes so far are synced to the log, here and on replicas
 
 discard # Drop the queued commands
 exec # Run the queued commands as one
