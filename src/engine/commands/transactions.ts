@@ -32,9 +32,13 @@ export const exec = defineServerCommand({
     if (isBroken) return NULL_ARRAY
 
     context.canBlock = false
-    const replies = transaction.queued.map(({ command, argv }) =>
-      engine.dispatcher.call(context, command, argv),
-    )
+    const replies = transaction.queued.map(({ command, argv }) => {
+      // The user, or its rules, may have changed since the command was queued.
+      const refusal = engine.acl.check(session, command, argv, 'exec')
+      if (refusal === undefined) return engine.dispatcher.call(context, command, argv)
+      engine.stats.countError(refusal)
+      return refusal
+    })
     context.canBlock = canBlock
     return replies
   },

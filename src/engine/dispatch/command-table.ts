@@ -2,7 +2,7 @@ import { excerpt, wrongArity } from '../errors.js'
 import type { Histogram } from '../observe/histogram.js'
 import { ReplyError } from '../resp/reply.js'
 import { type CommandGroup, Flag } from './command.js'
-import { keyPositions, type KeySpec } from './keys.js'
+import { keyPositions, type KeySpec, type KeyUse, variableFlags } from './keys.js'
 import type { ServerCommandDefinition } from './server-command.js'
 import { unsupported } from './unsupported.js'
 
@@ -57,6 +57,21 @@ export class Command {
     return runs.some((run, at) => run.length === 0 && this.keySpecs[at]!.find.type === 'keynum')
       ? []
       : runs.flat()
+  }
+
+  keyFlagsOf(spec: KeySpec): readonly string[] {
+    return spec.flags ?? (this.flags & Flag.readonly ? ['RO', 'access'] : ['RW', 'access', 'update'])
+  }
+
+  /** Shard channels are left out. A key that only `findKeys` finds has the flags of the last specification. */
+  keyUses(argv: readonly string[]): KeyUse[] {
+    const { keySpecs } = this
+    const runs = keySpecs.slice(0, -1).map((spec) => new Set(keyPositions(spec, argv)))
+    return this.keyPositions(argv).flatMap((position) => {
+      const flags = this.keyFlagsOf(keySpecs.at(runs.findIndex((run) => run.has(position)))!)
+      if (position >= argv.length || flags.includes('not_key')) return []
+      return { position, flags: flags.includes('variable_flags') ? variableFlags(this.name, argv) : flags }
+    })
   }
 
   /** A quick guess at the first key, for where a wrong one does no harm. */

@@ -1,6 +1,6 @@
 import type { Engine } from '../engine.js'
 import { wrongArity } from '../errors.js'
-import { type Reply, ReplyError, status } from '../resp/reply.js'
+import { NO_REPLY, type Reply, ReplyError, status } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
 import { Redirection } from './admission.js'
 import { Arguments } from './arguments.js'
@@ -50,6 +50,8 @@ export class Dispatcher {
     // Effects come first, so that a log can hold the reply back until they are on disk.
     engine.effects.flush(session)
     session.answer(reply)
+    if (engine.monitors.isActive) engine.monitors.afterRequest(session)
+    if (engine.tracking.isActive) engine.tracking.afterRequest(session, command)
     if (session.asking && session.transaction === undefined && command?.name !== 'asking')
       session.asking = false
     engine.blocking.serveReadyKeys()
@@ -58,7 +60,7 @@ export class Dispatcher {
 
   /** Runs a command that was admitted long ago or elsewhere: one from the log or the primary. */
   replay(session: Session, argv: readonly string[]): Reply {
-    const { blocking, commands, effects, keyspace } = this.engine
+    const { blocking, commands, effects, keyspace, tracking } = this.engine
     const command = (session.lastCommand = commands.find(argv))
     if (command === undefined) return commands.unknown(argv)
     if (!command.acceptsArity(argv.length)) return wrongArity(command.name)
@@ -66,19 +68,21 @@ export class Dispatcher {
     const reply = this.queueOrCall(session, command, argv)
     keyspace.isReplaying = false
     effects.flush(session)
+    if (tracking.isActive) tracking.afterRequest(session, command)
     blocking.serveReadyKeys()
     return reply
   }
 
   /** Executes an admitted command, alone or as part of a transaction or a script. */
   call(context: ServerContext, command: Command, argv: readonly string[]): Reply {
-    const { clock, keyspace, monitors, slowlog, stats } = this.engine
+    const { blocking, clock, keyspace, monitors, slowlog, stats, tracking } = this.engine
     const { changes } = keyspace
     const startedAt = clock.monotonic()
     if (Number.isNaN(this.firstStartedAt)) this.firstStartedAt = startedAt
     // A script is shown before the commands it calls.
-    const isShownFirst = monitors.isActive && command.group === 'scripting'
+    const isShownFirst = monitors.isActive && (command.flags & Flag.skip_monitor) !== 0
     if (isShownFirst) monitors.show(context, command, argv)
+    if (tracking.isActive) tracking.beforeCall(context, command, argv)
 
     let reply: Reply
     context.hasPropagated = false
@@ -89,12 +93,14 @@ export class Dispatcher {
     }
     if (command.flags & Flag.write && keyspace.changes !== changes && !context.hasPropagated)
       context.propagate(argv)
+    if (tracking.isActive) tracking.afterCall(context, command, argv)
 
     if (context.session.role === 'loader') return reply
     this.lastEndedAt = clock.monotonic()
     const milliseconds = this.lastEndedAt - startedAt
     stats.countCall(command, milliseconds, reply)
-    slowlog.consider(context, command, argv, milliseconds)
+    if (reply !== NO_REPLY || !blocking.keepCall(context.session, { command, argv, milliseconds }))
+      slowlog.consider(context, command, argv, milliseconds)
     if (monitors.isActive && !isShownFirst) monitors.show(context, command, argv)
     return reply
   }

@@ -15,6 +15,19 @@ export interface KeySpec {
   readonly flags?: readonly string[]
 }
 
+/** A key of one request, and what the request does to it. */
+export interface KeyUse {
+  readonly position: number
+  readonly flags: readonly string[]
+}
+
+/** What SET and BITFIELD do to their key depends on their options. */
+export function variableFlags(command: string, argv: readonly string[]): string[] {
+  const has = (option: RegExp) => argv.slice(command === 'set' ? 3 : 2).some((word) => option.test(word))
+  if (command === 'set') return has(/^get$/i) ? ['RW', 'access', 'update'] : ['OW', 'update']
+  return has(/^(set|incrby)$/i) ? ['RW', 'access', 'update'] : ['RO', 'access']
+}
+
 /** The arguments from `first` to `last`, which counts from the end if negative. */
 export function keyRange(first: number, last: number, step = 1): KeySpec {
   return {

@@ -47,12 +47,12 @@ function server({ mode, now, runId, settings, startedAt }: Engine): InfoFields {
   }
 }
 
-function clients({ blocking, pause, sessions, settings }: Engine): InfoFields {
+function clients({ blocking, pause, sessions, settings, tracking }: Engine): InfoFields {
   return {
     connected_clients: [...sessions.values()].filter(({ role }) => role !== 'replica').length,
     maxclients: settings.get(maxclients),
     blocked_clients: blocking.count + pause.postponed.size,
-    tracking_clients: 0,
+    tracking_clients: tracking.clientCount,
     clients_in_timeout_table: blocking.countWithTimeout,
   }
 }
@@ -85,7 +85,7 @@ function memory({ memory, settings }: Engine): InfoFields {
   }
 }
 
-function stats({ pubsub, stats: { commandsPerSecond, counters } }: Engine): InfoFields {
+function stats({ pubsub, stats: { commandsPerSecond, counters }, tracking }: Engine): InfoFields {
   return {
     total_connections_received: counters.connections,
     total_commands_processed: counters.commands,
@@ -109,7 +109,9 @@ function stats({ pubsub, stats: { commandsPerSecond, counters } }: Engine): Info
       'active_defrag_key_hits',
       'active_defrag_key_misses',
     ),
-    ...zeros('tracking_total_keys', 'tracking_total_items', 'tracking_total_prefixes'),
+    tracking_total_keys: tracking.table.size,
+    tracking_total_items: tracking.table.items,
+    tracking_total_prefixes: tracking.broadcasts.prefixCount,
   }
 }
 

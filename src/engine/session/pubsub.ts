@@ -4,7 +4,8 @@ import { push } from '../resp/reply.js'
 import { SetMap } from '../structures/set-map.js'
 import type { Session } from './session.js'
 
-export type SubscriptionKind = 'channel' | 'pattern' | 'shard'
+export const SUBSCRIPTION_KINDS = ['channel', 'pattern', 'shard'] as const
+export type SubscriptionKind = (typeof SUBSCRIPTION_KINDS)[number]
 
 const bytesOf = (kind: SubscriptionKind, name: string) =>
   registrationBytes(name) + (kind === 'pattern' ? globBytes(name) : 0)
@@ -59,7 +60,7 @@ export class PubSub {
   }
 
   unsubscribeAll(session: Session): void {
-    for (const kind of ['channel', 'pattern', 'shard'] as const) {
+    for (const kind of SUBSCRIPTION_KINDS) {
       for (const name of this[kind].bySession.get(session) ?? []) this.unsubscribe(session, kind, name)
     }
   }

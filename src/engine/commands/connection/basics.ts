@@ -1,10 +1,11 @@
+import { DEFAULT_USER } from '../../acl/acl.js'
 import type { FlagName } from '../../dispatch/command.js'
 import { defineServerCommand } from '../../dispatch/server-command.js'
 import { excerpt, syntaxError, wrongArity } from '../../errors.js'
 import { map, OK, ReplyError, status } from '../../resp/reply.js'
 import { REDIS_VERSION } from '../../version.js'
 import { databaseAt, readIndex, refuseInCluster } from '../database-index.js'
-import { authenticate, ONLY_USER, setName } from './identity.js'
+import { setName } from './identity.js'
 
 const ALWAYS_ALLOWED: FlagName[] = ['noscript', 'loading', 'stale', 'fast', 'no_auth', 'allow_busy']
 const PONG = status('PONG')
@@ -45,13 +46,14 @@ export const auth = defineServerCommand({
   arity: -2,
   flags: ALWAYS_ALLOWED,
   run(context, args) {
+    const { acl } = context.engine
     if (args.remaining > 2) throw syntaxError()
-    if (args.remaining === 1 && !context.engine.limits.needsPassword) {
+    if (args.remaining === 1 && acl.defaultUser.permissions.takesAnyPassword) {
       throw new ReplyError(
         'ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?',
       )
     }
-    authenticate(context, args.remaining === 2 ? args.string() : ONLY_USER, args.string())
+    acl.logIn(context, args.argv[0]!, args.remaining === 2 ? args.string() : DEFAULT_USER, args.string())
     return OK
   },
 })
@@ -67,7 +69,8 @@ export const hello = defineServerCommand({
       : args.integer('ERR Protocol version is not an integer or out of range')
     if (protocol !== 2 && protocol !== 3) throw new ReplyError('NOPROTO unsupported protocol version')
     while (!args.done) {
-      if (args.remaining > 2 && args.accept('AUTH')) authenticate(context, args.string(), args.string())
+      if (args.remaining > 2 && args.accept('AUTH'))
+        engine.acl.logIn(context, args.argv[0]!, args.string(), args.string())
       else if (args.remaining > 1 && args.accept('SETNAME')) setName(session, args.string())
       else throw new ReplyError(`ERR Syntax error in HELLO option '${excerpt(args.string())}'`)
     }
@@ -104,13 +107,15 @@ export const reset = defineServerCommand({
     if (session.role !== 'client') throw new ReplyError('ERR can only reset normal client connections')
     engine.monitors.remove(session)
     engine.pubsub.unsubscribeAll(session)
+    engine.tracking.disable(session)
     session.endTransaction()
     context.db = databaseAt(engine, 0)
     context.protocol = 2
     session.rename('')
-    session.replyMode = 'on'
-    session.asking = session.readOnly = session.noEvict = false
-    session.hasAuthenticated = !engine.limits.needsPassword
+    if (session.replyMode !== 'skip') session.replyMode = 'on'
+    session.asking = session.readOnly = false
+    session.user = engine.acl.defaultUser
+    session.hasAuthenticated = !engine.acl.needsPassword
     return status('RESET')
   },
 })

@@ -2,71 +2,14 @@ import type { Arguments } from '../../dispatch/arguments.js'
 import { defineServerCommand } from '../../dispatch/server-command.js'
 import { excerpt, syntaxError } from '../../errors.js'
 import { INT64_MAX } from '../../numbers/integers.js'
-import { encodeCommand } from '../../resp/encoder.js'
+import { describeClient } from '../../observe/client-info.js'
 import { OK, ReplyError, verbatim } from '../../resp/reply.js'
 import type { Session } from '../../session/session.js'
 import { parseClientClass } from '../../settings/output-limits.js'
-import { ONLY_USER } from './identity.js'
 
 type Filter = (session: Session) => boolean
 
-function flagsOf(session: Session): string {
-  const letters = {
-    O: session.isMonitor,
-    S: session.role === 'replica',
-    M: session.role === 'primary',
-    P: session.isSubscriber,
-    x: session.transaction !== undefined,
-    b: session.isWaiting || session.isPostponed,
-    d: session.watch.isTouched,
-    r: session.readOnly,
-    e: session.noEvict,
-  }
-  return Object.entries(letters).reduce((all, [letter, isSet]) => (isSet ? all + letter : all), '') || 'N'
-}
-
-/** Redis's fields in Redis's order, for programs that read them. Those of buffers that do not exist here are 0. */
-function describe(session: Session, running: readonly string[] = []): string {
-  const { context, output, transaction, transport } = session
-  const pendingInputBytes =
-    session.pendingInputBytes + (running.length > 0 ? encodeCommand(running).length : 0)
-  const { now, pubsub } = context.engine
-  const secondsSince = (time: number) => Math.max(0, Math.floor((now - time) / 1000))
-  const queuedBytes = transaction?.bytes ?? 0
-  output.refresh()
-  const fields = {
-    id: session.id,
-    addr: transport.address,
-    laddr: transport.localAddress,
-    fd: session.id,
-    name: session.name,
-    age: secondsSince(session.createdAt),
-    idle: secondsSince(session.activeAt),
-    flags: flagsOf(session),
-    db: context.db.index,
-    sub: pubsub.channel.countOf(session),
-    psub: pubsub.pattern.countOf(session),
-    ssub: pubsub.shard.countOf(session),
-    multi: transaction?.queued.length ?? -1,
-    qbuf: pendingInputBytes,
-    'qbuf-free': 0,
-    'argv-mem': running.join('').length,
-    'multi-mem': queuedBytes,
-    rbs: 0,
-    rbp: 0,
-    obl: 0,
-    oll: 0,
-    omem: output.backlog,
-    'tot-mem': pendingInputBytes + queuedBytes + output.backlog,
-    events: output.backlog > 0 ? 'rw' : 'r',
-    cmd: session.lastCommand?.name ?? 'NULL',
-    user: ONLY_USER,
-    redir: -1,
-    resp: context.protocol,
-  }
-  const words = Object.entries(fields).map(([name, value]) => `${name}=${value}`)
-  return `${words.join(' ')}\n`
-}
+const describe = (session: Session, running: readonly string[]) => `${describeClient(session, running)}\n`
 
 function ofType(name: string): Filter {
   const wanted = parseClientClass(name)
@@ -113,8 +56,9 @@ function readFilter(kind: string, args: Arguments, self: Session): Filter {
   if (kind === 'SKIPME' && /^(yes|no)$/i.test(value))
     return (session) => session !== self || /no/i.test(value)
   if (kind !== 'USER') throw syntaxError()
-  if (value !== ONLY_USER) throw new ReplyError(`ERR No such user '${excerpt(value)}'`)
-  return () => true
+  const user = self.context.engine.acl.find(value)
+  if (user === undefined) throw new ReplyError(`ERR No such user '${excerpt(value)}'`)
+  return (session) => session.user === user
 }
 
 export const kill = defineServerCommand({

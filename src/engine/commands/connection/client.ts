@@ -1,8 +1,8 @@
 import { defineHelp, type FlagName } from '../../dispatch/command.js'
 import { defineServerCommand } from '../../dispatch/server-command.js'
 import { subcommandSyntaxError, syntaxError } from '../../errors.js'
-import { map, OK, ReplyError, set } from '../../resp/reply.js'
-import { setName } from './identity.js'
+import { OK, ReplyError } from '../../resp/reply.js'
+import { setLibrary, setName } from './identity.js'
 
 const flags: FlagName[] = ['noscript', 'loading', 'stale']
 const adminFlags: FlagName[] = ['admin', ...flags]
@@ -27,6 +27,17 @@ export const setname = defineServerCommand({
   flags,
   run({ session }, args) {
     setName(session, args.string())
+    return OK
+  },
+})
+
+export const setinfo = defineServerCommand({
+  name: 'client|setinfo',
+  arity: 4,
+  flags,
+  tips: ['request_policy:all_nodes', 'response_policy:all_succeeded'],
+  run({ session }, args) {
+    setLibrary(session, args.string(), args.string())
     return OK
   },
 })
@@ -97,17 +108,9 @@ export const unblock = defineServerCommand({
   },
 })
 
-// Tracking cannot be turned on, so these two always say that it is off.
-export const getredir = defineServerCommand({ name: 'client|getredir', arity: 2, flags, run: () => -1 })
-
-export const trackinginfo = defineServerCommand({
-  name: 'client|trackinginfo',
-  arity: 2,
-  flags,
-  run: () => map(['flags', set(['off']), 'redirect', -1, 'prefixes', []]),
-})
-
 export const help = defineHelp('client', [
+  'CACHING (YES|NO)',
+  '    Track the keys of the next command in OPTIN mode, or do not in OPTOUT mode.',
   'GETNAME | SETNAME <name>',
   '    The name of this connection.',
   'ID | INFO',
@@ -122,6 +125,12 @@ export const help = defineHelp('client', [
   '    Hold back commands for a time, or stop doing so.',
   'REPLY (ON|OFF|SKIP)',
   '    Choose whether this connection gets replies.',
+  'SETINFO (LIB-NAME|LIB-VER) <value>',
+  "    Name this connection's client library, or its version.",
+  'TRACKING (ON|OFF) [REDIRECT <id>] [BCAST] [PREFIX <prefix> ...] [OPTIN] [OPTOUT] [NOLOOP]',
+  '    Be told when keys change that this connection may have cached.',
+  'TRACKINGINFO | GETREDIR',
+  '    How this connection tracks keys, or which one gets its messages.',
   'UNBLOCK <id> [TIMEOUT|ERROR]',
   '    End the wait of a blocked connection.',
 ])

@@ -1,26 +1,28 @@
-import { createHash, timingSafeEqual } from 'node:crypto'
-import type { ServerContext } from '../../dispatch/server-context.js'
+import { excerpt } from '../../errors.js'
 import { ReplyError } from '../../resp/reply.js'
 import type { Session } from '../../session/session.js'
-import { requirepass } from '../../settings/general.js'
-
-export const ONLY_USER = 'default'
-
-// Digests are equally long, so the comparison gives away neither a prefix nor the length.
-const digestOf = (text: string) => createHash('sha256').update(text, 'latin1').digest()
-
-export function authenticate({ session, settings }: ServerContext, user: string, password: string): void {
-  const expected = settings.get(requirepass)
-  const isRight = expected === '' || timingSafeEqual(digestOf(password), digestOf(expected))
-  if (!isRight || user !== ONLY_USER) {
-    throw new ReplyError('WRONGPASS invalid username-password pair or user is disabled.')
-  }
-  session.hasAuthenticated = true
-}
 
 /** CLIENT LIST must stay one line of words for each client. */
+function requireWord(what: string, text: string): void {
+  if (/[^!-~]/.test(text))
+    throw new ReplyError(`ERR ${what} cannot contain spaces, newlines or special characters.`)
+}
+
 export function setName(session: Session, name: string): void {
-  if (/[^!-~]/.test(name))
-    throw new ReplyError('ERR Client names cannot contain spaces, newlines or special characters.')
+  requireWord('Client names', name)
   session.rename(name)
+}
+
+const lengthOf = ({ library }: Session) => Object.values(library ?? {}).join('').length
+
+export function setLibrary(session: Session, attribute: string, value: string): void {
+  const field = attribute.toLowerCase()
+  if (field !== 'lib-name' && field !== 'lib-ver')
+    throw new ReplyError(`ERR Unrecognized option '${excerpt(attribute)}'`)
+  requireWord(attribute, value)
+  const { clientState } = session.context.engine.memory
+  clientState.take(value.length)
+  clientState.release(session.library?.[field].length ?? 0)
+  if (session.library === undefined) session.onClose(() => clientState.release(lengthOf(session)))
+  session.library = { 'lib-name': '', 'lib-ver': '', ...session.library, [field]: value }
 }

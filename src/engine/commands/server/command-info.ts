@@ -1,56 +1,12 @@
-import { type CommandGroup, Flag, type FlagName } from '../../dispatch/command.js'
+import { categoriesOf } from '../../dispatch/categories.js'
+import { Flag, type FlagName } from '../../dispatch/command.js'
 import type { Command } from '../../dispatch/command-table.js'
 import type { KeySpec } from '../../dispatch/keys.js'
 import { map, type Reply, set, status } from '../../resp/reply.js'
 
 const UNLISTED_FLAGS = Flag.may_replicate | Flag.protected
 
-/** In the order of COMMAND INFO. */
-const CATEGORIES = [
-  ...[
-    'keyspace',
-    'read',
-    'write',
-    'set',
-    'sortedset',
-    'list',
-    'hash',
-    'string',
-    'bitmap',
-    'hyperloglog',
-    'geo',
-    'stream',
-    'pubsub',
-  ],
-  ...['admin', 'fast', 'slow', 'blocking', 'dangerous', 'connection', 'transaction', 'scripting'],
-]
-const CATEGORY_OF_GROUP: Partial<Record<CommandGroup, string>> = {
-  generic: 'keyspace',
-  'sorted-set': 'sortedset',
-  transactions: 'transaction',
-}
-const DATA_TYPE = /^(set|sortedset|list|connection)$/
-
 const statuses = (texts: readonly string[]) => set(texts.map(status))
-
-/** The ACL categories, which follow from the flags and the group unless the definition names more. */
-export function categoriesOf({ definition, flags, group, name, subcommands }: Command): string[] {
-  const all = new Set(definition.categories)
-  // A container belongs to nothing, and a generic command that names its own types, as SORT does, not to `keyspace`.
-  const isBare = (subcommands !== undefined && flags === 0) || name === 'pubsub|help'
-  const namesTypes = group === 'generic' && [...all].some((category) => DATA_TYPE.test(category))
-  if (!isBare && !namesTypes) all.add(CATEGORY_OF_GROUP[group] ?? group)
-  if (flags & Flag.write) all.add('write')
-  if (flags & Flag.readonly && group !== 'scripting') all.add('read')
-  if (flags & Flag.admin) all.add('admin').add('dangerous')
-  if (flags & Flag.blocking) all.add('blocking')
-  all.add(flags & Flag.fast ? 'fast' : 'slow')
-  return CATEGORIES.filter((category) => all.has(category))
-}
-
-export function keyFlagsOf(command: Command, spec: KeySpec | undefined): readonly string[] {
-  return spec?.flags ?? (command.flags & Flag.readonly ? ['RO', 'access'] : ['RW', 'access', 'update'])
-}
 
 /** The first key, the last and the step, as clients from before key specifications expect them. */
 function keyRangeOf({ keySpecs }: Command): [number, number, number] {
@@ -76,7 +32,7 @@ function searchOf({ find }: KeySpec): Reply[] {
 
 function describeKeys(command: Command, spec: KeySpec): Reply {
   return map([
-    ...['flags', statuses(keyFlagsOf(command, spec))],
+    ...['flags', statuses(command.keyFlagsOf(spec))],
     ...['begin_search', map(['type', spec.begin.type, 'spec', map(beginOf(spec))])],
     ...['find_keys', map(['type', spec.find.type, 'spec', map(searchOf(spec))])],
   ])

@@ -1,12 +1,13 @@
 import type { Arguments } from '../../dispatch/arguments.js'
+import { categoriesOf } from '../../dispatch/categories.js'
 import { defineHelp, Flag } from '../../dispatch/command.js'
 import type { Command } from '../../dispatch/command-table.js'
 import { defineServerCommand } from '../../dispatch/server-command.js'
-import { keyPositions } from '../../dispatch/keys.js'
+import type { KeyUse } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
 import { compileGlob } from '../../glob.js'
 import { map, type Reply, ReplyError, set, status } from '../../resp/reply.js'
-import { categoriesOf, describeCommand, keyFlagsOf } from './command-info.js'
+import { describeCommand } from './command-info.js'
 import { manualOf } from './manual.js'
 
 const common = { flags: ['loading', 'stale'], categories: ['connection'] } as const
@@ -75,7 +76,7 @@ export const list = defineServerCommand({
   },
 })
 
-function defineGetkeys(name: string, describe: (target: Command, argv: string[], position: number) => Reply) {
+function defineGetkeys(name: string, describe: (key: string, use: KeyUse) => Reply) {
   return defineServerCommand({
     ...common,
     name,
@@ -90,34 +91,21 @@ function defineGetkeys(name: string, describe: (target: Command, argv: string[],
       if (!target.acceptsArity(argv.length)) {
         throw new ReplyError('ERR Invalid number of arguments specified for command')
       }
-      const positions = target.keyPositions(argv)
-      if (positions.length === 0 && !(target.flags & Flag.no_mandatory_keys)) {
+      const uses = target.keyUses(argv)
+      if (uses.length === 0 && !(target.flags & Flag.no_mandatory_keys)) {
         throw new ReplyError('ERR Invalid arguments specified for command')
       }
-      return positions.map((position) => describe(target, argv, position))
+      return uses.map((use) => describe(argv[use.position]!, use))
     },
   })
 }
 
-/** What SET and BITFIELD do to their key depends on their options. */
-function variableFlags({ name }: Command, argv: string[]): string[] {
-  const has = (option: RegExp) => argv.slice(name === 'set' ? 3 : 2).some((word) => option.test(word))
-  if (name === 'set') return has(/^get$/i) ? ['RW', 'access', 'update'] : ['OW', 'update']
-  return has(/^(set|incrby)$/i) ? ['RW', 'access', 'update'] : ['RO', 'access']
-}
+export const getkeys = defineGetkeys('command|getkeys', (key) => key)
 
-export const getkeys = defineGetkeys('command|getkeys', (_, argv, position) => argv[position]!)
-
-export const getkeysandflags = defineGetkeys('command|getkeysandflags', (target, argv, position) => {
-  const { keySpecs } = target
-  const spec =
-    keySpecs.slice(0, -1).find((each) => keyPositions(each, argv).includes(position)) ?? keySpecs.at(-1)
-  const flags = keyFlagsOf(target, spec).filter((flag) => flag !== 'incomplete')
-  return [
-    argv[position]!,
-    set((flags.includes('variable_flags') ? variableFlags(target, argv) : flags).map(status)),
-  ]
-})
+export const getkeysandflags = defineGetkeys('command|getkeysandflags', (key, { flags }) => [
+  key,
+  set(flags.filter((flag) => flag !== 'incomplete').map(status)),
+])
 
 export const help = defineServerCommand({
   ...defineHelp('command', [
