@@ -12,6 +12,8 @@ const SLICE_BYTES = 16 * 1024
 export class Monitors {
   isActive = false
   private readonly sessions = new Set<Session>()
+  /** What a monitor is shown of its own request. It follows the reply. */
+  private own: string[] = []
 
   add(session: Session): void {
     this.sessions.add(session)
@@ -20,25 +22,32 @@ export class Monitors {
 
   remove(session: Session): void {
     this.sessions.delete(session)
+    if (this.sessions.size === 0) this.own = []
     session.isMonitor = false
     this.isActive = this.sessions.size > 0
   }
 
   show({ engine, db, session, isScript }: ServerContext, command: Command, argv: readonly string[]): void {
     if (command.flags & Flag.admin) return
+    const send = (text: string) => {
+      for (const monitor of this.sessions) {
+        if (monitor === session) this.own.push(text)
+        else monitor.sendRaw(text)
+      }
+    }
     const source = isScript ? 'lua' : session.transport.address
     const [seconds, micros] = engine.preciseTime()
-    this.send(`+${seconds}.${String(micros).padStart(6, '0')} [${db.index} ${source}]`)
+    send(`+${seconds}.${String(micros).padStart(6, '0')} [${db.index} ${source}]`)
     for (const word of redacted(command, argv)) {
-      this.send(' "')
+      send(' "')
       for (let at = 0; at < word.length; at += SLICE_BYTES)
-        this.send(escapeBytes(word.slice(at, at + SLICE_BYTES)))
-      this.send('"')
+        send(escapeBytes(word.slice(at, at + SLICE_BYTES)))
+      send('"')
     }
-    this.send('\r\n')
+    send('\r\n')
   }
 
-  private send(text: string): void {
-    for (const monitor of this.sessions) monitor.sendRaw(text)
+  afterRequest(session: Session): void {
+    for (const text of this.own.splice(0)) session.sendRaw(text)
   }
 }

@@ -1,23 +1,38 @@
 import type { Command } from '../dispatch/command-table.js'
 
-const SECRET_SETTING = /^(requirepass|masterauth|masteruser|tls-(client-)?key-file-pass)$/i
+const SECRET_SETTING = /^(requirepass|masterauth|masteruser|tls-(client-)?key-file-pass)$/
 
-/** For each command that takes secrets: where its options begin, and how many secrets follow a given word. */
-const SECRETS: Record<string, { from: number; after(word: string): number }> = {
-  auth: { from: 0, after: () => Infinity },
-  hello: { from: 2, after: (word) => (/^auth$/i.test(word) ? 2 : 0) },
-  migrate: { from: 6, after: (word) => (/^auth2?$/i.test(word) ? word.length - 3 : 0) },
-  'config|set': { from: 2, after: (word) => (SECRET_SETTING.test(word) ? 1 : 0) },
+/** The values that follow an option's name. */
+interface Values {
+  readonly count: number
+  readonly areSecret: boolean
 }
 
-/** A request as MONITOR and SLOWLOG may show it: without passwords. */
+const hidden = (count: number): Values => ({ count, areSecret: true })
+const shown = (count: number): Values => ({ count, areSecret: false })
+
+function byOption(options: Record<string, Values>) {
+  return (word: string) => (Object.hasOwn(options, word) ? options[word]! : shown(0))
+}
+
+/** For each command that takes secrets: where its options begin, and what follows each, by its lower-case name. */
+const SECRETS = new Map<string, { from: number; after(word: string): Values }>([
+  ['auth', { from: 0, after: () => hidden(Infinity) }],
+  ['acl|setuser', { from: 1, after: () => hidden(Infinity) }],
+  ['hello', { from: 1, after: byOption({ auth: hidden(2), setname: shown(1) }) }],
+  ['migrate', { from: 6, after: byOption({ auth: hidden(1), auth2: hidden(2), keys: shown(Infinity) }) }],
+  ['config|set', { from: 2, after: (word) => (SECRET_SETTING.test(word) ? hidden(1) : shown(1)) }],
+])
+
+/** A request as MONITOR and SLOWLOG may show it: without passwords, even if it is malformed. */
 export function redacted(command: Command, argv: readonly string[]): readonly string[] {
-  const secrets = SECRETS[command.name]
+  const secrets = SECRETS.get(command.name)
   if (secrets === undefined) return argv
-  let hidden = 0
-  return argv.map((word, position) => {
-    if (hidden-- > 0) return '(redacted)'
-    hidden = position < secrets.from ? 0 : secrets.after(word)
-    return word
-  })
+  const words = [...argv]
+  for (let at = secrets.from; at < words.length;) {
+    const { count, areSecret } = secrets.after(argv[at++]!.toLowerCase())
+    if (areSecret) words.fill('(redacted)', at, at + count)
+    at += count
+  }
+  return words
 }

@@ -1,4 +1,6 @@
 import type { Timer } from '../../base/clock.js'
+import { Flag } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 import type { Engine } from '../engine.js'
 import { registrationBytes, sumOf } from '../keyspace/client-state.js'
 import type { Database } from '../keyspace/database.js'
@@ -26,6 +28,13 @@ export interface KeyWait {
   readonly wakeOnDelete?: boolean
 }
 
+interface Call {
+  readonly command: Command
+  readonly argv: readonly string[]
+  /** What it took until it blocked. */
+  readonly milliseconds: number
+}
+
 export interface KeyWaiter {
   readonly session: Session
   readonly wait: KeyWait
@@ -33,7 +42,10 @@ export interface KeyWaiter {
 
 /** The clients that wait for a reply: for a key, as BLPOP does, or for something outside the engine, as WAIT does. */
 export class Blocking {
-  private readonly suspended = new Map<Session, { suspension: Suspension; timer: Timer | undefined }>()
+  private readonly suspended = new Map<
+    Session,
+    { suspension: Suspension; timer: Timer | undefined; call?: Call }
+  >()
   private isServing = false
 
   constructor(private readonly engine: Engine) {}
@@ -69,6 +81,14 @@ export class Blocking {
         clientState.release(bytes)
       },
     })
+  }
+
+  /** Gives whether the call waits for a key. It then enters the slow log if it is served, and not if it times out. */
+  keepCall(session: Session, call: Call): boolean {
+    const waiting = this.suspended.get(session)
+    if (waiting === undefined || !(call.command.flags & Flag.blocking)) return false
+    waiting.call = call
+    return true
   }
 
   /** Gives whether the session was waiting. */
@@ -130,14 +150,25 @@ export class Blocking {
   }
 
   private serveKey(db: Database, key: string): void {
+    const { clock, effects, slowlog } = this.engine
     const existed = db.has(key)
     for (const { session, wait } of db.waiters.get(key) ?? []) {
       const value = db.peek(key)
       if (value === undefined && existed) return
       if (!(value instanceof wait.type) && !wait.wakeOnDelete) continue
+      const startedAt = clock.monotonic()
       const reply = this.attempt(wait, key)
-      this.engine.effects.flush(session)
-      if (reply !== undefined) this.resume(session, reply)
+      effects.flush(session)
+      if (reply === undefined) continue
+      const call = this.suspended.get(session)?.call
+      if (call)
+        slowlog.consider(
+          session.context,
+          call.command,
+          call.argv,
+          call.milliseconds + clock.monotonic() - startedAt,
+        )
+      this.resume(session, reply)
     }
   }
 
