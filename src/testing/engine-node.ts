@@ -1,8 +1,10 @@
 import { type Duplex, PassThrough } from 'node:stream'
-import type { Redis } from 'ioredis'
+import { Redis } from 'ioredis'
 import type { Random } from '../base/random.js'
+import { streamConnector } from '../server/client.js'
 import type { DirectiveValue } from '../server/config/object.js'
-import { createEngine, type EmbeddedEngine } from '../server/index.js'
+import { startServer } from '../server/embedded.js'
+import type { Server } from '../server/server.js'
 import { TestClock } from './test-clock.js'
 
 /** Redis's directives, such as `{ maxmemory: '1mb' }`. */
@@ -29,13 +31,13 @@ export class EngineNode {
   private constructor(
     readonly clock: TestClock,
     private readonly hasFiles: boolean,
-    private readonly create: () => Promise<EmbeddedEngine>,
-    private engine: EmbeddedEngine | undefined,
+    private readonly create: () => Promise<Server>,
+    private engine: Server | undefined,
   ) {}
 
   static async start(directives: Directives, random: Random): Promise<EngineNode> {
     const clock = new TestClock()
-    const create = () => createEngine({ ...directives, clock, random })
+    const create = () => startServer({ ...directives, clock, random })
     return new EngineNode(clock, directives.dir !== undefined, create, await create())
   }
 
@@ -62,7 +64,7 @@ export class EngineNode {
     return this.inTurn(async (engine) => {
       this.hangUp()
       if (keepData !== 'saved') this.snapshot = keepData ? await administer(engine, saveKeys) : []
-      await engine.close()
+      await engine.shutdown({ now: true })
       this.engine = await this.create()
       if (this.hasFiles) await administer(this.engine, (redis) => redis.flushall())
       if (keepData) await administer(this.engine, (redis) => restoreKeys(redis, this.snapshot))
@@ -74,7 +76,7 @@ export class EngineNode {
     return this.inTurn((engine) => {
       this.hangUp()
       this.engine = undefined
-      return engine.close()
+      return engine.shutdown({ now: true })
     })
   }
 
@@ -83,15 +85,25 @@ export class EngineNode {
     for (const stream of this.streams) stream.destroy()
   }
 
-  private inTurn(action: (engine: EmbeddedEngine) => Promise<void>): Promise<void> {
+  private inTurn(action: (engine: Server) => Promise<void>): Promise<void> {
     const done = this.turn.then(() => this.engine && action(this.engine))
     this.turn = done.catch(() => {})
     return done
   }
 }
 
-async function administer<T>(engine: EmbeddedEngine, task: (redis: Redis) => Promise<T>): Promise<T> {
-  const redis = engine.client()
+/** A connection that no password or rule binds, whatever a test has done to the users. */
+function openAsSuperuser(server: Server): Duplex {
+  const { acl, sessions } = server.engine
+  const before = sessions.size
+  const stream = server.openStream()
+  const session = [...sessions.values()][before]
+  if (session) Object.assign(session, { user: acl.superuser, hasAuthenticated: true })
+  return stream
+}
+
+async function administer<T>(engine: Server, task: (redis: Redis) => Promise<T>): Promise<T> {
+  const redis = new Redis({ Connector: streamConnector(() => openAsSuperuser(engine)), retryStrategy: null })
   try {
     return await task(redis)
   } finally {

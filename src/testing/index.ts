@@ -18,4 +18,5 @@ export {
   startSentinelGroup,
   type TestSentinelGroup,
 } from './topology/sentinel-group.js'
+export type { Users } from './users.js'
 export type { Topology, TopologyOptions } from './topology/site.js'

@@ -10,12 +10,15 @@ import { type Directives, EngineNode, type RestartOptions } from './engine-node.
 import type { Faults } from './faults.js'
 import { Network, type Route } from './network.js'
 import { Participants, type ProcessControls, type TrafficControls } from './participants.js'
+import { passwordOf, type Users, withUsers } from './users.js'
 
 export interface TestKitOptions {
   /** Fixes all randomness in the engine and the library. Default: `HOLDFAST_SEED` if set, or a new one. */
   seed?: number | string
   /** Redis's directives for the engine, such as `{ maxmemory: '1mb' }`. Default: none. */
   config?: Directives
+  /** ACL users with their rules, such as `{ app: 'on >secret ~hf:* &hf:* +@all' }`. Default: only `default`. */
+  users?: Users
 }
 
 type ClientOptions = Omit<RedisOptions, 'Connector' | 'replyMapping'>
@@ -29,9 +32,12 @@ export interface TestKit extends AsyncDisposable {
   readonly seed: number | string
   /** Faults for every connection to the engine. */
   readonly faults: Faults
-  /** A new app instance, as another process would get it from `connect`. `durable` is `true` unless it is given. */
-  connect(options?: Omit<ConnectOptions, 'clock' | 'random'>): TestApp
-  /** A real ioredis client. */
+  /**
+   * A new app instance, as another process would get it from `connect`. `durable` is `true` unless it is given. With a
+   * `username`, it logs in as that one of the kit's `users`.
+   */
+  connect(options?: Omit<ConnectOptions, 'clock' | 'random'> & { username?: string }): TestApp
+  /** A real ioredis client. It knows the passwords of the engine and of the kit's `users`. */
   client(options?: ClientOptions): TestClient
   /** The commands that the engine received, oldest first. */
   commands(match?: CommandMatch): LoggedCommand[]
@@ -73,20 +79,27 @@ function requireClientOptions(options: unknown): void {
  * await kit.close()
  */
 export async function createTestKit(options: TestKitOptions = {}): Promise<TestKit> {
-  requireOptions('options', options, ['seed', 'config'])
-  const { seed = process.env.HOLDFAST_SEED || systemRandom.hex(SEED_DIGITS), config = {} } = options
+  requireOptions('options', options, ['seed', 'config', 'users'])
+  const { seed = process.env.HOLDFAST_SEED || systemRandom.hex(SEED_DIGITS), config = {}, users } = options
   if (typeof seed !== 'number' && typeof seed !== 'string')
     throw badArgument('seed', 'a number or text', seed)
   requireRealTicks()
 
-  const node = await EngineNode.start(config, seededRandom(`${seed}/engine`))
+  const node = await EngineNode.start(withUsers(config, users), seededRandom(`${seed}/engine`))
   const network = new Network()
   const participants = new Participants(network, seed)
 
-  const password = config.requirepass?.toString()
-  const open = (route: Route, clientOptions?: ClientOptions) =>
+  function open(route: Route, clientOptions?: ClientOptions): Redis {
+    const password = passwordOf(config, users, clientOptions?.username)
     // The address is only a label, or warnings would speak of a Redis on localhost.
-    new Redis({ host: 'test-kit', port: 0, password, ...routedOptions(node.dial, route), ...clientOptions })
+    return new Redis({
+      host: 'test-kit',
+      port: 0,
+      password,
+      ...routedOptions(node.dial, route),
+      ...clientOptions,
+    })
+  }
 
   async function close(): Promise<void> {
     requireRealTicks()
@@ -97,9 +110,14 @@ export async function createTestKit(options: TestKitOptions = {}): Promise<TestK
   return {
     seed,
     faults: network.faults,
-    connect: (connectOptions) =>
+    connect: ({ username, ...connectOptions } = {}) =>
       participants.addApp(({ clock, random, route }) =>
-        connect(open(route(), { lazyConnect: true }), { durable: true, ...connectOptions, clock, random }),
+        connect(open(route(), { lazyConnect: true, username }), {
+          durable: true,
+          ...connectOptions,
+          clock,
+          random,
+        }),
       ),
     client(clientOptions = {}) {
       requireClientOptions(clientOptions)

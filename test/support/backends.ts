@@ -1,18 +1,13 @@
 import { imitate, numbersAsDoubles, scriptsAcrossSlots } from './imitations.js'
 import { has } from './programs.js'
 
-/** Users that every real server has. */
+/** Users that the restricted back ends log in as. */
 export const RESTRICTED_USERS = {
-  'no-channels': '~* resetchannels +@all',
-  'no-wait': '~* &* +@all -wait',
+  'no-channels': 'on >password ~* resetchannels +@all',
+  'no-wait': 'on >password ~* &* +@all -wait',
 }
 
-const asUser = (name) => ({
-  name,
-  real: true,
-  optional: true,
-  client: { username: name, password: 'password' },
-})
+const asUser = (username) => ({ optional: true, client: { username, password: 'password' } })
 
 /**
  * Where the contract tests run. `site` names the servers (see sites.ts), `ioredis` the copy that the client
@@ -46,8 +41,10 @@ export const BACKENDS = [
     keyPrefix: 'app:',
     optional: true,
   },
-  { ...asUser('no-channels'), site: 'redis', topology: 'single' },
-  { ...asUser('no-wait'), site: 'sentinel', topology: 'sentinel' },
+  { ...asUser('no-channels'), name: 'no-channels', site: 'engine', topology: 'single', virtual: true },
+  { ...asUser('no-wait'), name: 'no-wait', site: 'bundled-sentinel', topology: 'sentinel', virtual: true },
+  { ...asUser('no-channels'), name: 'redis-no-channels', site: 'redis', topology: 'single', real: true },
+  { ...asUser('no-wait'), name: 'redis-no-wait', site: 'sentinel', topology: 'sentinel', real: true },
   {
     name: 'proxy',
     site: 'engine',

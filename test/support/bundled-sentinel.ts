@@ -18,12 +18,12 @@ function divertSockets(site, fakeClock) {
 }
 
 /** The servers of the `bundled-sentinel` back end: in memory under a fake clock, and else on loopback. */
-export async function startBundledSentinelSite({ config, random, fakeClock }) {
+export async function startBundledSentinelSite({ config, users, random, fakeClock }) {
   const site = new Site({ seed: random.hex(8), network: fakeClock ? 'memory' : 'tcp' })
   if (fakeClock) divertSockets(site, fakeClock)
   // Fewer pings, as each costs real time, and nothing is to be detected.
   const timings = { ...DEFAULT_TIMINGS, 'ping-period': 10_000 }
-  const group = await buildSentinelGroup(site, { config, downAfter: NEVER_MS }, timings)
+  const group = await buildSentinelGroup(site, { config, users, downAfter: NEVER_MS }, timings)
   return {
     address: { name: group.name, sentinels: group.sentinels.map(({ host, port }) => ({ host, port })) },
     stop: group.close,

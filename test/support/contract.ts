@@ -87,14 +87,16 @@ function addToBlock(run) {
  * - `virtual`: only on a single engine in virtual time, for long or exact waits.
  * - `realTime`: the body does real I/O, so the engine runs in real time too.
  * - `exclusive`: needs servers of its own. `config` gives their directives.
- * - `only`, `skip`: names of back ends or topologies.
+ * - `only`, `skip`: names of back ends, topologies or restricted users.
  * - `timeout`: in real milliseconds.
  */
 export function contract(name, ...rest) {
   const [options, body] = rest.length === 1 ? [{}, ...rest] : rest
   for (const backend of chosenBackends()) {
     const isAmong = (names) =>
-      requireKnown(names).some((each) => each === backend.name || each === backend.topology)
+      requireKnown(names).some((each) =>
+        [backend.name, backend.topology, backend.client?.username].includes(each),
+      )
     const virtual = Boolean(backend.virtual) && !options.realTime
     if ((options.only && !isAmong(options.only)) || isAmong(options.skip ?? [])) continue
     if (!options.virtual || (virtual && backend.topology === 'single'))

@@ -10,8 +10,6 @@ import { startSentinelGroup } from './sentinel-group.js'
 const [, ...user] = Object.entries(RESTRICTED_USERS).flatMap(([name, rules]) => [
   '--user',
   name,
-  'on',
-  '>password',
   ...rules.split(' '),
 ])
 

@@ -3,6 +3,8 @@ import { createRequire } from 'node:module'
 import { inject } from 'vitest'
 import { routedOptions } from '../../src/testing/connector.js'
 import { EngineNode } from '../../src/testing/engine-node.js'
+import { withUsers } from '../../src/testing/users.js'
+import { RESTRICTED_USERS } from './backends.js'
 import { startBundledCluster } from './bundled-cluster.js'
 import { startBundledSentinelSite } from './bundled-sentinel.js'
 import { REAL_SERVERS } from './real-servers.js'
@@ -43,9 +45,10 @@ async function fetchSharedAddress(site) {
   return response.json()
 }
 
-async function startServers({ site }, { exclusive, config = {}, random, sharedNode, fakeClock }) {
+async function startServers({ site, client }, { exclusive, config = {}, random, sharedNode, fakeClock }) {
+  const users = client?.username && RESTRICTED_USERS
   if (site === 'engine') {
-    const node = await EngineNode.start(config, random)
+    const node = await EngineNode.start(withUsers(config, users), random)
     const restart = (options) => node.restart(options)
     return {
       address: { dial: node.dial },
@@ -56,7 +59,7 @@ async function startServers({ site }, { exclusive, config = {}, random, sharedNo
     }
   }
   if (site === 'bundled-cluster') return startBundledCluster({ config, random, fakeClock })
-  if (site === 'bundled-sentinel') return startBundledSentinelSite({ config, random, fakeClock })
+  if (site === 'bundled-sentinel') return startBundledSentinelSite({ config, users, random, fakeClock })
   if (exclusive) return REAL_SERVERS[site](config)
   const name = sharedNode === undefined ? site : `${site}/${sharedNode}`
   if (!sharedAddresses.has(name)) sharedAddresses.set(name, fetchSharedAddress(name))

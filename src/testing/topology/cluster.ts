@@ -11,7 +11,7 @@ import { memoryStore } from '../../server/cluster/state-store.js'
 import { dataServices } from '../../server/services.js'
 import type { Directives } from '../engine-node.js'
 import type { LocalNode, TestNode } from './node.js'
-import { Site, type Topology, TOPOLOGY_OPTIONS, type TopologyOptions } from './site.js'
+import { directivesFor, Site, type Topology, TOPOLOGY_OPTIONS, type TopologyOptions } from './site.js'
 
 export interface ClusterKitOptions extends TopologyOptions {
   /** How many primaries share the slots. Default: 3. */
@@ -65,10 +65,9 @@ export async function startCluster(options: ClusterKitOptions = {}): Promise<Tes
   return startClusterOn(new Site(options), options)
 }
 
-export function startClusterOn(
-  site: Site,
-  { shards = 3, replicas = 1, config = {} }: ClusterKitOptions,
-): Promise<TestCluster> {
+export function startClusterOn(site: Site, options: ClusterKitOptions): Promise<TestCluster> {
+  const { shards = 3, replicas = 1 } = options
+  const config = directivesFor(options)
   const count = requireInteger('shards', shards) * (1 + requireInteger('replicas', replicas, 0))
   if (count > MOST_NODES) throw badArgument('shards × (1 + replicas)', `at most ${MOST_NODES}`, count)
   return site.build(async () => {

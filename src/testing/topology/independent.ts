@@ -1,6 +1,6 @@
 import { requireInteger, requireOptions } from '../../base/arguments.js'
 import type { TestNode } from './node.js'
-import { Site, type Topology, TOPOLOGY_OPTIONS, type TopologyOptions } from './site.js'
+import { directivesFor, Site, type Topology, TOPOLOGY_OPTIONS, type TopologyOptions } from './site.js'
 
 export interface TestNodes extends Topology {
   readonly nodes: readonly TestNode[]
@@ -17,8 +17,9 @@ export interface TestNodes extends Topology {
 export async function startNodes(count: number, options: TopologyOptions = {}): Promise<TestNodes> {
   requireInteger('count', count)
   requireOptions('options', options, TOPOLOGY_OPTIONS)
+  const config = directivesFor(options)
   const site = new Site(options)
-  const plan = { config: () => options.config ?? {} }
+  const plan = { config: () => config }
   return site.build(async () => ({
     nodes: await Promise.all(Array.from({ length: count }, () => site.start(plan))),
   }))

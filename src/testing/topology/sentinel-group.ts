@@ -15,7 +15,7 @@ import {
   startSentinel,
   timingsFor,
 } from './sentinel-members.js'
-import { Site, type Topology, TOPOLOGY_OPTIONS, type TopologyOptions } from './site.js'
+import { directivesFor, Site, type Topology, TOPOLOGY_OPTIONS, type TopologyOptions } from './site.js'
 
 export interface SentinelGroupOptions extends TopologyOptions {
   /** What the sentinels call the primary. Default: `'main'`. */
@@ -82,8 +82,9 @@ export async function buildSentinelGroup(
   timings?: Timings,
 ): Promise<TestSentinelGroup> {
   const { name, replicas, sentinels, quorum, downAfterMs } = readOptions(options)
+  const config = directivesFor(options)
   return site.build(async () => {
-    const nodes = await times(1 + replicas, () => startDataNode(site, options.config ?? {}))
+    const nodes = await times(1 + replicas, () => startDataNode(site, config))
     const { host, port, password = '' } = nodes[0]!
     for (const node of nodes.slice(1))
       node.server.engine.atomically(() => replicationOf(node).follow({ host, port }))

@@ -11,11 +11,14 @@ import { Partitions } from '../../server/network/partitions.js'
 import { tcpNetwork } from '../../server/network/tcp.js'
 import { routedOptions } from '../connector.js'
 import type { Directives } from '../engine-node.js'
+import { type Users, withUsers } from '../users.js'
 import { LocalNode, type NodePlan, type TestNode } from './node.js'
 
 export interface TopologyOptions {
   /** Redis's directives for every data node, such as `{ requirepass: 'secret' }`. Default: none. */
   config?: Directives
+  /** ACL users for every data node, with their rules. The nodes themselves talk as `default`. Default: none. */
+  users?: Users
   /** Fixes the nodes' randomness. Default: `HOLDFAST_SEED` if set, or a new one. */
   seed?: number | string
   /**
@@ -25,7 +28,14 @@ export interface TopologyOptions {
   network?: 'tcp' | 'memory'
 }
 
-export const TOPOLOGY_OPTIONS = ['config', 'seed', 'network']
+export const TOPOLOGY_OPTIONS = ['config', 'users', 'seed', 'network']
+
+/** The directives of each data node. */
+export function directivesFor({ config, users }: TopologyOptions): Directives {
+  if (users?.default !== undefined)
+    throw badArgument('users', "without 'default', as which the nodes talk to each other", 'default')
+  return withUsers(config, users)
+}
 
 /** Servers in this process, and the network between them. */
 export interface Topology extends AsyncDisposable {
