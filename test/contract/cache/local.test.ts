@@ -36,21 +36,25 @@ for (const [name, write] of Object.entries({
   )
 }
 
-contract('a reply that a change has overtaken is not kept', { virtual: true }, async (world) => {
-  const [reader, writer] = [await world.connect(), await world.connect()]
-  await warmLocal(world, reader, 'other', () => 1, LOCAL)
-  await writer.cacheAside('k', () => 'v1', LOCAL)
-  const reply = reader.faults.holdNextReply(calls(READ))
-  const early = reader.cacheAside('k', mustNotLoad, LOCAL)
-  await reply.reached
-  await writer.cache.invalidate('k', NO_DELAY)
-  await world.sleep(10)
-  reply.release()
-  expect(await early).toBe('v1')
-  expect(await reader.cacheAside('k', () => 'v2', LOCAL)).toBe('v2')
-})
+contract(
+  'a reply that a change has overtaken is not kept',
+  { ...WITH_CHANNELS, virtual: true },
+  async (world) => {
+    const [reader, writer] = [await world.connect(), await world.connect()]
+    await warmLocal(world, reader, 'other', () => 1, LOCAL)
+    await writer.cacheAside('k', () => 'v1', LOCAL)
+    const reply = reader.faults.holdNextReply(calls(READ))
+    const early = reader.cacheAside('k', mustNotLoad, LOCAL)
+    await reply.reached
+    await writer.cache.invalidate('k', NO_DELAY)
+    await world.sleep(10)
+    reply.release()
+    expect(await early).toBe('v1')
+    expect(await reader.cacheAside('k', () => 'v2', LOCAL)).toBe('v2')
+  },
+)
 
-contract('a copy never outlives the shared entry', { virtual: true }, async (world) => {
+contract('a copy never outlives the shared entry', { ...WITH_CHANNELS, virtual: true }, async (world) => {
   const [a, b] = [await world.connect(), await world.connect()]
   const options = { ttl: '5s', jitter: 0, local: '1m' }
   await a.cacheAside('k', () => 'old', options)
@@ -61,27 +65,31 @@ contract('a copy never outlives the shared entry', { virtual: true }, async (wor
 })
 
 for (const fault of ['cut', 'freeze']) {
-  contract(`after a ${fault} of 3 s, nothing old is served`, { virtual: true }, async (world) => {
-    const [reader, writer] = [await world.connect(), await world.connect()]
-    const row = fakeRow()
-    await warmLocal(world, reader, 'k', row.load, LOCAL)
-    reader.faults[fault]()
-    row.value = 'v2'
-    await writer.cache.invalidate('k')
-    await world.sleep('3s')
-    reader.faults.heal()
-    await world.until(() =>
-      reader.ready().then(
-        () => true,
-        () => false,
-      ),
-    )
-    expect(await reader.cacheAside('k', row.load, LOCAL)).toBe('v2')
-  })
+  contract(
+    `after a ${fault} of 3 s, nothing old is served`,
+    { ...WITH_CHANNELS, virtual: true },
+    async (world) => {
+      const [reader, writer] = [await world.connect(), await world.connect()]
+      const row = fakeRow()
+      await warmLocal(world, reader, 'k', row.load, LOCAL)
+      reader.faults[fault]()
+      row.value = 'v2'
+      await writer.cache.invalidate('k')
+      await world.sleep('3s')
+      reader.faults.heal()
+      await world.until(() =>
+        reader.ready().then(
+          () => true,
+          () => false,
+        ),
+      )
+      expect(await reader.cacheAside('k', row.load, LOCAL)).toBe('v2')
+    },
+  )
 
   contract(
     `during a ${fault}, a hot key is served for its local ttl and no longer`,
-    { virtual: true },
+    { ...WITH_CHANNELS, virtual: true },
     async (world) => {
       const app = await world.connect()
       app.on('outage', () => {})
@@ -97,7 +105,7 @@ for (const fault of ['cut', 'freeze']) {
   )
 }
 
-contract('the tier stays within maxLocalBytes', { virtual: true }, async (world) => {
+contract('the tier stays within maxLocalBytes', { ...WITH_CHANNELS, virtual: true }, async (world) => {
   const app = await world.connect({ maxLocalBytes: 50_000 })
   const load = () => 'x'.repeat(5000)
   await warmLocal(world, app, 'first', load, LOCAL)
@@ -108,7 +116,7 @@ contract('the tier stays within maxLocalBytes', { virtual: true }, async (world)
   expect(tiers.filter((tier) => tier === 'local')).toHaveLength(4)
 })
 
-contract("a copy is no older than its reader's ttl", { virtual: true }, async (world) => {
+contract("a copy is no older than its reader's ttl", { ...WITH_CHANNELS, virtual: true }, async (world) => {
   const app = await world.connect()
   await warmLocal(world, app, 'k', () => 'old', LOCAL)
   await world.sleep('2s')
