@@ -7,8 +7,10 @@ const unknownName = () => new RuleError('Unknown command or category name in ACL
 
 const withSubcommands = (command: Command) => [command, ...(command.subcommands?.values() ?? [])]
 
+const isIn = (category: string) => (command: Command) => categoriesOf(command).includes(category)
+
 export function commandsIn(table: CommandTable, category: string): Command[] {
-  return table.allWithSubcommands().filter((command) => categoriesOf(command).includes(category))
+  return table.allWithSubcommands().filter(isIn(category))
 }
 
 /** The commands that a selector allows: all or none, with exceptions. */
@@ -82,7 +84,8 @@ export class CommandRules {
   private *fittingCategories(): Generator<string> {
     if (this.exceptions.size === 0) return
     const left = new Set(this.exceptions)
-    const members = CATEGORIES.map((category) => ({ category, commands: commandsIn(this.table, category) }))
+    const all = this.table.allWithSubcommands()
+    const members = CATEGORIES.map((category) => ({ category, commands: all.filter(isIn(category)) }))
     for (;;) {
       const [best] = members
         .map(({ category, commands }) => {

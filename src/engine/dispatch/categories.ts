@@ -14,8 +14,15 @@ const CATEGORY_OF_GROUP: Partial<Record<CommandGroup, string>> = {
 }
 const DATA_TYPE = /^(set|sortedset|list|connection)$/
 
+const known = new WeakMap<Command, readonly string[]>()
+
+export function categoriesOf(command: Command): readonly string[] {
+  if (!known.has(command)) known.set(command, derive(command))
+  return known.get(command)!
+}
+
 /** The ACL categories, which follow from the flags and the group unless the definition names more. */
-export function categoriesOf({ definition, flags, group, name, subcommands }: Command): string[] {
+function derive({ definition, flags, group, name, subcommands }: Command): string[] {
   const all = new Set(definition.categories)
   // A container belongs to nothing, and a generic command that names its own types, as SORT does, not to `keyspace`.
   const isBare = (subcommands !== undefined && flags === 0) || name === 'pubsub|help'

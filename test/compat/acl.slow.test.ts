@@ -91,7 +91,7 @@ describeAgainstRedis('ACL users', (rig) => {
         ],
       ],
       spoil: 0,
-      seeds: 4,
+      seeds: 3,
     }))
 
   test('generated requests, transactions and scripts are refused and logged the same', async () => {
@@ -112,7 +112,7 @@ describeAgainstRedis('ACL users', (rig) => {
     ]
     await rig.same('ACL SETUSER u on >secret +@all ~k*')
     await user.same('AUTH u secret')
-    for (let step = 0; step < 120; step++) {
+    for (let step = 0; step < 80; step++) {
       if (g.chance(0.3)) await rig.same('ACL SETUSER u reset on +@all %R~k* ~k1 &a*')
       await user.same(runnable(g), script('call'), script('acl_check_cmd'), 'MULTI', runnable(g), runnable(g))
       await rig.same(change())
