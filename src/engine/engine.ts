@@ -1,5 +1,6 @@
 import type { Clock } from '../base/clock.js'
 import type { Random } from '../base/random.js'
+import { Acl } from './acl/acl.js'
 import { Admission } from './dispatch/admission.js'
 import type { ServerCommandDefinition } from './dispatch/server-command.js'
 import type { CommandTable } from './dispatch/command-table.js'
@@ -24,6 +25,7 @@ import { Session } from './session/session.js'
 import { NO_TRANSPORT, type Transport } from './session/transport.js'
 import { maxclients } from './settings/general.js'
 import { Settings } from './settings/settings.js'
+import { Tracking } from './tracking/tracking.js'
 
 export type LogLevel = 'debug' | 'verbose' | 'notice' | 'warning'
 export type Log = (level: LogLevel, text: string) => void
@@ -67,6 +69,8 @@ export class Engine {
   readonly pause: Pause = new Pause(this)
   readonly pubsub: PubSub
   readonly limits: SessionLimits
+  readonly acl: Acl
+  readonly tracking: Tracking
 
   readonly stats: Stats = new Stats(this)
   readonly info = new Info()
@@ -89,6 +93,8 @@ export class Engine {
     this.memory = new Memory(this)
     this.pubsub = new PubSub(this.memory.clientState)
     this.limits = new SessionLimits(this)
+    this.acl = new Acl(this)
+    this.tracking = new Tracking(this)
     this.slowlog = new Slowlog(this)
     this.latency = new Latency(this)
     addInfoSections(this)
@@ -144,6 +150,7 @@ export class Engine {
     this.pause.postponed.delete(session)
     this.pubsub.unsubscribeAll(session)
     this.monitors.remove(session)
+    this.tracking.disable(session)
   }
 
   /** Closes every session and stops every timer. */

@@ -20,8 +20,8 @@ export function isLoopback(ip: string): boolean {
 }
 
 /** Whether only loopback clients may connect: there is no password, and nobody switched the protection off. */
-export function isProtected(settings: Settings): boolean {
-  return settings.get(protectedMode) && settings.get(requirepass) === ''
+export function isProtected(settings: Settings, hasPassword = settings.get(requirepass) !== ''): boolean {
+  return settings.get(protectedMode) && !hasPassword
 }
 
 export interface Endpoints {
@@ -33,17 +33,19 @@ export interface Endpoints {
   tls?: boolean
 }
 
-/** Listens on every address, or on none. */
+/** Listens on every address, or on none. `hasPassword` is for listeners that `requirepass` alone does not guard. */
 export async function listenOnAll(
   { network, settings }: { network: Network; settings: Settings },
   endpoints: Endpoints,
   accept: (link: Link) => void,
+  hasPassword?: boolean,
 ): Promise<Listener[]> {
   const targets = await Promise.all(endpoints.hosts.map(resolveHost))
   const exposed = targets.find(({ host }) => !isLoopback(host))
-  if (exposed && isProtected(settings)) {
+  if (exposed && isProtected(settings, hasPassword)) {
     const danger = `Listening on ${exposed.host} would let other machines in without a password`
-    throw new HoldfastError('MISCONFIGURED', `${danger}: set requirepass, or else protected-mode no`)
+    const cure = settings.get(requirepass) === '' ? 'set requirepass' : 'take nopass from the default user'
+    throw new HoldfastError('MISCONFIGURED', `${danger}: ${cure}, or else protected-mode no`)
   }
 
   const listeners: Listener[] = []

@@ -21,6 +21,7 @@ import type { RunningService, ServerContext, Service, StopOptions } from './serv
 import { LOG_LEVELS, logLevel, port, tcpKeepalive, unixSocketPermissions } from './settings.js'
 import { Tls } from './tls/index.js'
 import { tlsPort, tlsReplication } from './tls/settings.js'
+import { Users } from './users/index.js'
 
 export interface ServerOptions {
   services: readonly Service[]
@@ -58,6 +59,7 @@ export class Server implements ServerContext {
   /** The first of each kind that was listened on. */
   private readonly addresses: { plain?: Address; tls?: Address } = {}
   private readonly connections: Connections
+  private readonly users: Users
   private readonly running = new Map<Service, RunningService>()
   private readonly listeners: Listener[] = []
   private stopping: { done: Promise<void>; controller: AbortController } | undefined
@@ -89,6 +91,7 @@ export class Server implements ServerContext {
     this.tls = new Tls(this.engine, this.tcp)
     this.connections = new Connections(this.engine)
     this.engine.commands.add('server', processCommands(this))
+    this.users = new Users(this)
     this.engine.info.add('server', () => ({
       tcp_port: (this.addresses.plain ?? this.addresses.tls)?.port ?? 0,
       config_file: toBytes(this.configFile ?? ''),
@@ -123,6 +126,7 @@ export class Server implements ServerContext {
       if (this.ignored.length > 0)
         this.log('notice', `Ignored, as they mean nothing here: ${this.ignored.join(', ')}`)
       for (const service of this.options.services) this.running.set(service, service.start(this))
+      this.users.start()
       await beforeLoading?.()
       for (const service of this.running.values()) if (!this.isClosed) await service.load?.()
       for (const service of this.running.values()) if (!this.isClosed) service.ready?.()
@@ -166,7 +170,8 @@ export class Server implements ServerContext {
   async listen(endpoints: Endpoints): Promise<Address[]> {
     const { settings, addresses } = this
     const network = endpoints.tls ? this.tls.forClients() : this.tcp
-    const listeners = await listenOnAll({ network, settings }, endpoints, (link) => this.accept(link))
+    const { needsPassword } = this.engine.acl
+    const listeners = await listenOnAll({ network, settings }, endpoints, (link) => this.accept(link), needsPassword)
     this.keep(listeners)
     const isFirst = this.address === undefined
     const kind = endpoints.tls ? 'tls' : 'plain'
@@ -192,7 +197,9 @@ export class Server implements ServerContext {
 
   rewriteConfig(): void {
     const { configFile: file, defaults = [], services } = this.options
-    if (file !== undefined) rewriteConfig({ file, defaults, services }, this.settings)
+    if (file === undefined) return
+    this.users.rewrite(file)
+    rewriteConfig({ file, defaults, services }, this.settings)
   }
 
   /** Stops gracefully. Rejects, and leaves the server running, if its data could not be saved. */
@@ -219,7 +226,7 @@ export class Server implements ServerContext {
   private accept(link: Link): void {
     const isLocal = isLoopback(link.remote.host)
     // The password can be removed while the server runs.
-    if (!isLocal && isProtected(this.settings)) {
+    if (!isLocal && isProtected(this.settings, this.engine.acl.needsPassword)) {
       link.write(DENIED)
       return link.end()
     }

@@ -59,6 +59,7 @@ export const protectedMode = booleanSetting('protected-mode', true)
 export const tcpKeepalive = integerSetting('tcp-keepalive', 300, { min: 0, max: 2 ** 31 - 1 })
 export const logLevel = enumSetting('loglevel', 'notice', LOG_LEVELS)
 export const logFile = stringSetting('logfile', '', { immutable: true })
+export const aclFile = stringSetting('aclfile', '', { immutable: true })
 export const pidFile = stringSetting('pidfile', '', { immutable: true })
 
 const STOP_FLAGS = ['default', 'save', 'nosave', 'now', 'force']
@@ -97,6 +98,7 @@ export const serverSettings: readonly Setting[] = [
   logLevel,
   logFile,
   pidFile,
+  aclFile,
   shutdownOnSigint,
   shutdownOnSigterm,
 ]

@@ -55,7 +55,7 @@ describeAgainstRedis('CONFIG', (rig) => {
         return Object.fromEntries(pairs.map(([name, value]) => [name, OTHER_DEFAULTS.test(name) || value]))
       }),
     )
-    expect({ aclfile: '', ...ours }).toEqual(theirs)
+    expect(ours).toEqual(theirs)
     await rig.same(anyOrder('CONFIG GET *key-*-delay KEY-load-delay *SLAVE* [h]z h? Hz \\hz nosuch', 2))
   })
 
@@ -88,7 +88,6 @@ describeAgainstRedis('CONFIG', (rig) => {
   test('what CONFIG GET gives can be set again, unless Redis refuses that too', async () => {
     const outcomes = async (wire) => {
       const all = new Map(pairsOf(await wire.call('CONFIG', 'GET', '*')))
-      all.delete('aclfile')
       const replies = {}
       for (const [name, value] of all) replies[name] = String(await wire.call('CONFIG', 'SET', name, value))
       const taken = [...all].filter(([name]) => replies[name] === 'OK')

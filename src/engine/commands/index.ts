@@ -1,6 +1,8 @@
+import * as acl from '../acl/commands.js'
 import type { CommandGroup } from '../dispatch/command.js'
 import type { ServerCommandDefinition } from '../dispatch/server-command.js'
 import { CommandTable } from '../dispatch/command-table.js'
+import * as tracking from '../tracking/commands.js'
 import * as connection from './connection/basics.js'
 import * as clientList from './connection/client-list.js'
 import * as client from './connection/client.js'
@@ -55,7 +57,7 @@ export function createCommandTable(): CommandTable {
   add('transactions', transactions)
   add('pubsub', pubsub)
   add('scripting', functions, scripting)
-  add('connection', connection, client, clientList)
-  add('server', about, command, config, databases, debug, latency, memory, observation)
+  add('connection', connection, client, clientList, tracking)
+  add('server', about, acl, command, config, databases, debug, latency, memory, observation)
   return table
 }

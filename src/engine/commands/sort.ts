@@ -29,10 +29,13 @@ interface Options {
 
 type Source = ListValue | SetValue | SortedSetValue
 
-function readOptions({ isCluster }: Context, args: Arguments, mayStore: boolean): Options {
+function readOptions(context: Context, args: Arguments, mayStore: boolean): Options {
   const options: Options = { gets: [], offset: 0, limit: -1 }
-  const refuseInCluster = (option: string) => {
-    if (isCluster) throw new ReplyError(`ERR ${option} option of SORT denied in Cluster mode.`)
+  let mayReadAnyKey: boolean | undefined
+  const requireAnyKey = (option: string) => {
+    if (context.isCluster) throw new ReplyError(`ERR ${option} option of SORT denied in Cluster mode.`)
+    if (!(mayReadAnyKey ??= context.mayReadAnyKey(args.argv)))
+      throw new ReplyError(`ERR ${option} option of SORT denied due to insufficient ACL permissions.`)
   }
   while (!args.done) {
     const option = args.keyword()
@@ -47,11 +50,11 @@ function readOptions({ isCluster }: Context, args: Arguments, mayStore: boolean)
       options.destination = args.key()
     } else if (option === 'BY') {
       options.by = args.string()
-      if (options.by.includes('*')) refuseInCluster(option)
+      if (options.by.includes('*')) requireAnyKey(option)
       else options.unsorted = true
     } else if (option === 'GET') {
       options.gets.push(args.string())
-      refuseInCluster(option)
+      requireAnyKey(option)
     } else {
       throw syntaxError()
     }

@@ -62,11 +62,13 @@ export class Admission {
 
   checkScriptCall(session: Session, command: Command, argv: readonly string[]): ReplyError | undefined {
     if (session.isReplaying) return undefined
+    const denial = this.engine.acl.check(session, command, argv, 'script')
+    if (denial !== undefined) return denial
     const request: AdmissionRequest = { session, command, argv, flags: command.flags, origin: 'script' }
     return firstRefusal(this.checks.state, request) ?? firstRefusal(this.checks.routing, request)
   }
 
-  private checkAccess({ session, command }: AdmissionRequest): ReplyError | undefined {
+  private checkAccess({ session, command, argv }: AdmissionRequest): ReplyError | undefined {
     if (command.flags & Flag.protected && !this.allowsDebug(session)) {
       return new ReplyError(
         'ERR DEBUG command not allowed. If the enable-debug-command option is set to "local", you can run it from a local connection, otherwise you need to set this option in the configuration file, and then restart the server.',
@@ -78,7 +80,7 @@ export class Admission {
     if (command.flags & Flag.no_multi && session.transaction !== undefined) {
       return new ReplyError('ERR Command not allowed inside a transaction')
     }
-    return undefined
+    return session.user.isUnrestricted ? undefined : this.engine.acl.check(session, command, argv, 'request')
   }
 
   private allowsDebug(session: Session): boolean {

@@ -27,6 +27,8 @@ export interface Context {
   /** Sends this to the log and the replicas in place of the running command, which would not repeat exactly. */
   readonly propagate: (argv: readonly string[], targets?: number) => void
   readonly propagateAs: (...argv: string[]) => void
+  /** Whether the user may have this request read keys that it does not name. */
+  mayReadAnyKey(argv: readonly string[]): boolean
   /** Waits for one of some keys. Where a command cannot block, it times out at once. */
   readonly block: (wait: KeyWait) => Reply
 }

@@ -24,6 +24,10 @@ export class ScriptCaller {
     if (this.context.session.role !== 'loader') this.context.effectTargets = targets
   }
 
+  mayCall(command: Command, argv: readonly string[]): boolean {
+    return this.context.session.user.permissions.check(command, argv) === undefined
+  }
+
   /** An error is returned, not thrown. The number of arguments must suit the command. */
   call(command: Command, argv: readonly string[]): Reply {
     const { engine, session } = this.context

@@ -54,6 +54,10 @@ export class ServerContext implements Context {
     return this.engine.effects.isObserved
   }
 
+  mayReadAnyKey(argv: readonly string[]): boolean {
+    return this.session.user.permissions.allowsReadingAnyKey(this.engine.commands.find(argv)!, argv)
+  }
+
   readonly propagate = (argv: readonly string[], targets = ALL_TARGETS): void => {
     this.hasPropagated = true
     this.engine.effects.emit(this.db.index, argv, targets & this.effectTargets)

@@ -6,8 +6,6 @@ export const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
     ...['fcall', 'fcall_ro', 'function|load', 'function|delete'],
     ...['function|dump', 'function|restore', 'function|kill', 'function|stats'],
   ],
-  'ACL users': ['acl'],
-  'client tracking': ['client|tracking', 'client|caching'],
   modules: ['module|load', 'module|loadex', 'module|unload'],
   'a failover without Sentinel or a cluster': ['failover'],
 }

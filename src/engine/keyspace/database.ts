@@ -39,7 +39,7 @@ export class Database {
   constructor(
     readonly index: number,
     private readonly keyspace: Keyspace,
-    private readonly engine: Pick<Engine, 'now' | 'stats' | 'effects'>,
+    private readonly engine: Pick<Engine, 'now' | 'stats' | 'effects' | 'tracking'>,
   ) {}
 
   get size(): number {
@@ -348,6 +348,9 @@ export class Database {
     touchesWatch: boolean,
   ): void {
     if (touchesWatch && this.watches.size > 0) this.touchWatches(key)
+    const { tracking } = this.engine
+    if (tracking.isActive && (touchesWatch || event === 'expired'))
+      tracking.invalidate(key, event !== 'expired' && event !== 'hexpired' && event !== 'evicted')
     if (this.waiters.size > 0 && this.waiters.has(key)) this.keyspace.readyKeys.push({ db: this, key })
     if (event !== undefined) this.keyspace.notifications.send(this.index, key, event, type)
   }

@@ -76,17 +76,21 @@ export class Keyspace {
     else if (this.holdsOnDiscarding.delete(reason)) this.expiry.resume()
   }
 
-  flush(db: Database): void {
-    this.changes += db.size
-    if (db.size > 0) db.replaceTable(new KeyTable())
+  flush(databases: readonly Database[]): void {
+    for (const db of databases) {
+      this.changes += db.size
+      if (db.size > 0) db.replaceTable(new KeyTable())
+    }
+    this.engine.tracking.invalidateAll()
   }
 
   flushAll(): void {
-    for (const db of this.databases) this.flush(db)
+    this.flush(this.databases)
   }
 
   swap(first: Database, second: Database): void {
     if (first !== second) second.replaceTable(first.replaceTable(second.table))
+    if (first !== second) this.engine.tracking.invalidateAll()
     this.changes++
   }
 
@@ -109,7 +113,10 @@ export class Keyspace {
         return true
       },
       commit: () =>
-        this.engine.atomically(() => this.databases.forEach((db) => db.replaceTable(tables[db.index]!))),
+        this.engine.atomically(() => {
+          this.databases.forEach((db) => db.replaceTable(tables[db.index]!))
+          this.engine.tracking.invalidateAll()
+        }),
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../engine.js'
-import { idleTimeout, protoMaxBulkLen, queryBufferLimit, requirepass } from '../settings/general.js'
+import { idleTimeout, protoMaxBulkLen, queryBufferLimit } from '../settings/general.js'
 import { outputBufferLimits } from '../settings/output-limits.js'
 import { LONGEST_VALUE } from '../structures/mutable-string.js'
 
@@ -8,7 +8,6 @@ const IDLE_CHECK_MS = 1000
 
 /** The settings that bound every session, kept at hand, and the closing of idle clients. */
 export class SessionLimits {
-  needsPassword = false
   longestBulk = 0
   mostInputBytes = 0
   output = outputBufferLimits.initial
@@ -16,7 +15,6 @@ export class SessionLimits {
 
   constructor(private readonly engine: Engine) {
     const { settings } = engine
-    settings.follow(requirepass, (password) => (this.needsPassword = password !== ''))
     settings.follow(protoMaxBulkLen, (bytes) => (this.longestBulk = Math.min(bytes, LONGEST_VALUE)))
     settings.follow(queryBufferLimit, (bytes) => (this.mostInputBytes = bytes))
     settings.follow(outputBufferLimits, (limits) => (this.output = limits))

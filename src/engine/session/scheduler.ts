@@ -66,13 +66,14 @@ export class Scheduler {
   }
 
   private finishTurn(): void {
-    const { blocking, effects } = this.engine
+    const { blocking, effects, tracking } = this.engine
     this.isInTurn = true
     try {
       for (;;) {
         effects.flush()
         blocking.serveReadyKeys()
         if (this.runnable.length > 0) this.runSessions()
+        else if (tracking.broadcasts.isDue) tracking.broadcasts.send()
         else if (this.unflushed.length > 0) this.flushSessions()
         else return
       }

@@ -1,3 +1,4 @@
+import type { User } from '../acl/user.js'
 import type { Command } from '../dispatch/command-table.js'
 import { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
@@ -32,6 +33,9 @@ export class Session implements RequestLimits {
   lastCommand: Command | undefined
   transaction: Transaction | undefined
   hasAuthenticated: boolean
+  user: User
+  /** What CLIENT SETINFO has said. */
+  library: Record<'lib-name' | 'lib-ver', string> | undefined
   /** What CLIENT REPLY has asked for. `skip` drops one more reply. */
   replyMode: 'on' | 'off' | 'skip-next' | 'skip' = 'on'
   isSubscriber = false
@@ -67,11 +71,12 @@ export class Session implements RequestLimits {
     this.parser = new RequestParser(this)
     this.requests = new ReadAhead(this.parser, this.context)
     this.createdAt = this.activeAt = engine.clock.now()
-    this.hasAuthenticated = !engine.limits.needsPassword
+    this.hasAuthenticated = !engine.acl.needsPassword
+    this.user = this.isReplaying ? engine.acl.superuser : engine.acl.defaultUser
   }
 
   get isAuthenticated(): boolean {
-    return this.hasAuthenticated || !this.engine.limits.needsPassword
+    return this.hasAuthenticated || !this.engine.acl.needsPassword
   }
 
   get longestBulk(): number {

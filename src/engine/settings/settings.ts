@@ -1,3 +1,5 @@
+import * as acl from '../acl/settings.js'
+import { mostTrackedKeys } from '../tracking/settings.js'
 import * as encodings from './encodings.js'
 import * as general from './general.js'
 import { outputBufferLimits } from './output-limits.js'
@@ -16,7 +18,7 @@ export class Settings {
 
   constructor() {
     this.define(...Object.values(general), ...Object.values(encodings), outputBufferLimits)
-    this.define(enableProtectedConfigs)
+    this.define(...Object.values(acl), mostTrackedKeys, enableProtectedConfigs)
   }
 
   define(...settings: Setting[]): void {

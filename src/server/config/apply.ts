@@ -1,4 +1,3 @@
-import { requirepass } from '../../engine/settings/general.js'
 import { type Setting, SettingError } from '../../engine/settings/setting.js'
 import { Settings } from '../../engine/settings/settings.js'
 import type { Service } from '../service.js'
@@ -7,7 +6,11 @@ import { tlsSettings } from '../tls/settings.js'
 import { configError, type Directive } from './directive.js'
 import { RETIRED_DIRECTIVES } from './hidden.js'
 import { ignoredSettings } from './ignored.js'
-import { missingFeature, promisesNothing } from './unsupported.js'
+
+const MISSING_FEATURES = new Map([
+  ['rename-command', 'renaming or hiding commands'],
+  ['loadmodule', 'modules'],
+])
 
 export interface Configuration {
   settings: Settings
@@ -24,15 +27,14 @@ export function configure(directives: readonly Directive[], services: readonly S
 
   const leftToServices = new Set(services.flatMap((service) => service.directives ?? []))
   const ignored = new Set<string>()
-  const unsupported: Directive[] = []
   let saveRules = ''
 
   for (const directive of directives) {
     const { name, origin } = directive
-    if (leftToServices.has(name)) continue
-    if (missingFeature(name) !== undefined) {
-      unsupported.push(directive)
-      continue
+    if (name === 'user' || leftToServices.has(name)) continue
+    if (MISSING_FEATURES.has(name)) {
+      const reason = `${name} needs ${MISSING_FEATURES.get(name)}, which this server does not have`
+      throw configError(origin, `${reason}; remove it, or use Redis`)
     }
     if (RETIRED_DIRECTIVES.has(name)) {
       ignored.add(name)
@@ -50,12 +52,6 @@ export function configure(directives: readonly Directive[], services: readonly S
       throw configError(origin, `bad value for ${name}: ${error.message}${commentHint(directive)}`)
     }
     if (withoutEffect.has(setting)) ignored.add(name)
-  }
-
-  const refused = unsupported.find((directive) => !promisesNothing(directive, settings.get(requirepass)))
-  if (refused) {
-    const reason = `${refused.name} needs ${missingFeature(refused.name)}, which this server does not have`
-    throw configError(refused.origin, `${reason}; remove it, or use Redis`)
   }
   return { settings, ignored: [...ignored] }
 }

@@ -100,7 +100,7 @@ function matchPaths(pattern: string): string[] {
     )
 }
 
-function readBytes(path: string): string {
+export function readBytes(path: string): string {
   const stats = statSync(path)
   if (!stats.isFile()) throw new Error(`${path} is not a file`)
   if (stats.size > LARGEST_FILE) throw new Error(`${path} is larger than 16 MB`)

@@ -71,7 +71,6 @@ export const ignoredSettings: readonly Setting[] = [
   ),
   ...['disable-thp', 'rdbchecksum', 'set-proc-title'].map((name) => booleanSetting(name, true, fixed)),
 
-  count('acllog-max-len', 128, 0, LONG_MAX),
   count('active-defrag-cycle-max', 25, 1, 99),
   count('active-defrag-cycle-min', 1, 1, 99),
   count('active-defrag-max-scan-fields', 1000, 1, LONG_MAX),
@@ -82,7 +81,6 @@ export const ignoredSettings: readonly Setting[] = [
   count('maxmemory-eviction-tenacity', 10, 0, 100),
   count('repl-diskless-sync-delay', 5),
   count('repl-diskless-sync-max-replicas', 0),
-  count('tracking-table-max-keys', 1_000_000, 0, LONG_MAX),
   { ...count('io-threads', 1, 1, 128), ...fixed },
   { ...count('socket-mark-id', 0), ...fixed },
   { ...count('tcp-backlog', 511), ...fixed },
@@ -90,7 +88,6 @@ export const ignoredSettings: readonly Setting[] = [
 
   memorySetting('active-defrag-ignore-bytes', 100 * 1024 * 1024, { min: 1 }),
 
-  enumSetting('acl-pubsub-default', 'resetchannels', ['allchannels', 'resetchannels']),
   enumSetting('enable-module-command', 'no', ['no', 'yes', 'local'], fixed),
   enumSetting('oom-score-adj', 'no', ['no', 'yes', 'relative', 'absolute']),
   enumSetting('propagation-error-behavior', 'ignore', ['ignore', 'panic', 'panic-on-replicas']),

@@ -14,7 +14,7 @@ import { readState } from './read-state.js'
 import { writeState } from './write-state.js'
 
 const KEPT_COMMANDS = new Set(
-  'auth client command hello info ping psubscribe punsubscribe quit shutdown subscribe unsubscribe'.split(
+  'acl auth client command hello info ping psubscribe punsubscribe quit shutdown subscribe unsubscribe'.split(
     ' ',
   ),
 )

@@ -4,6 +4,7 @@
 // prettier-ignore
 export const ADDED_COMMANDS = ['waitaof', 
   'hexpire', 'hexpireat', 'hexpiretime', 'hpersist', 'hpexpire', 'hpexpireat', 'hpexpiretime', 'hpttl', 'httl',
+  'client|setinfo',
 ]
 
 /** These take WITHSCORE. */

@@ -75,10 +75,6 @@ describe('a config file', () => {
     ['requirepass two words', 'requirepass takes one value, not 2; put quotes around'],
     ['requirepass "open', 'a quote is not closed'],
     ['maxmemory 1.5gb', 'bad value for maxmemory'],
-    ['aclfile users.acl', 'aclfile needs ACL users'],
-    ['user default off', 'user needs ACL users'],
-    ['user default on >secret ~* &* +@all', 'user needs ACL users'],
-    ['user default on nopass ~* &* +@all -flushall', 'user needs ACL users'],
     ['rename-command FLUSHALL ""', 'rename-command needs renaming'],
     ['loadmodule bloom.so', 'loadmodule needs modules'],
     ['include missing.conf', 'cannot read the config file'],
@@ -94,7 +90,6 @@ describe('a config file', () => {
     const hash = '2bb80d537b1da3e38bd30361aa855686bde0eacd7162fef6a25fe97bf527a25b'
     expect(read('tls-port 0\nuser default on nopass ~* &* +@all').requirepass).toBe('')
     expect(read(`user default on #${hash} ~* &* +@all\nrequirepass secret`).requirepass).toBe('secret')
-    expect(() => read(`user default on #${hash} ~* &* +@all`)).toThrow('needs ACL users')
   })
 
   test('includes others in place, by pattern too, but never itself', () => {

@@ -26,7 +26,7 @@ export const flushdb = defineServerCommand({
   tips: ['request_policy:all_shards', 'response_policy:all_succeeded'],
   run({ db, engine, propagate }, args) {
     readFlushMode(args)
-    engine.keyspace.flush(db)
+    engine.keyspace.flush([db])
     // Also when it was empty: a writable replica may hold keys of its own.
     propagate(args.argv)
     return OK

@@ -250,8 +250,9 @@ script|load script # Keep a script for EVALSHA
 
 auth [username] password # Give the password
 client # Manage connections
+client|caching <YES|NO> # Make the next command an exception to OPTIN or OPTOUT
 client|getname # Read this connection's name
-client|getredir # Say that tracking is off
+client|getredir # Say which connection gets this one's invalidations
 client|id # Read this connection's id
 client|info # Describe this connection
 client|kill <ip:port|<[ID client-id]|[TYPE <NORMAL|MASTER|SLAVE|REPLICA|PUBSUB>]|[USER username]|[ADDR ip:port]|[LADDR ip:port]|[SKIPME yes/no]>...> # Close the connections that match
@@ -259,8 +260,10 @@ client|list [TYPE <NORMAL|MASTER|REPLICA|PUBSUB>] [ID client-id...] # Describe e
 client|no-evict <ON|OFF> # Mark this connection as not to be evicted
 client|pause timeout [WRITE|ALL] # Hold back commands for a time
 client|reply <ON|OFF|SKIP> # Choose whether this connection gets replies
+client|setinfo <LIB-NAME libname|LIB-VER libver> # Name this connection's client library
 client|setname connection-name # Name this connection
-client|trackinginfo # Say that tracking is off
+client|tracking <ON|OFF> [REDIRECT client-id] [PREFIX prefix]... [BCAST] [OPTIN] [OPTOUT] [NOLOOP] # Be told when cached keys change
+client|trackinginfo # Say how this connection tracks keys
 client|unblock client-id [TIMEOUT|ERROR] # End another connection's wait
 client|unpause # Undo CLIENT PAUSE
 echo message # Answer with the message
@@ -270,6 +273,19 @@ quit # End the connection
 reset # Put the connection back to how it began
 select index # Choose the database
 
+acl # Manage users
+acl|cat [categoryname] # Name the categories, or the commands in one
+acl|deluser username... # Remove users
+acl|dryrun username command [arg...] # Say whether a user may make a request
+acl|genpass [bits] # Make a random password
+acl|getuser username # Read a user's rules
+acl|list # Give the rules of every user
+acl|load # Replace all users with those of the ACL file
+acl|log [count|RESET] # List the latest refusals, or forget them
+acl|save # Write the users to the ACL file
+acl|setuser username [rule...] # Add a user or change one
+acl|users # Name the users
+acl|whoami # Name this connection's user
 bgrewriteaof # Begin to compact the log
 bgsave [SCHEDULE] # Begin to write a snapshot
 command # Describe every command

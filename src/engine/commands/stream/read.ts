@@ -173,11 +173,22 @@ export const xread = defineCommand({
   },
 })
 
+const VALUES_OF_OPTION: Record<string, number> = { GROUP: 2, COUNT: 1, BLOCK: 1 }
+
+/** A group or a consumer may be called `streams`, and must not hide the keys from the check of permissions. */
+function findKeys(argv: readonly string[]): number[] {
+  let at = 1
+  while (at < argv.length && argv[at]!.toUpperCase() !== 'STREAMS')
+    at += 1 + (VALUES_OF_OPTION[argv[at]!.toUpperCase()] ?? 0)
+  return Array.from({ length: (argv.length - at - 1) / 2 }, (_, index) => at + 1 + index)
+}
+
 export const xreadgroup = defineCommand({
   name: 'xreadgroup',
   arity: -7,
   flags: ['write', 'blocking'],
   keys: reads(keysAfter('STREAMS', 4, { last: -1, limit: 2 })),
+  findKeys,
   run(context, args) {
     const request = readRequest(context, args, true)
     if (request.member === undefined) throw new ReplyError('ERR Missing GROUP option for XREADGROUP')

@@ -116,14 +116,12 @@ export function redisLibrary(engine: Engine, current: () => ScriptRun): Record<s
       current().caller.effectTargets = targets
       return NO_RESULTS
     },
-    // The only user is the default one, who may run everything.
     acl_check_cmd(...args) {
       const argv = commandOf(args)
       if (argv instanceof LuaTable) throw new LuaError(argv)
-      return (
-        engine.commands.find(argv.map(spell)) !== undefined ||
-        raise('Invalid command passed to redis.acl_check_cmd()')
-      )
+      const words = argv.map(spell)
+      const command = engine.commands.find(words) ?? raise('Invalid command passed to redis.acl_check_cmd()')
+      return current().caller.mayCall(command, words)
     },
   }
 }
