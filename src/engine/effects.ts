@@ -35,6 +35,16 @@ export class Effects {
     if (this.isObserved && targets !== 0) this.pending.push({ db, argv, targets })
   }
 
+  /** How many effects the present atomic unit has so far. */
+  get pendingCount(): number {
+    return this.pending.length
+  }
+
+  /** Takes back the effects that were emitted since `pendingCount` was `count`. */
+  discardFrom(count: number): void {
+    this.pending.length = count
+  }
+
   /** Ends an atomic unit. */
   flush(origin?: Session): void {
     const { pending } = this

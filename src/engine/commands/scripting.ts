@@ -1,7 +1,7 @@
-import { defineHelp, Flag, type FlagName } from '../dispatch/command.js'
+import { defineHelp } from '../dispatch/command.js'
 import { type ServerCommandDefinition, defineServerCommand } from '../dispatch/server-command.js'
-import { countedKeys, flagged } from '../dispatch/keys.js'
-import { admissionFlags, readShebang } from '../lua/redis/shebang.js'
+import { defineKill, defineRunner, readKeys } from '../lua/redis/runner.js'
+import { readShebang } from '../lua/redis/shebang.js'
 import { OK, ReplyError } from '../resp/reply.js'
 
 const SHA_LENGTH = 40
@@ -11,39 +11,18 @@ const noScript = () => new ReplyError('NOSCRIPT No matching script. Please use E
 
 function defineEval(name: string): ServerCommandDefinition {
   const isBySha = name.startsWith('evalsha')
-  const isReadOnly = name.endsWith('_ro')
-  const flags: FlagName[] = [
-    'noscript',
-    'stale',
-    'skip_monitor',
-    'no_mandatory_keys',
-    isReadOnly ? 'readonly' : 'may_replicate',
-  ]
-  const mask = flags.reduce((all, flag) => all | Flag[flag], 0)
-  return defineServerCommand({
-    name,
-    arity: -3,
-    flags,
-    keys: isReadOnly
-      ? flagged(countedKeys(2), 'RO', 'access')
-      : flagged(countedKeys(2), 'RW', 'access', 'update'),
-    flagsFor({ scripts }, argv) {
-      const text = argv[1] ?? ''
+  return defineRunner(name, {
+    peek({ scripts }, text) {
       const script = isBySha ? scripts.find(text) : readShebang(text)
-      return script === undefined || script instanceof ReplyError ? mask : admissionFlags(mask, script.flags)
+      return script instanceof ReplyError ? undefined : script
     },
-    run(context, args) {
+    run(context, args, isReadOnly) {
       const { scripts } = context.engine
       const text = args.string()
       if (isBySha && text.length !== SHA_LENGTH) return noScript()
-      const keyCount = args.integer()
-      if (keyCount > args.remaining)
-        return new ReplyError("ERR Number of keys can't be greater than number of args")
-      if (keyCount < 0) return new ReplyError("ERR Number of keys can't be negative")
+      const keys = readKeys(args)
       const script = isBySha ? scripts.find(text) : scripts.load(text)
-      return script
-        ? scripts.run(context, script, { name, keys: args.take(keyCount), args: args.rest(), isReadOnly })
-        : noScript()
+      return script ? scripts.run(context, script, { name, keys, args: args.rest(), isReadOnly }) : noScript()
     },
   })
 }
@@ -58,7 +37,7 @@ export const scriptLoad = defineServerCommand({
   arity: 3,
   flags: ['noscript', 'stale'],
   tips: ON_EVERY_NODE,
-  run: ({ engine }, args) => engine.scripts.load(args.string()).sha,
+  run: ({ engine }, args) => engine.scripts.load(args.string()).name,
 })
 
 export const scriptExists = defineServerCommand({
@@ -82,14 +61,7 @@ export const scriptFlush = defineServerCommand({
   },
 })
 
-export const scriptKill = defineServerCommand({
-  name: 'script|kill',
-  arity: 2,
-  flags: ['noscript', 'allow_busy'],
-  tips: ['request_policy:all_shards', 'response_policy:one_succeeded'],
-  // No command is served while a script runs: one that takes too long stops itself.
-  run: () => new ReplyError('NOTBUSY No scripts in execution right now.'),
-})
+export const scriptKill = defineKill('script|kill')
 
 export const scriptDebug = defineServerCommand({
   name: 'script|debug',

@@ -29,10 +29,10 @@ function expect<T extends Structure>(value: Value | undefined, Type: StructureTy
 
 /**
  * One numbered database, and the only way for a command to reach data. Expiry, WATCH, wake-ups, notifications,
- * memory accounting and snapshots all happen here, so that no command can forget one.
+ * memory accounting, snapshots and undoing all happen here, so that no command can forget one.
  */
 export class Database {
-  table = new KeyTable()
+  table: KeyTable
   readonly watches = new SetMap<string, Watch>()
   readonly waiters = new SetMap<string, KeyWaiter>()
 
@@ -40,7 +40,9 @@ export class Database {
     readonly index: number,
     private readonly keyspace: Keyspace,
     private readonly engine: Pick<Engine, 'now' | 'stats' | 'effects' | 'tracking'>,
-  ) {}
+  ) {
+    this.table = new KeyTable(keyspace.undo)
+  }
 
   get size(): number {
     return this.table.size
@@ -218,6 +220,7 @@ export class Database {
     const old = this.table
     const watchedBefore = new Set([...this.watches.keys()].filter((key) => this.isLive(key)))
     this.table = table
+    if (this.keyspace.undo.isRecording) this.keyspace.undo.onRollBack(() => (this.table = old))
     if (table.size > 0) this.markUsed()
     for (const key of this.watches.keys())
       if (watchedBefore.has(key) || this.isLive(key)) this.touchWatches(key)
@@ -356,6 +359,10 @@ export class Database {
   }
 
   private touchWatches(key: string): void {
-    for (const watch of this.watches.get(key) ?? []) watch.isTouched = true
+    const { undo } = this.keyspace
+    for (const watch of this.watches.get(key) ?? []) {
+      if (undo.isRecording && !watch.isTouched) undo.onRollBack(() => (watch.isTouched = false))
+      watch.isTouched = true
+    }
   }
 }

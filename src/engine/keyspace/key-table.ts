@@ -1,5 +1,7 @@
 import { Dict, DICT_ROW_BYTES, FIRST_EXTRA_COLUMN } from '../structures/dict.js'
 import { HashValue } from '../structures/hash.js'
+import type { RowImages } from '../structures/row-images.js'
+import { UndoLog } from '../structures/undo-log.js'
 import { DeadlineHeap } from './deadline-heap.js'
 import { DeadlineIndex } from './deadline-index.js'
 import { bytesOf, stringBytes, type Value } from './value.js'
@@ -25,6 +27,13 @@ export interface KeyObserver {
   removed(key: string): void
 }
 
+interface Entry {
+  readonly key: string
+  readonly value: Value
+  readonly deadline: number | undefined
+  readonly usage: number
+}
+
 export function entryBytes(key: string, value: Value): number {
   return ROW_BYTES + stringBytes(key) + bytesOf(value)
 }
@@ -43,7 +52,7 @@ export class KeyTable extends Dict<Value> {
   private lastFound = 0
   private readers: TableReader[] = []
 
-  constructor() {
+  constructor(private readonly undo = new UndoLog()) {
     super(EXTRA_COLUMNS)
   }
 
@@ -64,6 +73,7 @@ export class KeyTable extends Dict<Value> {
   }
 
   override append(key: string, value: Value, hash?: number): number {
+    if (this.undo.isRecording) this.recordedImages()
     const row = super.append(key, value, hash)
     this.setCell(row, HEAP_POSITION, PERSISTENT)
     this.setCell(row, SAVED_EPOCH, this.epoch)
@@ -86,8 +96,7 @@ export class KeyTable extends Dict<Value> {
     this.trackFields(this.keyAt(row), undefined)
     this.observer?.removed(this.keyAt(row))
     super.removeAt(row)
-    const position = row < this.size ? this.cell(row, HEAP_POSITION) : PERSISTENT
-    if (position !== PERSISTENT) this.deadlines.renumber(position, row)
+    if (row < this.size) this.movedTo(row)
   }
 
   /** Keeps `volatileHashes` true. Follows any change to what a key holds. Gives whether the key is in it. */
@@ -149,13 +158,51 @@ export class KeyTable extends Dict<Value> {
     this.readers = this.readers.filter((other) => other !== reader)
   }
 
-  /** Shows the entry to each snapshot that began since it was last shown or added. Comes before any change to it. */
+  /** Comes before any change to the entry, for the sake of snapshots and of a script that may be undone. */
   save(row: number): void {
+    if (this.undo.isRecording) this.recordedImages().keep(row)
+    this.showToReaders(row)
+  }
+
+  /** Shows the entry to each snapshot that began since it was last shown or added. */
+  showToReaders(row: number): void {
     if (this.readers.length === 0) return
     const savedEpoch = this.cell(row, SAVED_EPOCH)
     this.setCell(row, SAVED_EPOCH, this.epoch)
     for (const reader of this.readers) {
       if (reader.epoch > savedEpoch) reader.visit(this.keyAt(row), this.valueAt(row), this.deadlineAt(row))
     }
+  }
+
+  /** What a rollback puts back in the row. A structure undoes its own changes, wherever it is moved meanwhile. */
+  entryAt(row: number): Entry {
+    const value = this.valueAt(row)
+    // A restored entry counts as added, so no snapshot would be shown it later.
+    this.showToReaders(row)
+    if (typeof value !== 'string') value.checkpoint(this.undo)
+    return { key: this.keyAt(row), value, deadline: this.deadlineAt(row), usage: this.usageAt(row) }
+  }
+
+  restoreAt(row: number, { key, value, deadline, usage }: Entry): void {
+    this.insertAt(row, key, value)
+    this.movedTo(this.size - 1)
+    this.setDeadlineAt(row, deadline)
+    this.setUsageAt(row, usage)
+  }
+
+  override checkpoint(undo: UndoLog): void {
+    const { bytes } = this
+    undo.onRollBack(() => (this.bytes = bytes))
+    this.checkpointFor<Entry>(undo, this)
+  }
+
+  private recordedImages(): RowImages<unknown> {
+    if (this.images === undefined) this.checkpoint(this.undo)
+    return this.images!
+  }
+
+  private movedTo(row: number): void {
+    const position = this.cell(row, HEAP_POSITION)
+    if (position !== PERSISTENT) this.deadlines.renumber(position, row)
   }
 }

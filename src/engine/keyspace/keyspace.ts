@@ -1,10 +1,12 @@
 import type { Engine } from '../engine.js'
+import { Libraries } from '../functions/libraries.js'
 import { databases } from '../settings/general.js'
 import { hashOf } from '../structures/hash-of.js'
 import { ActiveExpiry } from './active-expiry.js'
 import { Database } from './database.js'
 import { KeyTable } from './key-table.js'
 import { Notifications } from './notifications.js'
+import { Savepoint } from './savepoint.js'
 import { Snapshot, type SnapshotVisitor } from './snapshot.js'
 import { Usage } from './usage.js'
 import type { Value } from './value.js'
@@ -13,13 +15,17 @@ import type { Value } from './value.js'
 export interface StagedData {
   /** Gives `false`, and adds nothing, if the key is there already. */
   add(db: number, key: string, value: Value, expiresAt?: number): boolean
-  /** Replaces all databases at once. */
+  readonly libraries: Libraries
+  /** Replaces all databases and libraries at once. */
   commit(): void
 }
 
 /** All databases, and what concerns them together. */
 export class Keyspace {
   readonly databases: readonly Database[]
+  /** They are saved, loaded and weighed with the data, but FLUSHALL leaves them. */
+  libraries = new Libraries()
+  readonly undo: Savepoint
   readonly usage: Usage
   readonly notifications: Notifications
   readonly expiry: ActiveExpiry
@@ -34,6 +40,7 @@ export class Keyspace {
   private readonly holdsOnDiscarding = new Set<'replica' | 'loading' | 'pause'>()
 
   constructor(private readonly engine: Engine) {
+    this.undo = new Savepoint(this, engine.effects)
     this.usage = new Usage(engine)
     this.notifications = new Notifications(engine)
     this.expiry = new ActiveExpiry(engine)
@@ -64,9 +71,9 @@ export class Keyspace {
     return this.holdsOnDiscarding.size === 0
   }
 
-  /** The estimated memory of all entries. */
+  /** The estimated memory of all entries and libraries. */
   get bytes(): number {
-    let bytes = 0
+    let { bytes } = this.libraries
     for (let index = 0; index < this.firstUnused; index++) bytes += this.databases[index]!.table.bytes
     return bytes
   }
@@ -79,7 +86,7 @@ export class Keyspace {
   flush(databases: readonly Database[]): void {
     for (const db of databases) {
       this.changes += db.size
-      if (db.size > 0) db.replaceTable(new KeyTable())
+      if (db.size > 0) db.replaceTable(new KeyTable(this.undo))
     }
     this.engine.tracking.invalidateAll()
   }
@@ -100,7 +107,8 @@ export class Keyspace {
   }
 
   stage(): StagedData {
-    const tables = this.databases.map(() => new KeyTable())
+    const tables = this.databases.map(() => new KeyTable(this.undo))
+    const libraries = new Libraries()
     const usage = this.engine.atomically(() => this.usage.initial())
     return {
       add(db, key, value, expiresAt) {
@@ -112,9 +120,11 @@ export class Keyspace {
         table.setDeadlineAt(row, expiresAt)
         return true
       },
+      libraries,
       commit: () =>
         this.engine.atomically(() => {
-          this.databases.forEach((db) => db.replaceTable(tables[db.index]!))
+          this.libraries = libraries
+          for (const db of this.databases) db.replaceTable(tables[db.index]!)
           this.engine.tracking.invalidateAll()
         }),
     }

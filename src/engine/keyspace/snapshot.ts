@@ -28,7 +28,7 @@ export class Snapshot {
       // From the last row down, as entries only ever move down.
       while ((walk.rowsLeft = Math.min(walk.rowsLeft, walk.table.size)) > 0) {
         if (maxEntries-- <= 0) return false
-        walk.table.save(--walk.rowsLeft)
+        walk.table.showToReaders(--walk.rowsLeft)
       }
       walk.table.closeReader(walk.reader)
       this.walks.shift()

@@ -10,22 +10,31 @@ import { ScriptRun } from './redis/script-run.js'
 import { readShebang, type ScriptFlags } from './redis/shebang.js'
 import { ReplyMaker } from './redis/to-reply.js'
 import { ScriptStopped } from './runtime/budget.js'
+import { LuaTable } from './runtime/table.js'
 import type { LuaFunction } from './runtime/values.js'
 
-/** What V8 takes for a script, beside its text and its code. */
-const SCRIPT_BYTES = 2048
-/** The generated code is kept as text, and as bytecode with its feedback once it has run. */
-const BYTES_PER_CODE_CHARACTER = 4
+const BETWEEN_RUNS = new LuaTable()
 
-export interface Script {
-  readonly sha: string
+/** A script, or a call of a function. */
+export interface Program {
+  /** As errors show it. For a script, its SHA-1 digest. */
+  readonly name: string
   readonly flags: ScriptFlags | undefined
   readonly main: LuaFunction
+}
+
+export interface Script extends Program {
   /** An estimate of what it takes of the heap. */
   readonly bytes: number
 }
 
-interface Invocation {
+interface EvalState {
+  readonly interpreter: Interpreter
+  readonly setKeys: (keys: LuaTable) => void
+  readonly setArguments: (args: LuaTable) => void
+}
+
+export interface Invocation {
   /** Of the command, such as `evalsha`. */
   readonly name: string
   readonly keys: string[]
@@ -43,7 +52,7 @@ export class Scripts {
   private readonly byBody = new Map<string, Script>()
   private bodyBytes = 0
   private timeLimitMs = 0
-  private interpreter: Interpreter | undefined
+  private state: EvalState | undefined
 
   constructor(private readonly engine: Engine) {
     engine.settings.follow(luaTimeLimit, (milliseconds) => (this.timeLimitMs = milliseconds))
@@ -64,7 +73,7 @@ export class Scripts {
       script = this.compile(body)
       this.engine.memory.clientState.take(script.bytes)
       this.byBody.set(body, script)
-      this.bySha.set(script.sha, script)
+      this.bySha.set(script.name, script)
       this.bodyBytes += body.length
     }
     return script
@@ -76,43 +85,76 @@ export class Scripts {
     this.bySha.clear()
     this.byBody.clear()
     this.bodyBytes = 0
-    this.interpreter = undefined
+    this.state = undefined
   }
 
-  run(context: ServerContext, script: Script, { name, keys, args, isReadOnly }: Invocation): Reply {
-    if (this.running) throw new ReplyError('ERR A script cannot run another script')
-    const { commands, stats } = this.engine
-    const run = (this.running = new ScriptRun(context, script.flags, isReadOnly, keys[0]))
+  run(context: ServerContext, script: Script, invocation: Invocation): Reply {
+    const { interpreter, setKeys, setArguments } = this.lua()
+    setKeys(LuaTable.list(invocation.keys))
+    setArguments(LuaTable.list(invocation.args))
     try {
-      return this.lua().run(script.main, keys, args, this.timeLimitMs, (result) => {
+      return this.execute(context, interpreter, script, invocation)
+    } finally {
+      // They may be large, and the next script a long way off.
+      setKeys(BETWEEN_RUNS)
+      setArguments(BETWEEN_RUNS)
+    }
+  }
+
+  /** Runs a script or a function. Its writes stay if it ends by itself, also with an error, and else are undone. */
+  execute(context: ServerContext, lua: Interpreter, program: Program, invocation: Invocation): Reply {
+    this.requireIdle()
+    const { commands, keyspace, stats } = this.engine
+    const run = (this.running = new ScriptRun(
+      context,
+      program.flags,
+      invocation.isReadOnly,
+      invocation.keys[0],
+    ))
+    let isStopped = false
+    keyspace.undo.begin()
+    try {
+      return lua.run(program.main, this.timeLimitMs, (result) => {
         const maker = new ReplyMaker(run.caller.protocol)
         const reply = maker.reply(result)
         maker.innerErrors.forEach((error, at) =>
-          stats.countFailure(at === 0 ? commands.named(name) : undefined, error),
+          stats.countFailure(at === 0 ? commands.named(invocation.name) : undefined, error),
         )
         return reply
       })
     } catch (thrown) {
+      // Anything but a `ScriptFailure` is a fault of ours or a limit of V8's.
+      isStopped = !(thrown instanceof ScriptFailure) || thrown.stop !== undefined
       if (!(thrown instanceof ScriptFailure)) throw thrown
-      const { chunk, line } = thrown.site
-      return errorReplyOf(thrown.error, ` script: ${script.sha}, on ${chunk.source}:${line}.`)
+      const { error, site } = thrown
+      return errorReplyOf(error, site && ` script: ${program.name}, on ${site.chunk.source}:${site.line}.`)
     } finally {
       this.running = undefined
+      if (isStopped) keyspace.undo.rollBack()
+      else keyspace.undo.commit()
     }
   }
 
-  private lua(): Interpreter {
-    return (this.interpreter ??= new Interpreter(redisLibrary(this.engine, () => this.running!)))
+  /** Only DEBUG SET-DISABLE-DENY-SCRIPTS lets a script get as far as this. */
+  requireIdle(): void {
+    if (this.running) throw new ReplyError('ERR A script cannot run another script')
+  }
+
+  private lua(): EvalState {
+    if (this.state !== undefined) return this.state
+    const redis = redisLibrary(this.engine, () => this.running!)
+    const interpreter = new Interpreter(redis, { KEYS: BETWEEN_RUNS, ARGV: BETWEEN_RUNS })
+    const { globals } = interpreter
+    this.state = { interpreter, setKeys: globals.setterOf('KEYS'), setArguments: globals.setterOf('ARGV') }
+    return this.state
   }
 
   private compile(body: string): Script {
     const shebang = readShebang(body)
     if (shebang instanceof ReplyError) throw shebang
     try {
-      const { main, codeLength } = this.lua().compile(shebang.source)
-      // Its constants may be a second copy of the text.
-      const bytes = SCRIPT_BYTES + 2 * body.length + codeLength * BYTES_PER_CODE_CHARACTER
-      return { sha: sha1(body), flags: shebang.flags, main, bytes }
+      const { main, bytes } = this.lua().interpreter.compile(shebang.source, '@user_script')
+      return { name: sha1(body), flags: shebang.flags, main, bytes }
     } catch (thrown) {
       if (!(thrown instanceof LuaSyntaxError || thrown instanceof ScriptStopped)) throw thrown
       throw new ReplyError(`ERR Error compiling script (new function): ${thrown.message}`)

@@ -33,13 +33,73 @@ test.each([
   expect(await run('return 1')).toBe(1)
 })
 
-test('it does so while fake timers hold the clock still, and the writes so far stay', async () => {
+test('it does so while fake timers hold the clock still, and the writes are undone', async () => {
   vi.useFakeTimers()
   onTestFinished(() => void vi.useRealTimers())
   const { call, run } = await startScripting({ 'lua-time-limit': 5 })
   expect((await run("redis.call('SET', 'k', 'v') while true do end")).message).toMatch(KILLED)
-  expect(await call('GET', 'k')).toBe('v')
+  expect(await call('GET', 'k')).toBe(null)
   expect((await call('SCRIPT', 'KILL')).message).toMatch(/^NOTBUSY/)
+})
+
+test('time in which the process was paused does not count', async () => {
+  const { call, run } = await startScripting({ 'lua-time-limit': 5000 })
+  // Each look at the clock finds that a minute has passed, in which the processor did nothing.
+  let seconds = 0
+  const uptime = vi.spyOn(process, 'uptime').mockImplementation(() => (seconds += 60))
+  onTestFinished(() => uptime.mockRestore())
+  expect(await run("for i = 1, 2000 do end return redis.call('INCR', 'k')")).toBe(1)
+  expect(seconds).toBeGreaterThan(180)
+  expect(await call('GET', 'k')).toBe('1')
+})
+
+test('lua-time-limit stops a loop of tonumber over a long string', async () => {
+  const { run } = await startScripting({ 'lua-time-limit': 5 })
+  const reply = await run("local s = ('1'):rep(2e7) for i = 1, 100 do tonumber(s) end")
+  expect(reply.message).toMatch(KILLED)
+})
+
+test.each([
+  ...['tonumber(s)', 'tonumber(s, 16)', 'x = s + 1', 'for i = s, 0 do end', 'math.floor(s)', 'bit.bnot(s)'],
+  ...[
+    'x = s < u',
+    'x = s <= u',
+    'x = s == u',
+    'rawequal(s, u)',
+    'x = small[u]',
+    'x = large[u]',
+    'small[u] = nil',
+  ],
+  ...["s:find('x', 1, true)", "('x'):find(s)", "('x'):match(s)", "('x'):gmatch(s)", "('x'):gsub(s, '')"],
+  ...[
+    "('%.1s'):format(s)",
+    'pcall(string.format, s)',
+    's:lower()',
+    "pcall(struct.unpack, 's', s)",
+    'pcall(struct.size, s)',
+  ],
+  ...['cjson.decode(s)', 'loadstring(s)', 'pcall(error, s)', 'pcall(assert, false, s)', 'table.sort({s, u})'],
+  ...['redis.sha1hex(s)', 'redis.error_reply(s)', 'redis.log(redis.LOG_DEBUG, s)', 'redis.pcall(s)'],
+  ...["redis.call('EXISTS', s)", "redis.call('GET', 'long')", "redis.call('KEYS', 'x')"],
+  'list[0.5] = 1 list[i + 0.5] = 1 list[i + 0.5] = nil',
+])('the clock is read for each step of %s, which may take long', async (step) => {
+  const { call, run } = await startScripting()
+  const long = '1'.repeat(40_000)
+  await call('SET', 'long', long)
+  const script = `
+    local s, u, small, large, list, x = ARGV[1], ARGV[2], {a = 1}, {}, {}
+    for i = 1, 20 do large['k' .. i] = i end
+    for i = 1, 2000 do list[i] = i end
+    for i = 1, ARGV[3] do ${step} end`
+  const uptime = vi.spyOn(process, 'uptime')
+  onTestFinished(() => uptime.mockRestore())
+  async function readingsFor(steps) {
+    uptime.mockClear()
+    expect(await run(script, long, `${long.slice(1)}2`, steps)).toBe(null)
+    return uptime.mock.calls.length
+  }
+  await readingsFor(0)
+  expect((await readingsFor(10)) - (await readingsFor(0))).toBeGreaterThanOrEqual(10)
 })
 
 test.each([

@@ -21,6 +21,7 @@ import {
   asString,
   isTruthy,
   JSON_NULL,
+  rawEquals,
   type Results,
   typeName,
   untilZeroByte,
@@ -137,7 +138,7 @@ export const baseFunctions: Record<string, Value> = {
   assert: (...args) =>
     isTruthy(anyAt(args, 0)) ? args : fail(untilZeroByte(stringAt(args, 1, 'assertion failed!'))),
   getmetatable: (...args) => metamethod(anyAt(args, 0), '__metatable') ?? metatableOf(args[0]),
-  rawequal: (...args) => anyAt(args, 0) === anyAt(args, 1),
+  rawequal: (...args) => rawEquals(anyAt(args, 0), anyAt(args, 1)),
   rawget: (...args) => tableAt(args, 0).get(anyAt(args, 1)),
   rawset(...args) {
     rawAssign(tableAt(args, 0), anyAt(args, 1), anyAt(args, 2), NATIVE)

@@ -12,7 +12,7 @@ import { stringLibrary } from './string.js'
 import { structLibrary } from './struct.js'
 import { tableLibrary } from './table.js'
 
-function readOnly(members: Record<string, Value>, table = new LuaTable()): LuaTable {
+export function readOnly(members: Record<string, Value>, table = new LuaTable()): LuaTable {
   for (const name in members) table.set(name, members[name])
   table.isReadOnly = true
   return table
@@ -25,8 +25,17 @@ function refuseUnknownGlobal(...args: Value[]): never {
   fail(`Script attempted to access nonexistent global variable '${untilZeroByte(name)}'`)
 }
 
+/** A read-only table in which reading a name that is absent is an error. */
+export function strict(members: Record<string, Value>, table = new LuaTable()): LuaTable {
+  table.metatable = readOnly({ __index: refuseUnknownGlobal })
+  return readOnly(members, table)
+}
+
 /** All that a script can reach. It is read-only throughout, so no script can leave anything for the next. */
-export function createGlobals(redis: Record<string, Value>): {
+export function createGlobals(
+  redis: Record<string, Value>,
+  variables: Record<string, Value>,
+): {
   globals: LuaTable
   stringMetatable: LuaTable
 } {
@@ -36,9 +45,7 @@ export function createGlobals(redis: Record<string, Value>): {
     ...baseFunctions,
     ...loadFunctions(globals),
     _G: globals,
-    // Replaced for each run, in place.
-    KEYS: new LuaTable(),
-    ARGV: new LuaTable(),
+    ...variables,
     string,
     bit: readOnly(bitLibrary),
     cjson: readOnly(cjsonLibrary()),
@@ -49,6 +56,5 @@ export function createGlobals(redis: Record<string, Value>): {
     struct: readOnly(structLibrary),
     table: readOnly(tableLibrary),
   }
-  globals.metatable = readOnly({ __index: refuseUnknownGlobal })
-  return { globals: readOnly(members, globals), stringMetatable: readOnly({ __index: string }) }
+  return { globals: strict(members, globals), stringMetatable: readOnly({ __index: string }) }
 }

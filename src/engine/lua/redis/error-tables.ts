@@ -6,7 +6,7 @@ import { asString, isTruthy, untilZeroByte } from '../runtime/values.js'
 
 const ALREADY_COUNTED = 'ignore_error_stats_update'
 
-function trimLineBreaks(text: string): string {
+export function trimLineBreaks(text: string): string {
   let [start, end] = [0, text.length]
   while (start < end && '\r\n'.includes(text.charAt(start))) start++
   while (start < end && '\r\n'.includes(text.charAt(end - 1))) end--

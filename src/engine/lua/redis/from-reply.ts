@@ -1,6 +1,6 @@
 import { formatDouble } from '../../numbers/doubles.js'
 import { isArrayReply, type Protocol, type Reply, type TaggedReply } from '../../resp/reply.js'
-import { spend } from '../runtime/budget.js'
+import { charged, spend } from '../runtime/budget.js'
 import { rawAssign } from '../runtime/operators.js'
 import { NATIVE } from '../runtime/stack.js'
 import { LuaTable } from '../runtime/table.js'
@@ -9,7 +9,8 @@ import { countedErrorTable } from './error-tables.js'
 
 /** A command's reply as a script sees it, in the protocol that the script chose with `redis.setresp`. */
 export function fromReply(reply: Reply, protocol: Protocol): Value {
-  if (typeof reply === 'string' || typeof reply === 'number') return reply
+  if (typeof reply === 'string') return charged(reply)
+  if (typeof reply === 'number') return reply
   if (typeof reply === 'bigint') return Number(reply)
   if (typeof reply === 'boolean') return protocol === 3 ? reply : Number(reply)
   if (reply === null) return protocol === 3 ? undefined : false
@@ -64,6 +65,7 @@ function inPairs(items: readonly Reply[]): Reply[][] {
 }
 
 function tableOf(entries: Reply[][]): LuaTable {
+  spend(entries.length >> 1)
   const table = new LuaTable()
   for (const [key = null, value = null] of entries)
     rawAssign(table, fromReply(key, 3), fromReply(value, 3), NATIVE)

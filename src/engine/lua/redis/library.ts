@@ -20,7 +20,7 @@ export function sha1(bytes: string): string {
   return createHash('sha1').update(bytes, 'latin1').digest('hex')
 }
 
-function raise(message: string): never {
+export function raise(message: string): never {
   throw new LuaError(errorTable(`ERR ${message}`))
 }
 
@@ -53,7 +53,7 @@ export function redisLibrary(engine: Engine, current: () => ScriptRun): Record<s
       return argv
     }
     // Both come first: a command that was cut short could leave its data half changed.
-    spend(STEPS_PER_COMMAND)
+    spend(STEPS_PER_COMMAND + argv.length)
     requireHeadroom()
     const run = current()
     const reply = run.call(argv)
@@ -84,7 +84,7 @@ export function redisLibrary(engine: Engine, current: () => ScriptRun): Record<s
     sha1hex(...args) {
       if (args.length !== 1) raise('wrong number of arguments')
       const bytes = asString(args[0]) ?? ''
-      spend(STEPS_PER_COMMAND + (bytes.length >> 6))
+      spend(STEPS_PER_COMMAND)
       return sha1(bytes)
     },
     log(...args) {

@@ -6,14 +6,18 @@ import { outOfMemory } from '../../errors.js'
 import { formatDouble } from '../../numbers/doubles.js'
 import { type Reply, ReplyError } from '../../resp/reply.js'
 import { detached } from '../../structures/mutable-string.js'
+import { charged, outOfMemory as stopForMemory, refuel } from '../runtime/budget.js'
 import type { ScriptFlags } from './shebang.js'
 
 export type Word = string | number
 
 /** A number goes to a command with all 17 digits, where `tostring` would keep 14. */
 export function spell(word: Word): string {
-  return typeof word === 'string' ? word : formatDouble(word)
+  return typeof word === 'string' ? charged(word) : formatDouble(word)
 }
+
+const isOutOfMemory = (reply: Reply) =>
+  typeof reply === 'object' && reply instanceof ReplyError && reply.message.startsWith('OOM ')
 
 /** One run of a script: what it may call, and what it has done so far. */
 export class ScriptRun {
@@ -60,7 +64,12 @@ export class ScriptRun {
         if (typeof word === 'string') argv[at] = word === this.firstKey ? this.firstKey : detached(word)
       }
     }
-    return this.caller.call(command, argv)
+    // Nothing tells beforehand how long such a command takes.
+    if (!(command.flags & Flag.fast)) refuel()
+    const reply = this.caller.call(command, argv)
+    // Redis never refuses memory to a script that has written, so no script is prepared for that.
+    if (isOutOfMemory(reply) && this.context.engine.keyspace.undo.hasChanges) stopForMemory()
+    return reply
   }
 
   private check(command: Command, argv: readonly string[]): ReplyError | undefined {

@@ -3,7 +3,7 @@ import { excerpt } from '../../errors.js'
 import { ReplyError } from '../../resp/reply.js'
 import { splitArguments } from '../../resp/split-arguments.js'
 
-const FLAGS = ['no-writes', 'allow-oom', 'allow-stale', 'no-cluster', 'allow-cross-slot-keys'] as const
+export const FLAGS = ['no-writes', 'allow-oom', 'allow-stale', 'no-cluster', 'allow-cross-slot-keys'] as const
 
 export type ScriptFlags = ReadonlySet<(typeof FLAGS)[number]>
 

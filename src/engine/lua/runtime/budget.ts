@@ -6,10 +6,17 @@ import { getHeapStatistics } from 'node:v8'
 /** Ends the script. `pcall` does not catch it. */
 export class ScriptStopped extends Error {}
 
+export class ScriptTimedOut extends ScriptStopped {
+  constructor(limitMs: number) {
+    super(`Script killed after running for more than lua-time-limit (${limitMs} ms)`)
+  }
+}
+
 const TANK = 256
 const BYTES_PER_STEP = 64
+const LONGEST_FREE_STRING = 1024
 const LARGE_ALLOCATION_BYTES = 1 << 20
-const SECONDS_BETWEEN_HEAP_CHECKS = 0.001
+const SECONDS_BETWEEN_CHECKS = 0.001
 const USABLE_HEAP_SHARE = 0.85
 // Counted in V8's limit, though nothing can stay there.
 const YOUNG_GENERATION_BYTES = 48 << 20
@@ -20,19 +27,25 @@ export const budget = {
   isActive: false,
   limitMs: 0,
   startedAt: NaN,
-  heapCheckedAt: NaN,
+  cpuStartedAt: NaN,
+  checkedAt: NaN,
   leastExternalBytes: Infinity,
 }
 
 // Not the engine's clock: under fake timers that stands still, while a loop hangs the host all the same.
 const realSeconds = () => process.uptime()
 
+function cpuSeconds(): number {
+  const { user, system } = process.cpuUsage()
+  return (user + system) / 1e6
+}
+
 /** Runs until `endBudget`. A limit of 0 is none. */
 export function startBudget(limitMs: number): void {
   budget.fuel = TANK
   budget.isActive = true
   budget.limitMs = limitMs
-  budget.startedAt = NaN
+  budget.startedAt = budget.cpuStartedAt = NaN
   budget.leastExternalBytes = Infinity
 }
 
@@ -45,18 +58,31 @@ export function refuel(): void {
   if (!budget.isActive) return
   const now = realSeconds()
   // Time counts from the first empty tank, so that a short script never reads the clock.
-  if (Number.isNaN(budget.startedAt)) budget.startedAt = budget.heapCheckedAt = now
-  if (budget.limitMs > 0 && (now - budget.startedAt) * 1000 > budget.limitMs) {
-    throw new ScriptStopped(`Script killed after running for more than lua-time-limit (${budget.limitMs} ms)`)
-  }
-  if (now - budget.heapCheckedAt > SECONDS_BETWEEN_HEAP_CHECKS) {
-    budget.heapCheckedAt = now
-    requireRoom(0)
-  }
+  if (Number.isNaN(budget.startedAt)) budget.startedAt = budget.checkedAt = now
+  if (now - budget.checkedAt <= SECONDS_BETWEEN_CHECKS) return
+  budget.checkedAt = now
+  if (budget.limitMs > 0 && isOverdue(now)) throw new ScriptTimedOut(budget.limitMs)
+  requireRoom(0)
+}
+
+// The real clock runs on while the process is paused, and the CPU time includes other threads: both must be up.
+function isOverdue(now: number): boolean {
+  const limit = budget.limitMs / 1000
+  if (Number.isNaN(budget.cpuStartedAt)) budget.cpuStartedAt = cpuSeconds()
+  return now - budget.startedAt > limit && cpuSeconds() - budget.cpuStartedAt > limit
 }
 
 export function spend(steps: number): void {
   if ((budget.fuel -= steps) < 0) refuel()
+}
+
+/**
+ * Charges for reading all of a string, and gives it back. Every way to a string's content passes through here,
+ * whether or not it reads that much: spending too much only has the clock read sooner.
+ */
+export function charged(text: string): string {
+  if (text.length > LONGEST_FREE_STRING) spend((text.length / BYTES_PER_STEP) | 0)
+  return text
 }
 
 /** To be called before making a string or an array whose size the script chose. */

@@ -1,4 +1,4 @@
-import { spend } from './budget.js'
+import { charged } from './budget.js'
 import type { Value } from './values.js'
 
 // The order of `pairs`, and so the output of cjson and cmsgpack, follows from where keys land. To give Redis's
@@ -20,8 +20,7 @@ export function identityOf(object: object): number {
 }
 
 function hashString(text: string): number {
-  if (text.length > 1024) spend(text.length >> 4)
-  let hash = text.length
+  let hash = charged(text).length
   for (let at = text.length - 1; at >= 0; at--) hash ^= (hash << 5) + (hash >>> 2) + text.charCodeAt(at)
   return hash
 }
@@ -52,6 +51,7 @@ export class HashPart {
   find(key: Value): number {
     const { keys, size } = this
     if (size <= SEARCHED_WITHOUT_HASHING) {
+      if (typeof key === 'string') charged(key)
       for (let slot = 0; slot < size; slot++) if (keys[slot] === key) return slot
       return END
     }

@@ -1,9 +1,9 @@
-import { reserve } from './budget.js'
+import { charged, reserve } from './budget.js'
 import { callFrom, failOnType, first, metamethod } from './calls.js'
 import { power } from './power.js'
 import { failAt, type Site } from './stack.js'
 import { LuaTable } from './table.js'
-import { asNumber, asString, isTruthy, typeName, type Value } from './values.js'
+import { asNumber, asString, isTruthy, rawEquals, typeName, type Value } from './values.js'
 
 // What compiled code calls for an operator, or for the part of it that is too rare to write out in place.
 
@@ -121,19 +121,19 @@ function compareByHandler(event: string, left: Value, right: Value, site: Site):
 }
 
 export function equals(left: Value, right: Value, site: Site): boolean {
-  if (left === right) return true
+  if (rawEquals(left, right)) return true
   if (!(left instanceof LuaTable && right instanceof LuaTable)) return false
   return compareByHandler('__eq', left, right, site) ?? false
 }
 
 export function lessThan(left: Value, right: Value, site: Site): boolean {
   if (typeof left === 'number' && typeof right === 'number') return left < right
-  if (typeof left === 'string' && typeof right === 'string') return left < right
+  if (typeof left === 'string' && typeof right === 'string') return charged(left) < right
   return compareByHandler('__lt', left, right, site) ?? failToCompare(left, right, site)
 }
 
 export function lessOrEqual(left: Value, right: Value, site: Site): boolean {
-  if (typeof left === 'string' && typeof right === 'string') return left <= right
+  if (typeof left === 'string' && typeof right === 'string') return charged(left) <= right
   return (
     compareByHandler('__le', left, right, site) ??
     !(compareByHandler('__lt', right, left, site) ?? failToCompare(left, right, site))

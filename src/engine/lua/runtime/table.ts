@@ -146,11 +146,13 @@ export class LuaTable {
   private lengthByCounting(): number {
     let length = 0
     while (this.get(length + 1) !== undefined) length++
+    spend(length >> 2)
     return length
   }
 
   /** Makes the array the largest power of two that would be more than half full. */
   private rehash(newKey: Value): void {
+    spend((this.array.length + this.hash.size) >> 2)
     const countsByBits: number[] = []
     let total = 0
     const count = (key: Value) => {

@@ -1,3 +1,4 @@
+import { charged } from './budget.js'
 import type { Coroutine } from './coroutine.js'
 import { formatNumber, parseNumber } from './numbers.js'
 import type { Site } from './stack.js'
@@ -39,6 +40,11 @@ export function isTruthy(value: Value): boolean {
   return value !== undefined && value !== false
 }
 
+/** Equality without metamethods. */
+export function rawEquals(left: Value, right: Value): boolean {
+  return (typeof left === 'string' ? charged(left) : left) === right
+}
+
 export function typeName(value: Value): string {
   if (value === undefined) return 'nil'
   if (value === JSON_NULL) return 'userdata'
@@ -49,17 +55,17 @@ export function typeName(value: Value): string {
 /** A number, or a string that spells one. */
 export function asNumber(value: Value): number | undefined {
   if (typeof value === 'number') return value
-  return typeof value === 'string' ? parseNumber(value) : undefined
+  return typeof value === 'string' ? parseNumber(charged(value)) : undefined
 }
 
 /** A string, or a number spelt out. */
 export function asString(value: Value): string | undefined {
-  if (typeof value === 'string') return value
+  if (typeof value === 'string') return charged(value)
   return typeof value === 'number' ? formatNumber(value) : undefined
 }
 
 /** What C code sees of a string: the part before the first zero byte. */
 export function untilZeroByte(text: string): string {
-  const end = text.indexOf('\0')
+  const end = charged(text).indexOf('\0')
   return end < 0 ? text : text.slice(0, end)
 }
