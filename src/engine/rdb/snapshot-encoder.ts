@@ -1,4 +1,5 @@
 import type { Engine } from '../engine.js'
+import { writeLibraries } from '../functions/payload.js'
 import type { Value } from '../keyspace/value.js'
 import { contentOf } from '../structures/mutable-string.js'
 import { REDIS_VERSION } from '../version.js'
@@ -52,6 +53,7 @@ export class SnapshotEncoder {
       ctime: String(Math.floor(engine.clock.now() / 1000)),
       ...options.aux,
     })
+    writeLibraries(this.output, engine.keyspace.libraries)
     this.walk = engine.keyspace.snapshot((db, key, value, expiresAt) =>
       this.add({ db, key, expiresAt }, value),
     )

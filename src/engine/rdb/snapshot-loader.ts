@@ -1,5 +1,6 @@
 import type { Engine } from '../engine.js'
 import { stringBytes, type Value } from '../keyspace/value.js'
+import { ReplyError } from '../resp/reply.js'
 import { quote } from '../resp/split-arguments.js'
 import { CHECKSUM_SIZE } from './crc64.js'
 import {
@@ -99,6 +100,7 @@ export class SnapshotLoader {
       else if (type === Opcode.expiresAtSeconds) expiresAt = (yield* input.raw(4)).readInt32LE() * 1000
       else if (type === Opcode.selectDb) db = this.checkDb(yield* input.length())
       else if (type === Opcode.aux) this.addAux(yield* input.string(), yield* input.string())
+      else if (type === Opcode.library) this.addLibrary(yield* input.string())
       else if (type === Opcode.end) return
       else yield* skipHint(input, type)
     }
@@ -114,6 +116,18 @@ export class SnapshotLoader {
     this.spend(stringBytes(key) + (typeof value === 'string' ? stringBytes(value) : value.bytes))
     if (!this.staged.add(db, key, value, expiresAt)) throw new RdbError('the key is repeated')
     this.keys++
+  }
+
+  private addLibrary(code: string): void {
+    const { libraries } = this.staged
+    const before = libraries.bytes
+    try {
+      this.engine.functions.load(code, libraries, { isAccepted: true })
+    } catch (error) {
+      if (!(error instanceof ReplyError)) throw error
+      throw new RdbError(`a library of functions cannot be loaded: ${error.message.replace(/^ERR /, '')}`)
+    }
+    this.spend(libraries.bytes - before)
   }
 
   private addAux(name: string, value: string): void {
