@@ -16,7 +16,15 @@ const LARGEST = 24
 const FILLERS = {
   string: (key, size) => [['SET', key, size > 9 ? 'x'.repeat(300) : 7]],
   bitmap: (key, size) => [['SETRANGE', key, 0, 'x'.repeat(size * 12)]],
-  hash: (key, size) => [['HSET', key, ...range(size, (at) => [at, at]).flat()]],
+  hash: (key, size, g) => [
+    ['HSET', key, ...range(size, (at) => [at, at]).flat()],
+    ...g.repeat(0, 3, (at) => ['HPEXPIRE', key, g.pick(3, 1e6) + at, 'FIELDS', 1, at]),
+  ],
+  hyperloglog: (key, size) => [
+    ['PFADD', key, ...range(size >> 1)],
+    ...(size > 9 ? [['PFDEBUG', 'TODENSE', key]] : []),
+  ],
+  geo: (key, size) => [['GEOADD', key, ...range(size, (at) => [at & 3, at >> 2, at]).flat()]],
   list: (key, size) => [['RPUSH', key, ...range(size > 9 ? 520 : size, (at) => at % LARGEST)]],
   set: (key, size) => [['SADD', key, ...range(size)]],
   'sorted-set': (key, size) => [['ZADD', key, ...range(size, (at) => [at >> 1, at]).flat()]],
@@ -33,7 +41,7 @@ export function startingData(g) {
   const fill = (kinds) =>
     kinds.flatMap((kind) =>
       Object.entries({ small: 6, large: LARGEST }).flatMap(([name, size]) => [
-        ...FILLERS[kind](`${kind}:${name}`, size),
+        ...FILLERS[kind](`${kind}:${name}`, size, g),
         ...g.maybe(['PEXPIRE', `${kind}:${name}`, g.pick(3, 1e6, 2e6)]),
       ]),
     )
@@ -45,7 +53,8 @@ const fieldsOf = (flat) => Object.fromEntries(range(flat.length / 2, (at) => fla
 /** For each write command that a script may call: its name, and a function that makes a call of it. */
 export function writeCommands({ engine, client }) {
   const payload = client.call('RPUSH dumped a b', 'DUMP dumped')
-  const isWrite = ({ flags }) => flags & Flag.write && !(flags & Flag.noscript)
+  const isWrite = ({ flags, group }) =>
+    flags & (Flag.write | Flag.may_replicate) && !(flags & Flag.noscript) && group !== 'pubsub'
   return engine.commands
     .allWithSubcommands()
     .filter(isWrite)
@@ -72,6 +81,7 @@ function spell(g, syntax, { name: command, group, payload }) {
     if (/^(offset|start|stop|count)$/.test(name) && g.chance(0.2)) return g.int(0, 600)
     if (name === 'id' && command === 'xreadgroup') return g.pick('>', '>', 0)
     if (name === 'unix-time-milliseconds') return START + g.int(-9, 9999)
+    if (name === 'radius') return 1e6
     if (name === 'operation') return g.pick('AND', 'OR', 'XOR')
     if (name === 'subcommand') return 'TODENSE'
     return { encoding: 'u8', 'serialized-value': payload, 'min-idle-time': 0 }[name] ?? number()

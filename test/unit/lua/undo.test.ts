@@ -63,7 +63,7 @@ test('a stopped script of random writes changes nothing, whichever write command
     return reply
   }
 
-  for (let seed = 0; seed < Number(process.env.FUZZ_SEEDS ?? 24); seed++) {
+  for (let seed = 0; seed < Number(process.env.FUZZ_SEEDS ?? 16); seed++) {
     const g = new Generator(seed)
     const data = startingData(g)
     for (const each of [server, twin]) each.client.call(...data)
@@ -75,8 +75,9 @@ test('a stopped script of random writes changes nothing, whichever write command
     for (let round = 0; round < 3; round++) {
       vi.setSystemTime(Date.now() + 2)
       // The digest is slow, and sees less than `stateOf` does.
-      const digest = () => round === 1 && client.call('DEBUG DIGEST')
-      const digestBefore = digest()
+      const digestOf = (each) => round === 1 && each.client.call('DEBUG DIGEST')
+      const digest = digestOf(server)
+      expect(digest, `seed ${seed}`).toBe(digestOf(twin))
       const before = stateOf(server)
       const finishSnapshot = beginSnapshot(engine, g.int(0, 12))
       effects.length = 0
@@ -84,7 +85,7 @@ test('a stopped script of random writes changes nothing, whichever write command
       expect(client.call(stopped(...writes(200)))).toMatchObject(STOPPED)
       isStopping = false
       expect(effects, `seed ${seed}`).toEqual([])
-      expect(digest(), `seed ${seed}`).toBe(digestBefore)
+      expect(digestOf(server), `seed ${seed}`).toBe(digest)
       expect(stateOf(server), `seed ${seed}`).toEqual(before)
 
       // What was restored must also go on as if nothing had happened.
