@@ -6,6 +6,7 @@ import type { ServerCommandDefinition } from './dispatch/server-command.js'
 import type { CommandTable } from './dispatch/command-table.js'
 import { Dispatcher } from './dispatch/dispatcher.js'
 import { Effects } from './effects.js'
+import { Functions } from './functions/functions.js'
 import { Keyspace } from './keyspace/keyspace.js'
 import { Memory } from './keyspace/memory.js'
 import { Scripts } from './lua/scripts.js'
@@ -62,6 +63,7 @@ export class Engine {
   readonly keyspace: Keyspace
   readonly memory: Memory
   readonly scripts: Scripts
+  readonly functions: Functions
 
   readonly sessions = new Map<number, Session>()
   readonly scheduler: Scheduler = new Scheduler(this)
@@ -91,7 +93,7 @@ export class Engine {
     this.startedAt = this.now
     this.keyspace = new Keyspace(this)
     this.memory = new Memory(this)
-    this.pubsub = new PubSub(this.memory.clientState)
+    this.pubsub = new PubSub(this.memory.clientState, this.keyspace.undo)
     this.limits = new SessionLimits(this)
     this.acl = new Acl(this)
     this.tracking = new Tracking(this)
@@ -99,6 +101,7 @@ export class Engine {
     this.latency = new Latency(this)
     addInfoSections(this)
     this.scripts = new Scripts(this)
+    this.functions = new Functions(this)
   }
 
   /** Opens a client's session. Past `maxclients` it is told so and ended. */

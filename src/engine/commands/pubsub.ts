@@ -55,12 +55,12 @@ function definePublish(name: string, kind: 'channel' | 'shard') {
     arity: 3,
     flags: [...flags, 'fast', 'may_replicate'],
     keys: routed(kind, firstKey),
-    run({ engine: { mode, pubsub }, propagate }, args) {
+    run({ engine: { keyspace, mode, pubsub }, propagate }, args) {
       const channel = args.string()
       const message = args.string()
       // In a cluster the bus reaches the replicas.
       if (mode === 'standalone') propagate(args.argv, Target.replicas)
-      pubsub.onPublish?.(channel, message, kind === 'shard')
+      else keyspace.undo.whenCommitted(() => pubsub.onPublish?.(channel, message, kind === 'shard'))
       return kind === 'shard' ? pubsub.publishShard(channel, message) : pubsub.publish(channel, message)
     },
   })

@@ -2,10 +2,6 @@ import { ReplyError } from '../resp/reply.js'
 
 /** The parts of Redis 7.0 that the engine leaves out, and their commands. */
 export const UNSUPPORTED: Readonly<Record<string, readonly string[]>> = {
-  functions: [
-    ...['fcall', 'fcall_ro', 'function|load', 'function|delete'],
-    ...['function|dump', 'function|restore', 'function|kill', 'function|stats'],
-  ],
   modules: ['module|load', 'module|loadex', 'module|unload'],
   'a failover without Sentinel or a cluster': ['failover'],
 }

@@ -1,4 +1,5 @@
 import { Dict, DICT_BYTES, DICT_ROW_BYTES } from '../structures/dict.js'
+import type { UndoLog } from '../structures/undo-log.js'
 import { DeadlineHeap } from './deadline-heap.js'
 import { stringBytes } from './value.js'
 
@@ -11,6 +12,8 @@ export class DeadlineIndex {
   private readonly positions = new Dict<number>()
   private readonly heap: DeadlineHeap = new DeadlineHeap(this)
   bytes = DICT_BYTES + HEAP_BYTES
+  /** From a checkpoint until its recording ends: what each changed name had before. */
+  private earlier: Map<string, number | undefined> | undefined = undefined
 
   /** `index` with the name's deadline set or removed. There is an index only while it has a name. */
   static with(
@@ -18,6 +21,7 @@ export class DeadlineIndex {
     name: string,
     deadline: number | undefined,
   ): DeadlineIndex | undefined {
+    if (index?.earlier?.has(name) === false) index.earlier.set(name, index.get(name))
     if (deadline !== undefined) (index ??= new DeadlineIndex()).set(name, deadline)
     else index?.delete(name)
     return index?.heap.size === 0 ? undefined : index
@@ -38,6 +42,12 @@ export class DeadlineIndex {
 
   countBefore(time: number): number {
     return this.heap.countBefore(time)
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const earlier = (this.earlier = new Map<string, number | undefined>())
+    undo.onEnd(() => (this.earlier = undefined))
+    undo.onRollBack(() => earlier.forEach((deadline, name) => DeadlineIndex.with(this, name, deadline)))
   }
 
   clone(): DeadlineIndex {

@@ -1,9 +1,10 @@
 import { parseInteger } from '../numbers/integers.js'
+import type { Undoable } from '../structures/undo-log.js'
 
 export type TypeName = 'string' | 'list' | 'set' | 'zset' | 'hash' | 'stream'
 
 /** A value that changes in place. */
-export interface Structure {
+export interface Structure extends Undoable {
   readonly type: TypeName
   /** What OBJECT ENCODING answers. */
   readonly encoding: string

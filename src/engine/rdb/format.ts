@@ -36,6 +36,7 @@ export const Type = {
 /** The bytes that stand where a type would, and start something other than a key. */
 export const Opcode = {
   slotInfo: 244,
+  library: 245,
   idleSeconds: 248,
   frequency: 249,
   aux: 250,
@@ -77,12 +78,10 @@ export class RdbTooLarge extends RdbError {
   }
 }
 
-const FUNCTIONS = 'a library of Redis functions'
 const UNSUPPORTED: Record<number, string> = {
   6: "a module's value",
   7: "a module's value",
-  245: FUNCTIONS,
-  246: FUNCTIONS,
+  246: 'a library of functions from a release candidate of Redis 7.0',
   247: "a module's own data",
 }
 

@@ -10,7 +10,7 @@ import { readValue } from './read-value.js'
 import { rdbCompression } from './settings.js'
 import { capture, finish } from './write-value.js'
 
-const FOOTER_SIZE = 2 + CHECKSUM_SIZE
+export const FOOTER_SIZE = 2 + CHECKSUM_SIZE
 
 export function dumpValue(value: Value, settings: Settings): string {
   const output = new RdbOutput(settings.get(rdbCompression))
@@ -24,6 +24,11 @@ export function dumpValue(value: Value, settings: Settings): string {
     output.byte(captured.type)
     finish(captured.write(output))
   }
+  return sealPayload(output, version)
+}
+
+/** All that was written, with the footer. */
+export function sealPayload(output: RdbOutput, version = WRITTEN_VERSION): string {
   output.raw(Uint8Array.of(version, 0))
   const chunks = output.take()
   const crc = new Crc64()

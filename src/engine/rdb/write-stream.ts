@@ -1,6 +1,6 @@
 import type { StreamValue } from '../structures/stream.js'
 import type { StreamEntry } from '../structures/stream/block.js'
-import type { ConsumerGroup } from '../structures/stream/consumer-group.js'
+import { type ConsumerGroup, inNameOrder } from '../structures/stream/consumer-group.js'
 import { millisecondsOf, sequenceOf, type StreamId } from '../structures/stream/id.js'
 import { Type, UNKNOWN_ENTRIES_READ } from './format.js'
 import type { RdbOutput } from './output.js'
@@ -30,7 +30,7 @@ function captureGroup({ name, lastId, entriesRead, pending, consumers }: Consume
     lastId,
     entriesRead,
     pending: [...pending.ascending()],
-    consumers: [...consumers.values()].map((consumer) => ({
+    consumers: inNameOrder(consumers).map((consumer) => ({
       ...consumer,
       pending: [...consumer.pending.ascending()],
     })),

@@ -2,6 +2,7 @@ import { compileGlob, globBytes } from '../glob.js'
 import { type ClientState, registrationBytes, sumOf } from '../keyspace/client-state.js'
 import { push } from '../resp/reply.js'
 import { SetMap } from '../structures/set-map.js'
+import type { UndoLog } from '../structures/undo-log.js'
 import type { Session } from './session.js'
 
 export const SUBSCRIPTION_KINDS = ['channel', 'pattern', 'shard'] as const
@@ -32,7 +33,10 @@ export class PubSub {
   onPublish: ((channel: string, message: string, isSharded: boolean) => void) | undefined
   private readonly matchers = new Map<string, (channel: string) => boolean>()
 
-  constructor(private readonly clientState: ClientState) {}
+  constructor(
+    private readonly clientState: ClientState,
+    private readonly undo: UndoLog,
+  ) {}
 
   /** Throws `OOM` unless all of these fit, so that a command subscribes to all of its names or to none. */
   requireRoom(session: Session, kind: SubscriptionKind, names: readonly string[]): void {
@@ -73,23 +77,28 @@ export class PubSub {
 
   /** Gives the number of deliveries. */
   publish(channel: string, message: string): number {
-    let deliveries = deliver(this.channel.byName.get(channel), ['message', channel, message])
+    let deliveries = deliver(this.undo, this.channel.byName.get(channel), ['message', channel, message])
     for (const [pattern, matches] of this.matchers) {
       if (!matches(channel)) continue
-      deliveries += deliver(this.pattern.byName.get(pattern), ['pmessage', pattern, channel, message])
+      deliveries += deliver(this.undo, this.pattern.byName.get(pattern), [
+        'pmessage',
+        pattern,
+        channel,
+        message,
+      ])
     }
     return deliveries
   }
 
   publishShard(channel: string, message: string): number {
-    return deliver(this.shard.byName.get(channel), ['smessage', channel, message])
+    return deliver(this.undo, this.shard.byName.get(channel), ['smessage', channel, message])
   }
 }
 
-function deliver(sessions: ReadonlySet<Session> | undefined, items: string[]): number {
+function deliver(undo: UndoLog, sessions: ReadonlySet<Session> | undefined, items: string[]): number {
   if (sessions === undefined) return 0
   const { size } = sessions
   const message = push(items)
-  for (const session of sessions) session.send(message)
+  undo.whenCommitted(() => sessions.forEach((session) => session.send(message)))
   return size
 }

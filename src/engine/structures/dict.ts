@@ -1,4 +1,6 @@
 import { hashOf } from './hash-of.js'
+import { RowImages, type RowOwner } from './row-images.js'
+import type { UndoLog } from './undo-log.js'
 
 const PAGE_BITS = 12
 const PAGE_ROWS = 1 << PAGE_BITS
@@ -35,6 +37,8 @@ export class Dict<V> {
   private readonly columns: number
   private readonly cellPages: Int32Array[] = []
   private readonly pairPages: (string | V | undefined)[][] = []
+  /** Present from a checkpoint until its recording ends. */
+  images: RowImages<unknown> | undefined = undefined
 
   constructor(extraColumns = 0) {
     this.columns = FIRST_EXTRA_COLUMN + extraColumns
@@ -62,6 +66,7 @@ export class Dict<V> {
   }
 
   setValueAt(row: number, value: V): void {
+    this.images?.keep(row)
     this.pairPages[row >>> PAGE_BITS]![((row & IN_PAGE) << 1) + 1] = value
   }
 
@@ -104,6 +109,8 @@ export class Dict<V> {
 
   removeAt(row: number): void {
     const last = this.count - 1
+    this.images?.keep(row)
+    this.images?.keep(last)
     this.redirect(row, this.cell(row, NEXT))
     if (row !== last) {
       this.redirect(last, row)
@@ -121,6 +128,36 @@ export class Dict<V> {
       this.pairPages.pop()
       this.capacity -= PAGE_ROWS
     }
+  }
+
+  /** Undoes `removeAt`: the entry that is in the row goes to the end. */
+  insertAt(row: number, key: string, value: V): void {
+    const last = this.append(key, value)
+    if (row === last) return
+    for (const each of [row, last]) this.redirect(each, this.cell(each, NEXT))
+    for (let column = HASH; column < this.columns; column++) {
+      const cell = this.cell(row, column)
+      this.setCell(row, column, this.cell(last, column))
+      this.setCell(last, column, cell)
+    }
+    this.setPair(last, this.keyAt(row), this.valueAt(row))
+    this.setPair(row, key, value)
+    for (const each of [row, last]) this.link(each)
+  }
+
+  checkpoint(undo: UndoLog): void {
+    this.checkpointFor<[string, V]>(undo, {
+      entryAt: (row) => [this.keyAt(row), this.valueAt(row)],
+      removeAt: (row) => this.removeAt(row),
+      restoreAt: (row, [key, value]) => this.insertAt(row, key, value),
+    })
+  }
+
+  /** As `checkpoint`, where more belongs to an entry than the table holds. */
+  checkpointFor<Entry>(undo: UndoLog, owner: RowOwner<Entry>): void {
+    const images = (this.images = new RowImages(this, owner))
+    undo.onEnd(() => (this.images = undefined))
+    undo.onRollBack(() => images.rollBack())
   }
 
   /**

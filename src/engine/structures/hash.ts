@@ -5,6 +5,7 @@ import { hashMaxListpackEntries, hashMaxListpackValue } from '../settings/encodi
 import type { Settings } from '../settings/settings.js'
 import { Dict, DICT_BYTES, DICT_ROW_BYTES } from './dict.js'
 import { ARRAY_BYTES, indexOfKey, SLOT_BYTES, withInserted } from './small-arrays.js'
+import { preserved, type UndoLog } from './undo-log.js'
 
 const OBJECT_BYTES = 40
 
@@ -144,6 +145,13 @@ export class HashValue implements Structure {
     if (!Array.isArray(this.table)) return this.table.scan(cursor, count, visit)
     for (const [field, value] of this.entries()) visit(field, value)
     return 0
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const { textBytes } = this
+    const table = preserved(this.table, undo)
+    const deadlines = preserved(this.deadlines, undo)
+    undo.onRollBack(() => Object.assign(this, { table, textBytes, deadlines }))
   }
 
   clone(): HashValue {

@@ -2,6 +2,7 @@ import type { Structure } from '../keyspace/value.js'
 import { stringBytes } from '../keyspace/value.js'
 import { Deque, DEQUE_BYTES } from './deque.js'
 import { ARRAY_BYTES, SLOT_BYTES, withInserted } from './small-arrays.js'
+import { preserved, type UndoLog } from './undo-log.js'
 
 const OBJECT_BYTES = 40
 /** Up to here, moving an array's items for a push at its head costs next to nothing. */
@@ -101,6 +102,12 @@ export class ListValue implements Structure {
 
   *values(): Generator<string> {
     for (let index = 0; index < this.size; index++) yield this.at(index)
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const { textBytes } = this
+    const items = preserved(this.items, undo)
+    undo.onRollBack(() => Object.assign(this, { items, textBytes }))
   }
 
   clone(): ListValue {

@@ -2,6 +2,8 @@ import { constants } from 'node:buffer'
 import { ReplyError } from '../resp/reply.js'
 import { wrongType } from '../errors.js'
 import type { Structure, Value } from '../keyspace/value.js'
+import { PageImages } from './page-images.js'
+import type { UndoLog } from './undo-log.js'
 
 /** Redis's limit, which a bitmap of 2^32 bits reaches. A string of V8's ends 24 bytes short of it. */
 export const LONGEST_VALUE = 512 * 1024 * 1024
@@ -15,8 +17,9 @@ export class MutableString implements Structure {
   readonly encoding = 'raw'
   readonly isEmpty = false
   length: number
-  /** The bytes, then zeros up to the capacity. Growing replaces it. */
+  /** The bytes, then zeros up to the capacity. Growing replaces it. Call `willChange` before writing to it. */
   buffer: Buffer
+  private images: PageImages | undefined = undefined
 
   constructor(text = '') {
     this.length = text.length
@@ -41,7 +44,26 @@ export class MutableString implements Structure {
 
   write(offset: number, text: string): void {
     this.extend(offset + text.length)
+    this.willChange(offset, offset + text.length)
     this.buffer.write(text, offset, 'latin1')
+  }
+
+  willChange(start: number, end: number): void {
+    if (this.images?.buffer === this.buffer) this.images.keep(start, end)
+  }
+
+  willChangeAnywhere(): void {
+    if (this.images?.buffer === this.buffer) this.images.keepAll()
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const { buffer, length } = this
+    const images = (this.images = new PageImages(buffer))
+    undo.onEnd(() => (this.images = undefined))
+    undo.onRollBack(() => {
+      images.rollBack()
+      Object.assign(this, { buffer, length })
+    })
   }
 
   slice(start = 0, end = this.length): string {

@@ -6,6 +6,7 @@ import type { Settings } from '../settings/settings.js'
 import { countLeading } from './binary-search.js'
 import { Dict, DICT_BYTES, DICT_ROW_BYTES } from './dict.js'
 import { ARRAY_BYTES, SLOT_BYTES, withInserted } from './small-arrays.js'
+import { preserved, type UndoLog } from './undo-log.js'
 
 const OBJECT_BYTES = 48
 /** Up to here a linear search is as quick as hashing, and an array is a fraction of a `Dict`'s size. */
@@ -111,6 +112,13 @@ export class SetValue implements Structure {
     if (this.texts instanceof Dict) return this.texts.scan(cursor, count, visit)
     for (const member of this.members()) visit(member)
     return 0
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const { textBytes } = this
+    const integers = preserved(this.integers, undo)
+    const texts = preserved(this.texts, undo)
+    undo.onRollBack(() => Object.assign(this, { integers, texts, textBytes }))
   }
 
   clone(): SetValue {

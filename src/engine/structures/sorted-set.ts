@@ -6,6 +6,7 @@ import { IndexedRanking } from './sorted-set/indexed-ranking.js'
 import { PackedRanking } from './sorted-set/packed-ranking.js'
 import type { Leading, Ranking, Visit } from './sorted-set/ranking.js'
 import { precedes } from './sorted-set/ranking.js'
+import type { UndoLog } from './undo-log.js'
 
 const OBJECT_BYTES = 40
 const ENTRIES_PER_WALK = 256
@@ -121,6 +122,12 @@ export class SortedSetValue implements Structure {
       this.walk(rank, count, false, (member, score) => batch.push([member, score]))
       yield* batch
     }
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const { ranking, textBytes } = this
+    ranking.checkpoint(undo)
+    undo.onRollBack(() => Object.assign(this, { ranking, textBytes }))
   }
 
   clone(): SortedSetValue {

@@ -8,6 +8,7 @@ import { ConsumerGroup } from './stream/consumer-group.js'
 import type { StreamId } from './stream/id.js'
 import { MAX_ID } from './stream/id.js'
 import { countBelow, IdMap } from './stream/id-map.js'
+import type { UndoLog } from './undo-log.js'
 
 const EMPTY_STREAM_BYTES = 800
 /** The entry, its id, its slot in the block, and the array of its fields. */
@@ -35,6 +36,7 @@ export class StreamValue implements Structure {
   entriesAdded = 0
   readonly groups = new Map<string, ConsumerGroup>()
   private readonly blocks = new IdMap<Block>()
+  private undo: UndoLog | undefined = undefined
 
   get type(): 'stream' {
     return 'stream'
@@ -77,12 +79,13 @@ export class StreamValue implements Structure {
   append(id: StreamId, fields: readonly string[], settings: Settings): void {
     const entry = { id, fields }
     // Only a block that trimming has emptied can lie ahead, after XSETID has moved `lastId` back.
-    if (this.blocks.last && this.blocks.last.id >= id) this.blocks.delete(this.blocks.last.id)
+    if (this.blocks.last && this.blocks.last.id >= id) this.dropBlock(this.blocks.last)
     let block = this.blocks.last
     if (!block?.hasRoomFor(entry, settings)) {
       block = new Block(entry)
-      this.blocks.add(block)
+      this.addBlock(block)
     }
+    if (this.undo) block.recordAppend(this.undo)
     this.bytes += entryBytes(block.append(entry))
     this.size++
     this.entriesAdded++
@@ -92,8 +95,8 @@ export class StreamValue implements Structure {
   delete(id: StreamId): boolean {
     if (this.get(id) === undefined) return false
     const block = this.blocks.atOrBefore(id)!
-    this.forget(block.entries.splice(countBelow(block.entries, id), 1))
-    if (block.entries.length === 0) this.blocks.delete(block.id)
+    this.cut(block, countBelow(block.entries, id), 1)
+    if (block.entries.length === 0) this.dropBlock(block)
     if (id > this.maxDeletedId) this.maxDeletedId = id
     return true
   }
@@ -107,10 +110,10 @@ export class StreamValue implements Structure {
       const excess = 'length' in keep ? this.size - keep.length : countBelow(entries, keep.from)
       const goesWhole = 'length' in keep ? excess > 0 && excess >= entries.length : block.lastId < keep.from
       if (!goesWhole) {
-        if (!approximate) this.forget(entries.splice(0, excess))
+        if (!approximate) this.cut(block, 0, excess)
         break
       }
-      this.blocks.delete(block.id)
+      this.dropBlock(block)
       this.forget(entries)
     }
     return before - this.size
@@ -148,6 +151,19 @@ export class StreamValue implements Structure {
     return this.groups.delete(name)
   }
 
+  checkpoint(undo: UndoLog): void {
+    const { size, bytes, lastId, maxDeletedId, entriesAdded } = this
+    const groups = [...this.groups.values()]
+    this.undo = undo
+    undo.onEnd(() => (this.undo = undefined))
+    undo.onRollBack(() => {
+      Object.assign(this, { size, bytes, lastId, maxDeletedId, entriesAdded })
+      this.groups.clear()
+      for (const group of groups) this.groups.set(group.name, group)
+    })
+    for (const group of groups) group.checkpoint(undo)
+  }
+
   clone(): StreamValue {
     const copy = new StreamValue()
     for (const block of this.blocks.ascending()) copy.blocks.add(block.clone())
@@ -156,6 +172,24 @@ export class StreamValue implements Structure {
     }
     const { size, bytes, lastId, maxDeletedId, entriesAdded } = this
     return Object.assign(copy, { size, bytes, lastId, maxDeletedId, entriesAdded })
+  }
+
+  private addBlock(block: Block): void {
+    this.blocks.add(block)
+    this.undo?.onRollBack(() => this.blocks.delete(block.id))
+  }
+
+  private dropBlock(block: Block): void {
+    this.blocks.delete(block.id)
+    this.undo?.onRollBack(() => this.blocks.add(block))
+  }
+
+  private cut(block: Block, start: number, count: number): void {
+    const removed = block.entries.splice(start, count)
+    this.forget(removed)
+    this.undo?.onRollBack(() => {
+      block.entries = [...block.entries.slice(0, start), ...removed, ...block.entries.slice(start)]
+    })
   }
 
   private forget(entries: StreamEntry[]): void {

@@ -62,7 +62,8 @@ describe('an RDB file', () => {
       'module\'s value (type 7) is not supported (key "json")',
     ],
     ["a module's data", rdbFile(9, 247), 9, "a module's own data"],
-    ['functions', rdbFile(10, 245, string('#!lua')), 9, 'Redis functions'],
+    ['a broken library', rdbFile(10, 245, string('#!lua')), 9, 'cannot be loaded: Invalid library metadata'],
+    ['a library in an early form', rdbFile(10, 246, string('name')), 9, 'release candidate'],
     ['an unknown type', rdbFile(10, 99, string('k')), 9, 'type 99 is unknown'],
     [
       'a database past the last',

@@ -13,6 +13,7 @@ export function editSketch<R>(
   if (typeof stored === 'string') Sketch.of(stored)
   return db.upsert(key, MutableString, (value, changed) => {
     const sketch = stored === undefined ? Sketch.empty() : Sketch.of(value)
+    value.willChangeAnywhere()
     const keep: Changed = (...change) => {
       sketch.storeIn(value)
       changed(...change)

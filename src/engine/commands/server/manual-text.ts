@@ -238,9 +238,17 @@ eval script numkeys [key...] [arg...] # Run a Lua script
 eval_ro script numkeys [key...] [arg...] # EVAL, for a script that only reads
 evalsha sha1 numkeys [key...] [arg...] # Run a script that was loaded
 evalsha_ro sha1 numkeys [key...] [arg...] # EVALSHA, for a script that only reads
-function # Functions are not supported
-function|flush [ASYNC|SYNC] # Succeed, as there are no functions
-function|list [LIBRARYNAME library-name-pattern] [WITHCODE] # Give an empty list
+fcall function numkeys [key...] [arg...] # Call a function
+fcall_ro function numkeys [key...] [arg...] # FCALL, for a function that only reads
+function # Manage the libraries of functions
+function|delete library-name # Remove a library
+function|dump # Serialize all libraries
+function|flush [ASYNC|SYNC] # Remove all libraries
+function|kill # Find no function running
+function|list [LIBRARYNAME library-name-pattern] [WITHCODE] # Describe the libraries
+function|load [REPLACE] function-code # Add a library
+function|restore serialized-value [FLUSH|APPEND|REPLACE] # Add the libraries of a dump
+function|stats # Count the libraries and functions
 script # Manage the loaded scripts
 script|debug <YES|SYNC|NO> # Confirm that debugging is off
 script|exists sha1... # Tell which scripts are loaded

@@ -52,7 +52,7 @@ export class GroupWriter {
       this.changed('xgroup-createconsumer', 1, false)
       this.context.propagateAs('XGROUP', 'CREATECONSUMER', key, group, name)
     }
-    this.consumer.seenTime = this.context.now
+    this.group.markSeen(this.consumer, this.context.now)
     return this.consumer
   }
 

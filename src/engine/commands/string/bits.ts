@@ -25,7 +25,9 @@ export function bitAt(value: StringValue, offset: number): number {
 /** Gives the bit that was there. The value must be long enough. */
 export function setBitAt(value: MutableString, offset: number, bit: number): number {
   const old = bitAt(value, offset)
-  if (old !== bit) value.buffer[byteOf(offset)]! ^= 0x80 >>> (offset % 8)
+  if (old === bit) return old
+  value.willChange(byteOf(offset), byteOf(offset) + 1)
+  value.buffer[byteOf(offset)]! ^= 0x80 >>> (offset % 8)
   return old
 }
 

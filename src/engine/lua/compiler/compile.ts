@@ -51,8 +51,13 @@ export interface Compiled {
  * Compiles a script, or a chunk that a script loads under `loadedAs`. `globals` must be read-only already.
  * Throws a `LuaSyntaxError`.
  */
-export function compile(source: string, globals: LuaTable, loadedAs?: string): Compiled {
-  const name = loadedAs ?? SCRIPT_NAME
+export function compile(
+  source: string,
+  globals: LuaTable,
+  loadedAs?: string,
+  scriptName = SCRIPT_NAME,
+): Compiled {
+  const name = loadedAs ?? scriptName
   const { main, globalsUsed } = parse(source, labelOf(name, LABEL_LENGTH.inSyntaxErrors))
   const isSuspendable = loadedAs !== undefined || WAYS_TO_COROUTINES.some((global) => globalsUsed.has(global))
   const out = new Output(

@@ -1,4 +1,5 @@
 import { Dict, DICT_BYTES, DICT_ROW_BYTES } from '../dict.js'
+import type { UndoLog } from '../undo-log.js'
 import type { Leading, Ranking, Visit } from './ranking.js'
 import type { SkipNode } from './skip-list.js'
 import { SkipList } from './skip-list.js'
@@ -30,6 +31,8 @@ export class IndexedRanking implements Ranking {
 
   rescore(member: string, score: number): void {
     const index = this.nodes.indexOf(member)
+    // The skip list may change the node in place.
+    this.nodes.images?.keep(index)
     this.nodes.setValueAt(index, this.order.rescore(this.nodes.valueAt(index), score))
   }
 
@@ -59,5 +62,14 @@ export class IndexedRanking implements Ranking {
 
   scan(cursor: number, count: number, visit: Visit): number {
     return this.nodes.scan(cursor, count, (member, node) => visit(member, node.score))
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const { nodes, order } = this
+    nodes.checkpointFor<[string, number]>(undo, {
+      entryAt: (row) => [nodes.keyAt(row), nodes.valueAt(row).score],
+      removeAt: (row) => this.delete(nodes.keyAt(row)),
+      restoreAt: (row, [member, score]) => nodes.insertAt(row, member, order.insert(member, score)),
+    })
   }
 }

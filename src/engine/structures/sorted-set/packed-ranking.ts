@@ -1,5 +1,6 @@
 import { countLeading } from '../binary-search.js'
 import { ARRAY_BYTES, indexOfKey, SLOT_BYTES, withInserted } from '../small-arrays.js'
+import type { UndoLog } from '../undo-log.js'
 import type { Leading, Ranking, Visit } from './ranking.js'
 import { precedes } from './ranking.js'
 
@@ -55,6 +56,11 @@ export class PackedRanking implements Ranking {
   scan(_cursor: number, _count: number, visit: Visit): number {
     this.walk(0, this.size, false, visit)
     return 0
+  }
+
+  checkpoint(undo: UndoLog): void {
+    const pairs = this.pairs.slice()
+    undo.onRollBack(() => (this.pairs = pairs))
   }
 
   private memberAt(rank: number): string {

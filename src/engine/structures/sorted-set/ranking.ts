@@ -1,10 +1,12 @@
+import type { Undoable } from '../undo-log.js'
+
 export type Visit<Result = void> = (member: string, score: number) => Result
 
 /** Holds for the entries at the start of the order, and for none after the first that fails. */
 export type Leading = (member: string, score: number) => boolean
 
 /** Members with scores, ordered by score and then by their bytes. Ranks start at 0. */
-export interface Ranking {
+export interface Ranking extends Undoable {
   readonly size: number
   /** The memory of the container, without the members' text. */
   readonly bytes: number

@@ -1,6 +1,7 @@
 import { parseInteger } from '../../numbers/integers.js'
 import { streamNodeMaxBytes, streamNodeMaxEntries } from '../../settings/encodings.js'
 import type { Settings } from '../../settings/settings.js'
+import type { UndoLog } from '../undo-log.js'
 import type { StreamId } from './id.js'
 import { millisecondsOf, sequenceOf } from './id.js'
 
@@ -79,6 +80,15 @@ export class Block {
       written.reduce((sum, text) => sum + packedText(text), 0) +
       packedInteger(written.length + (sameNames ? 3 : 4))
     return entry
+  }
+
+  /** Comes before `append`. */
+  recordAppend(undo: UndoLog): void {
+    const { lastId, appended, packedBytes } = this
+    undo.onRollBack(() => {
+      this.entries.pop()
+      Object.assign(this, { lastId, appended, packedBytes })
+    })
   }
 
   clone(): Block {

@@ -1,4 +1,5 @@
 import { stringBytes } from '../../keyspace/value.js'
+import type { UndoLog } from '../undo-log.js'
 import type { StreamId } from './id.js'
 import { IdMap } from './id-map.js'
 
@@ -28,6 +29,7 @@ export function inNameOrder<T extends { name: string }>(byName: ReadonlyMap<stri
 export class ConsumerGroup {
   readonly pending = new IdMap<PendingEntry>()
   readonly consumers = new Map<string, Consumer>()
+  private undo: UndoLog | undefined = undefined
 
   constructor(
     readonly name: string,
@@ -45,14 +47,22 @@ export class ConsumerGroup {
   addConsumer(name: string, seenTime: number): Consumer {
     const consumer = { name, seenTime, pending: new IdMap<PendingEntry>() }
     this.consumers.set(name, consumer)
+    this.undo?.onRollBack(() => this.consumers.delete(name))
     this.grown(CONSUMER_BYTES + stringBytes(name))
     return consumer
+  }
+
+  markSeen(consumer: Consumer, now: number): void {
+    const { seenTime } = consumer
+    consumer.seenTime = now
+    this.undo?.onRollBack(() => (consumer.seenTime = seenTime))
   }
 
   /** Its pending entries go with it. */
   deleteConsumer(consumer: Consumer): void {
     for (const { id } of [...consumer.pending.ascending()]) this.acknowledge(id)
     this.consumers.delete(consumer.name)
+    this.undo?.onRollBack(() => this.consumers.set(consumer.name, consumer))
     this.grown(-CONSUMER_BYTES - stringBytes(consumer.name))
   }
 
@@ -61,6 +71,7 @@ export class ConsumerGroup {
     this.acknowledge(entry.id)
     this.pending.add(entry)
     entry.consumer.pending.add(entry)
+    this.undo?.onRollBack(() => this.acknowledge(entry.id))
     this.grown(PENDING_BYTES)
   }
 
@@ -70,6 +81,7 @@ export class ConsumerGroup {
     if (entry === undefined) return false
     this.pending.delete(id)
     entry.consumer.pending.delete(id)
+    this.undo?.onRollBack(() => this.setPending(entry))
     this.grown(-PENDING_BYTES)
     return true
   }
@@ -78,6 +90,14 @@ export class ConsumerGroup {
   dispose(): void {
     for (const consumer of this.consumers.values()) this.deleteConsumer(consumer)
     this.grown(-GROUP_BYTES - stringBytes(this.name))
+  }
+
+  /** The stream restores its own count of bytes. */
+  checkpoint(undo: UndoLog): void {
+    const { lastId, entriesRead } = this
+    this.undo = undo
+    undo.onEnd(() => (this.undo = undefined))
+    undo.onRollBack(() => Object.assign(this, { lastId, entriesRead }))
   }
 
   copyInto(group: ConsumerGroup): void {

@@ -76,6 +76,8 @@ const reset: NodeCommand['run'] = (
     replication.promote()
     engine.keyspace.flushAll()
     propagateAs('FLUSHALL')
+    engine.keyspace.libraries.clear()
+    propagateAs('FUNCTION', 'FLUSH')
   }
   for (const member of view.others) {
     view.remove(member)
