@@ -150,7 +150,7 @@ describe('CONFIG REWRITE', () => {
     await client('ACL SETUSER default resetpass >new')
     expect(await client('CONFIG REWRITE')).toBe('OK')
     expect(readFileSync(file, 'latin1')).toMatch(
-      /^# Mine\nuser app on >secret .*\nuser ops on .*\nrequirepass new\n$/,
+      /^# Mine\nuser app on >secret .*\nuser ops on .*\nrequirepass new\nsave ""\nappendonly no\n$/,
     )
     const restarted = await startFrom(file, '--user', 'flag on +get')
     await restarted('AUTH new')
