@@ -1,6 +1,9 @@
 import type { Engine } from '../engine.js'
 import { outOfMemory, wrongArity } from '../errors.js'
+import { noRoom } from '../keyspace/budget.js'
+import { outOfMemory as stopScript } from '../lua/runtime/budget.js'
 import { ReplyError } from '../resp/reply.js'
+import { QUEUED_COMMAND_BYTES, requestWeight } from '../resp/weight.js'
 import type { Session } from '../session/session.js'
 import { enableDebugCommand } from '../settings/general.js'
 import { Flag } from './command.js'
@@ -29,6 +32,8 @@ const ENDS_TRANSACTION = /^(exec|discard|quit|reset)$/
 /** Decides whether a command may run, in the order in which Redis does. */
 export class Admission {
   private readonly checks = { routing: [] as AdmissionCheck[], state: [] as AdmissionCheck[] }
+  /** The weight of what scripts have written since a client's command was last admitted. */
+  private scriptWeight = 0
 
   constructor(private readonly engine: Engine) {}
 
@@ -49,6 +54,7 @@ export class Admission {
 
   check(session: Session, command: Command, argv: readonly string[]): ReplyError | undefined {
     if (!command.acceptsArity(argv.length)) return wrongArity(command.name)
+    this.scriptWeight = 0
     const flags = this.flagsOf(session, command, argv)
     const request: AdmissionRequest = { session, command, argv, flags, origin: 'client' }
     return (
@@ -64,6 +70,7 @@ export class Admission {
     if (session.isReplaying) return undefined
     const denial = this.engine.acl.check(session, command, argv, 'script')
     if (denial !== undefined) return denial
+    if (command.flags & Flag.write) this.weighScriptWrite(command, argv)
     const request: AdmissionRequest = { session, command, argv, flags: command.flags, origin: 'script' }
     return firstRefusal(this.checks.state, request) ?? firstRefusal(this.checks.routing, request)
   }
@@ -88,16 +95,29 @@ export class Admission {
     return allowed === 'yes' || (allowed === 'local' && session.transport.isLocal)
   }
 
-  private checkMemory({ session, command, flags }: AdmissionRequest): ReplyError | undefined {
+  /** A script's writes go to the log and the replicas as one transaction, which they must be able to queue. */
+  private weighScriptWrite(command: Command, argv: readonly string[]): void {
+    const { effects, memory } = this.engine
+    if (effects.isObserved) this.scriptWeight += QUEUED_COMMAND_BYTES + requestWeight(argv)
+    if (!memory.canStoreArguments(command, argv) || !memory.hasRoom(this.scriptWeight)) stopScript()
+  }
+
+  private checkMemory({ session, command, argv, flags }: AdmissionRequest): ReplyError | undefined {
     const { memory } = this.engine
     const { transaction } = session
     // A queued command takes memory, whatever it does.
     if (transaction !== undefined && !ENDS_TRANSACTION.test(command.name)) {
-      return memory.makeRoom() && memory.hasRoomToQueue ? undefined : outOfMemory()
+      if (!memory.makeRoom()) return outOfMemory()
+      return transaction.admits(argv) ? undefined : noRoom('more of this transaction')
     }
     // Reads add nothing, so the commonest commands are spared the sum over all databases.
     if (flags & Flag.readonly && transaction === undefined && !memory.isLimited) return undefined
-    return memory.makeRoom() || !(flags & Flag.denyoom) ? undefined : outOfMemory()
+    if (flags & Flag.denyoom)
+      return memory.makeRoom((transaction?.writeWeight ?? requestWeight(argv)) / 2)
+        ? undefined
+        : outOfMemory()
+    memory.makeRoom()
+    return memory.canStoreArguments(command, argv) ? undefined : outOfMemory()
   }
 
   private checkMode({ session, command, flags }: AdmissionRequest): ReplyError | undefined {

@@ -1,9 +1,12 @@
 import { getHeapStatistics } from 'node:v8'
 import type { Timer } from '../../base/clock.js'
+import { Flag } from '../dispatch/command.js'
+import type { Command } from '../dispatch/command-table.js'
 import type { Engine } from '../engine.js'
 import { ReplyError } from '../resp/reply.js'
+import { requestWeight } from '../resp/weight.js'
 import { maxmemory, maxmemoryPolicy } from '../settings/general.js'
-import { ClientState } from './client-state.js'
+import { Budget, type Charges, noRoom } from './budget.js'
 import { Eviction } from './eviction.js'
 
 const MEGABYTE = 1024 * 1024
@@ -12,26 +15,60 @@ const MEGABYTE = 1024 * 1024
 export const EMPTY_ENGINE_BYTES = 128 * 1024
 /** V8 counts this in its limit, but keeps nothing there for long. */
 const YOUNG_GENERATION_BYTES = 48 * MEGABYTE
-/** The rest is for garbage, replies and the program that the engine lives in. */
-const DATA_SHARE_OF_HEAP = 0.6
-const TRANSACTION_SHARE_OF_HEAP = 0.15
-const CLIENT_STATE_SHARE_OF_HEAP = 0.1
-const SLOWLOG_SHARE_OF_HEAP = 0.02
-const CROWDED_SHARE_OF_HEAP = 0.8
+
+// Shares of the heap, in order.
+/** Writes are admitted up to here. */
+const DATA_SHARE = 0.6
+/** No admitted command, transaction or script takes the data past here. */
+const MOST_DATA_SHARE = 0.7
+/** The data and the budget together. The rest is for garbage and the program that the engine lives in. */
+const ENGINE_SHARE = 0.8
+/** Whatever the heap reports in use, garbage and all, the budget does not grow past here. */
+const FULL_SHARE = 0.9
+/** What clients have however full the heap is, so that a full engine can still be told to delete. */
+const LEAST_BUDGET_SHARE = 0.05
 
 /** The most that a command keeps for an item while it sorts, combines or lists a collection. */
 const WORKING_BYTES_PER_ITEM = 200
+/** A slot in an array, and in its larger copy while it grows. */
+const BYTES_PER_LISTED_ITEM = 20
 
 const EVICTION_SLICE_MS = 5
 const KEYS_BETWEEN_CLOCK_READS = 32
 
-/** Keeps the data within `maxmemory`, and always within what the V8 heap can hold: past that the process would end. */
+/** Redis lets RENAME, SMOVE and EXPIRE run on a full server, though they too can add to the data. */
+const addsData = ({ flags, keySpecs }: Command) =>
+  (flags & Flag.denyoom) !== 0 ||
+  keySpecs.some((spec) => spec.flags?.some((flag) => flag === 'insert' || flag === 'update'))
+
+const resultTooLarge = () => new ReplyError('OOM the result of this command would not fit in memory')
+
+/**
+ * Shares out the V8 heap, past which the process would end. The data stays within `maxmemory` and its share, and what
+ * it leaves is the budget for all else that clients make the engine hold.
+ */
 export class Memory {
   /** Whether memory was over the limit when the present command was admitted. */
   wasFull = false
-  /** What all clients together have queued after MULTI. */
-  queuedBytes = 0
-  readonly clientState: ClientState
+  /** Data that a full sync is loading beside the live data. */
+  stagedBytes = 0
+  readonly budget: Budget = new Budget({
+    size: () => Math.max(this.heapRoom - this.stagedBytes, this.leastBudget),
+    heapTakes: (bytes) => this.heapTakes(bytes),
+  })
+  /** For what belongs to no client and cannot be shed, such as scripts. It has the room that the data never takes. */
+  readonly shared: Charges = {
+    take: (bytes) => {
+      const total = this.sharedBytes + bytes
+      const fits =
+        total <= this.heapBytes * (ENGINE_SHARE - MOST_DATA_SHARE) &&
+        (this.engine.keyspace.isReplaying || this.heapTakes(total))
+      if (!fits) throw noRoom('more scripts or other state that clients share')
+      this.sharedBytes = total
+    },
+    release: (bytes) => void (this.sharedBytes -= bytes),
+  }
+  private sharedBytes = 0
   private readonly eviction: Eviction
   private readonly heapBytes: number
   private configuredLimit = Infinity
@@ -45,9 +82,6 @@ export class Memory {
     this.eviction = new Eviction(engine)
     const heapLimit = getHeapStatistics().heap_size_limit
     this.heapBytes = Math.max(heapLimit - YOUNG_GENERATION_BYTES, heapLimit / 4)
-    this.clientState = new ClientState(this.heapBytes * CLIENT_STATE_SHARE_OF_HEAP, () =>
-      this.isHeapCrowded(),
-    )
     engine.settings.follow(maxmemory, (bytes) => (this.configuredLimit = bytes || Infinity))
     engine.settings.onChange(maxmemory, () => this.evictLater())
     engine.settings.onChange(maxmemoryPolicy, () => this.evictLater())
@@ -68,44 +102,79 @@ export class Memory {
   }
 
   get limit(): number {
-    return Math.min(this.configuredLimit, Math.floor(this.heapBytes * DATA_SHARE_OF_HEAP))
+    return Math.min(this.configuredLimit, this.dataLimit)
   }
 
   /** How much more data can be loaded at all. Wider than `limit`, so that whatever was stored can be loaded again. */
   get heapRoom(): number {
-    return this.heapBytes * CROWDED_SHARE_OF_HEAP - this.used - this.clientState.bytes
+    return this.heapBytes * ENGINE_SHARE - this.used - this.sharedBytes
   }
 
-  get hasRoomToQueue(): boolean {
-    return this.queuedBytes <= this.heapBytes * TRANSACTION_SHARE_OF_HEAP
+  get leastBudget(): number {
+    return this.heapBytes * LEAST_BUDGET_SHARE
   }
 
-  get slowlogLimit(): number {
-    return this.heapBytes * SLOWLOG_SHARE_OF_HEAP
+  private get dataLimit(): number {
+    return Math.floor(this.heapBytes * DATA_SHARE)
   }
 
-  /** Evicts what the policy allows, and gives whether there is room for a write. */
-  makeRoom(): boolean {
-    const { used } = this
+  /**
+   * Evicts what the policy allows, and gives whether there is room for a write of `bytes`. As in Redis, one write may
+   * pass `maxmemory`, so its size counts only against the heap.
+   */
+  makeRoom(bytes = 0): boolean {
+    const { used, budget } = this
     if (used > this.highestUse) this.highestUse = used
     if (used > this.provenBytes) this.proveRoom(used)
-    const limit = Math.min(this.limit, this.provenBytes)
-    this.wasFull = used > limit && !this.evictDownTo(limit)
+    // The data comes first, and the budget shrinks as it grows.
+    if (budget.held > this.leastBudget) budget.makeRoom(0)
+    const limit = Math.min(this.configuredLimit, this.dataLimit - bytes, this.provenBytes)
+    this.wasFull = used > limit && (limit < 0 || !this.evictDownTo(limit))
     return !this.wasFull
   }
 
-  /** Refuses a command that is about to build more than the heap can hold. */
+  /** Whether the running command may build this much, once any larger holder in the way has been shed. */
+  hasRoom(bytes: number): boolean {
+    if (bytes < MEGABYTE || this.engine.keyspace.isReplaying) return true
+    return this.heapTakes(bytes) && this.budget.makeRoom(bytes)
+  }
+
+  /** Whether a command may store its arguments, where it is past the check of `makeRoom` or exempt from it. */
+  canStoreArguments(command: Command, argv: readonly string[]): boolean {
+    return !(command.flags & Flag.write) || this.canStore(requestWeight(argv) / 2) || !addsData(command)
+  }
+
+  /** Refuses a command that is about to build more than the budget has room for. */
   requireRoom(bytes: number): void {
-    if (bytes < MEGABYTE || bytes <= this.heapRoom || this.engine.keyspace.isReplaying) return
-    throw new ReplyError('OOM the result of this command would not fit in memory')
+    if (!this.hasRoom(bytes)) throw resultTooLarge()
+  }
+
+  /** Refuses a command that is about to store more than its arguments, if that could not be loaded again. */
+  requireRoomToStore(bytes: number): void {
+    if (bytes > 0 && !this.canStore(bytes)) throw resultTooLarge()
   }
 
   requireRoomForItems(count: number): void {
     this.requireRoom(count * WORKING_BYTES_PER_ITEM)
   }
 
+  /** For a reply that only lists stored strings. */
+  requireRoomToList(count: number): void {
+    this.requireRoom(count * BYTES_PER_LISTED_ITEM)
+  }
+
   stop(): void {
     this.timer?.cancel()
+  }
+
+  private heapTakes(bytes: number): boolean {
+    if (Math.max(bytes, this.budget.held) <= this.leastBudget) return true
+    // Half, since a weight is an upper bound, and much of what it stands for is in the heap's figure already.
+    return getHeapStatistics().used_heap_size + bytes / 2 <= this.heapBytes * FULL_SHARE
+  }
+
+  private canStore(bytes: number): boolean {
+    return this.used + bytes <= this.heapBytes * MOST_DATA_SHARE || this.engine.keyspace.isReplaying
   }
 
   // The host program and other engines share the heap. Only growth is refused on this ground, since what the heap
@@ -118,9 +187,7 @@ export class Memory {
   }
 
   private isHeapCrowded(): boolean {
-    return (
-      getHeapStatistics().used_heap_size > this.heapBytes * CROWDED_SHARE_OF_HEAP + YOUNG_GENERATION_BYTES / 3
-    )
+    return getHeapStatistics().used_heap_size > this.heapBytes * ENGINE_SHARE + YOUNG_GENERATION_BYTES / 3
   }
 
   private evictDownTo(limit: number): boolean {

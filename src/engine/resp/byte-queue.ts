@@ -9,6 +9,9 @@ const CODES = Array.from({ length: LONGEST_BUILT_TEXT + 1 }, (_, length) => Arra
 const LONGEST_NAME = 24
 const RECENT_NAMES = Array.from({ length: 256 }, () => '')
 
+/** A buffer up to this size is kept however little of it is in use. */
+const LARGEST_IDLE_BUFFER = 256 * 1024
+
 const CR = 13
 const ZERO = 48
 const MOST_PLAIN_DIGITS = 8
@@ -96,6 +99,13 @@ export class ByteQueue {
     this.taken += count
     this.searched = 0
     if (this.start === this.end) this.adopt(EMPTY, 0)
+  }
+
+  /** Lets go of a large buffer of which little is left. */
+  trim(): void {
+    const { buffer, length } = this
+    if (buffer.length > LARGEST_IDLE_BUFFER && length < buffer.length / 4)
+      this.adopt(Buffer.from(buffer.subarray(this.start, this.end)), length)
   }
 
   takeRest(): Buffer {

@@ -1,5 +1,6 @@
 import type { ServerContext } from '../dispatch/server-context.js'
-import { ProtocolError, type RequestParser } from '../resp/request-parser.js'
+import { OFF_HEAP_WEIGHT } from '../keyspace/budget.js'
+import { ProtocolError, type RequestParser, RequestRefused } from '../resp/request-parser.js'
 
 /** A smaller database stays in the processor's caches by itself. */
 export const FEWEST_KEYS_TO_PREFETCH = 8192
@@ -10,11 +11,12 @@ const MOST_REQUESTS = 16
  * In a large database, a command would otherwise spend a third of its time waiting for its own.
  */
 export class ReadAhead {
-  private early: { argv: string[]; bytes: number }[] = []
+  private early: { argv: string[]; bytes: number; weight: number }[] = []
   private given = 0
   private earlyBytes = 0
+  private earlyWeight = 0
   /** Met while reading ahead, and due after the requests before it. */
-  private error: ProtocolError | undefined
+  private error: ProtocolError | RequestRefused | undefined
 
   constructor(
     private readonly parser: RequestParser,
@@ -26,18 +28,30 @@ export class ReadAhead {
     return this.earlyBytes + this.parser.pendingBytes
   }
 
+  /** What those bytes count for in the budget. */
+  get weight(): number {
+    const { parser } = this
+    return this.earlyWeight + parser.unfinishedWeight + Math.floor(parser.waitingBytes * OFF_HEAP_WEIGHT)
+  }
+
   /** As the parser's `next`. */
   next(): string[] | undefined {
     if (this.earlyBytes > 0) return this.takeEarly()
-    if (this.error) throw this.error
+    if (this.error) this.throwError(this.error)
     const argv = this.parser.next()
     if (argv && this.context.db.size >= FEWEST_KEYS_TO_PREFETCH && this.parser.pendingBytes > 0)
       this.readAfter(argv)
     return argv
   }
 
+  private throwError(error: Error): never {
+    this.error = undefined
+    throw error
+  }
+
   private takeEarly(): string[] {
-    const { argv, bytes } = this.early[this.given++]!
+    const { argv, bytes, weight } = this.early[this.given++]!
+    this.earlyWeight -= weight
     this.earlyBytes -= bytes
     if (this.earlyBytes === 0) {
       this.early = []
@@ -62,12 +76,14 @@ export class ReadAhead {
     const start = parser.consumed
     try {
       const argv = parser.next()
+      if (argv === undefined) return undefined
       const bytes = parser.consumed - start
-      if (argv) this.early.push({ argv, bytes })
+      this.early.push({ argv, bytes, weight: parser.weight })
       this.earlyBytes += bytes
+      this.earlyWeight += parser.weight
       return argv
     } catch (error) {
-      if (!(error instanceof ProtocolError)) throw error
+      if (!(error instanceof ProtocolError || error instanceof RequestRefused)) throw error
       this.error = error
       return undefined
     }

@@ -1,13 +1,16 @@
 import type { User } from '../acl/user.js'
+import { Flag } from '../dispatch/command.js'
 import type { Command } from '../dispatch/command-table.js'
 import { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
+import { type Account, type Holder, noRoom } from '../keyspace/budget.js'
 import { Watch } from '../keyspace/watch.js'
 import { writeReply } from '../resp/encoder.js'
 import { NO_REPLY, pushesIn, type Reply, ReplyError } from '../resp/reply.js'
-import { ProtocolError, type RequestLimits, RequestParser } from '../resp/request-parser.js'
+import { ProtocolError, type RequestLimits, RequestParser, RequestRefused } from '../resp/request-parser.js'
+import { requestWeight } from '../resp/weight.js'
 import type { ClientClass } from '../settings/output-limits.js'
-import { Output, type Parcel } from './output.js'
+import { Output, OutputRefused, type Parcel } from './output.js'
 import { ReadAhead } from './read-ahead.js'
 import type { Transaction } from './transaction.js'
 import type { Transport } from './transport.js'
@@ -21,9 +24,14 @@ const BACK_PRESSURE_BYTES = 32 * MEGABYTE
 /** With this much input waiting, no more is read. */
 const MOST_WAITING_INPUT_BYTES = 64 * MEGABYTE
 const MOST_UNAUTHENTICATED_OUTPUT_BYTES = 64 * 1024
+/** Input and output that weigh less are counted, but never refused. */
+const SMALL_TRAFFIC_WEIGHT = 4096
+const TOO_LARGE = 'memory ran short, and it held the most'
 
 /** One connection: bytes in, commands run in order, bytes out. */
-export class Session implements RequestLimits {
+export class Session implements RequestLimits, Holder {
+  /** All that this client makes the engine hold. */
+  readonly account: Account
   readonly context: ServerContext
   readonly output: Output
   readonly watch: Watch
@@ -52,6 +60,9 @@ export class Session implements RequestLimits {
   private readonly requests: ReadAhead
   /** A request that CLIENT PAUSE held back. */
   private postponed: string[] | undefined
+  private postponedWeight = 0
+  /** What the account has for input and output. */
+  private trafficWeight = 0
   private isFlushDue = false
   private isBackedUp = false
   private isInputPaused = false
@@ -66,8 +77,11 @@ export class Session implements RequestLimits {
     this.context = new ServerContext(engine, this, engine.keyspace.databases[0]!)
     this.context.canBlock = !this.isReplaying
     if (role === 'loader') this.context.effectTargets = 0
-    this.watch = new Watch(engine.memory.clientState)
-    this.output = new Output(transport)
+    this.account = engine.memory.budget.open(this)
+    // What a primary or the log sends was weighed when it was first written, and must all be applied.
+    if (this.isReplaying) this.account.close()
+    this.watch = new Watch(this.account)
+    this.output = new Output(transport, () => this.fitsBudget())
     this.parser = new RequestParser(this)
     this.requests = new ReadAhead(this.parser, this.context)
     this.createdAt = this.activeAt = engine.clock.now()
@@ -118,6 +132,7 @@ export class Session implements RequestLimits {
   /** To be called when the transport has sent what it had buffered. */
   drained(): void {
     this.output.refresh()
+    this.weighTraffic()
     if (this.isBackedUp) this.engine.scheduler.wake(this)
   }
 
@@ -131,20 +146,37 @@ export class Session implements RequestLimits {
 
   /** Sends the reply to a command, unless CLIENT REPLY has turned it off. That does not silence pushes. */
   answer(reply: Reply): void {
-    if (this.replyMode === 'on') return this.send(reply)
+    if (this.replyMode === 'on') return this.send(reply, true)
     for (const message of pushesIn(reply)) this.send(message)
     if (this.replyMode !== 'off') this.replyMode = this.replyMode === 'skip-next' ? 'skip' : 'on'
   }
 
-  send(reply: Reply): void {
+  send(reply: Reply, isAnswer = false): void {
     if (reply === NO_REPLY || this.state === 'closed') return
-    writeReply(this.output, reply, this.context.protocol)
+    const start = this.output.gatheredBytes
+    try {
+      writeReply(this.output, reply, this.context.protocol)
+    } catch (error) {
+      if (!(error instanceof OutputRefused)) throw error
+      // After a write, an error would say that it had not run.
+      const onlyRead = isAnswer && (this.lastCommand?.flags ?? 0) & Flag.readonly
+      if (!onlyRead || reply instanceof ReplyError) return this.drop(TOO_LARGE)
+      this.output.truncate(start)
+      if (!this.fitsBudget()) return this.drop(TOO_LARGE)
+      return this.send(this.counted(noRoom('this reply')))
+    }
     this.flushSoon()
   }
 
-  sendRaw(bytes: string): void {
+  sendRaw(bytes: string | Buffer): void {
     if (this.state === 'closed') return
-    this.output.append(bytes)
+    try {
+      if (typeof bytes === 'string') this.output.append(bytes)
+      else this.output.appendApart(bytes)
+    } catch (error) {
+      if (!(error instanceof OutputRefused)) throw error
+      return this.drop(TOO_LARGE)
+    }
     this.flushSoon()
   }
 
@@ -154,10 +186,9 @@ export class Session implements RequestLimits {
   }
 
   rename(name: string): void {
-    const { clientState } = this.engine.memory
     const growth = name.length - this.name.length
-    if (growth > 0) clientState.take(growth)
-    else clientState.release(-growth)
+    if (growth > 0) this.account.take(growth)
+    else this.account.release(-growth)
     this.name = name
   }
 
@@ -180,12 +211,43 @@ export class Session implements RequestLimits {
 
   /** Closes at once, dropping what was not yet sent. */
   close(): void {
-    if (this.release()) this.transport.destroy()
+    const wasOpen = this.release()
+    this.account.close()
+    if (wasOpen) this.transport.destroy()
   }
 
   drop(reason: string): void {
-    this.engine.log('warning', `Closed client ${this.id} (${this.transport.address}): ${reason}.`)
+    if (this.state !== 'closed')
+      this.engine.log('warning', `Closed client ${this.id} (${this.transport.address}): ${reason}.`)
     this.close()
+  }
+
+  /** For the parser. */
+  admitsRequest(heapWeight: number): boolean {
+    return this.engine.memory.budget.bounds.heapTakes(heapWeight) && this.fitsBudget()
+  }
+
+  /** For the budget. */
+  measure(): void {
+    this.output.pack()
+    this.output.refresh()
+    this.weighTraffic()
+  }
+
+  /** For the budget. */
+  shed(): void {
+    if (this.state === 'open' && this.parser.unfinishedWeight > this.account.bytes / 2) {
+      this.parser.refuse()
+      return this.weighTraffic()
+    }
+    // One that has ended still holds what its peer has not read.
+    if (this.state === 'closed') this.transport.destroy()
+    this.drop(TOO_LARGE)
+  }
+
+  /** Sheds this client, or larger ones, until the budget holds. To be called after adding to its account. */
+  settle(): void {
+    if (!this.fitsBudget()) this.shed()
   }
 
   /** For the scheduler: runs requests until the input ends or the session must wait. */
@@ -197,13 +259,21 @@ export class Session implements RequestLimits {
       if ((this.isBackedUp = this.mustWaitForReader())) break
       const argv = this.postponed ?? this.nextRequest()
       if (argv === undefined) break
+      // A request that is whole no longer counts, so that what it turns into does not count twice.
+      this.postponedWeight = 0
+      if (this.trafficWeight > SMALL_TRAFFIC_WEIGHT) this.weighTraffic()
       this.postponed = argv.length === 0 || engine.dispatcher.serve(this, argv) ? undefined : argv
       this.activeAt = engine.now
-      if (this.isPostponed) break
+      if (this.isPostponed) {
+        this.postponedWeight = requestWeight(argv)
+        break
+      }
     }
+    if (this.state === 'closed') return
+    this.parser.trim()
+    this.settle()
     const isStalled = this.isWaiting || this.isBackedUp || this.isPostponed
-    const mostWaiting = this.isAuthenticated ? MOST_WAITING_INPUT_BYTES : 0
-    this.pauseInput(isStalled && this.pendingInputBytes > mostWaiting)
+    this.pauseInput(isStalled && this.pendingInputBytes > this.allowance(MOST_WAITING_INPUT_BYTES))
   }
 
   /** For the scheduler. */
@@ -222,8 +292,33 @@ export class Session implements RequestLimits {
       return this.drop('its unread output passed client-output-buffer-limit')
     stats.counters.outputBytes += parcel.bytes
     this.output.write(parcel)
-    if (this.state === 'ending' && this.output.isAllWritten && this.release()) this.transport.end()
+    this.settle()
+    if (this.state === 'ending' && this.output.isAllWritten) this.finish()
     else if (this.isBackedUp && !this.mustWaitForReader()) this.engine.scheduler.wake(this)
+  }
+
+  /** The account stays open for what the transport still holds, until that closes. */
+  private finish(): void {
+    this.release()
+    this.output.flush()
+    if (this.output.backlog === 0) this.account.close()
+    this.transport.end()
+  }
+
+  private weighTraffic(): void {
+    const weight = this.output.weight + this.requests.weight + this.postponedWeight
+    this.account.add(weight - this.trafficWeight)
+    this.trafficWeight = weight
+  }
+
+  private fitsBudget(): boolean {
+    this.weighTraffic()
+    return this.account.bytes <= SMALL_TRAFFIC_WEIGHT || this.engine.memory.budget.makeRoom(0, this.account)
+  }
+
+  /** How much may wait. It shrinks with the budget, so that a client is slowed down before it is dropped. */
+  private allowance(usual: number): number {
+    return this.isAuthenticated ? Math.min(usual, Math.max(0, this.engine.memory.budget.room / 2)) : 0
   }
 
   private mustWaitForReader(): boolean {
@@ -231,20 +326,33 @@ export class Session implements RequestLimits {
     if (backlog <= MOST_UNAUTHENTICATED_OUTPUT_BYTES || this.role === 'replica') return false
     // Where a limit is set, the client is to be closed on reaching it rather than kept waiting below it.
     const { hard } = this.engine.limits.output[this.clientClass]
-    return !this.isAuthenticated || backlog > (hard || BACK_PRESSURE_BYTES)
+    return backlog > (this.isAuthenticated && hard ? hard : this.allowance(BACK_PRESSURE_BYTES))
   }
 
   private nextRequest(): string[] | undefined {
     try {
       return this.requests.next()
     } catch (error) {
+      if (error instanceof RequestRefused) return this.refuseRequest(error)
       if (!(error instanceof ProtocolError)) throw error
-      const reply = new ReplyError(`ERR Protocol error: ${error.message}`)
-      this.engine.stats.countError(reply)
-      this.send(reply)
+      this.send(this.counted(new ReplyError(`ERR Protocol error: ${error.message}`)))
       this.end()
       return undefined
     }
+  }
+
+  /** Gives an empty request, which stands in for the refused one. */
+  private refuseRequest({ commandName }: RequestRefused): string[] {
+    if (this.transaction !== undefined) this.transaction.isDoomed = true
+    // The client may have sent its transaction already, which must not run unguarded.
+    else if (/^watch$/i.test(commandName)) this.watch.isTouched = true
+    this.answer(this.counted(noRoom('this request')))
+    return []
+  }
+
+  private counted(error: ReplyError): ReplyError {
+    this.engine.stats.countError(error)
+    return error
   }
 
   private pauseInput(isPaused: boolean): void {
