@@ -31,6 +31,8 @@ const SCRIPT_NAME = '@user_script'
 // Without one of these a script cannot get hold of `coroutine`, and is spared the cost of being suspendable.
 const WAYS_TO_COROUTINES = ['coroutine', '_G', 'load', 'loadstring']
 const BYTES_TO_COMPILE_A_LINE = 256
+/** The joined code, and V8's own copies of the literals in it. */
+const COPIES_OF_CODE = 3
 const LABEL_LENGTH = { atRunTime: 60, inSyntaxErrors: 80 }
 
 /** How messages show a chunk's name, within a buffer of `size` bytes. */
@@ -67,7 +69,7 @@ export function compile(
   )
   out.emit(`"use strict";const {${Object.keys(RUNTIME).join(',')}}=runtime;`)
   out.withOwnTemporaries(() => out.emit(`return ${new StatementWriter(out).closure(main).code};`))
-  reserve(out.lines.length * BYTES_TO_COMPILE_A_LINE)
+  reserve(out.lines.length * BYTES_TO_COMPILE_A_LINE + out.length * COPIES_OF_CODE)
   const code = out.lines.join('\n')
   const link = compileFunction(code, ['runtime', 'K'], { filename: 'lua-script' })
   const linked = (link as (runtime: object, constants: unknown[]) => LuaFunction)(RUNTIME, out.constants)

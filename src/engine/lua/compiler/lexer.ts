@@ -1,5 +1,6 @@
 import { spend } from '../runtime/budget.js'
 import { parseNumber } from '../runtime/numbers.js'
+import { TextBuilder } from '../runtime/text-builder.js'
 import { untilZeroByte } from '../runtime/values.js'
 
 export class LuaSyntaxError extends Error {}
@@ -142,36 +143,39 @@ export class Lexer {
   /** Starts at the second bracket. */
   private readLong(opening: string, what: string): Token {
     const closing = `]${opening.slice(1)}]`
-    let value = ''
+    const text = new TextBuilder()
     this.offset++
     this.takeNewline()
     while (!this.source.startsWith(closing, this.offset)) {
       if (this.offset >= this.source.length) this.fail(`unfinished long ${what}`, END.text)
-      value += this.takeNewline() ? '\n' : (this.take(LONG_TEXT) ?? this.source.charAt(this.offset++))
+      text.add(this.takeNewline() ? '\n' : (this.take(LONG_TEXT) ?? this.source.charAt(this.offset++)))
     }
+    const value = text.finish()
     this.offset += closing.length
     return { type: '<string>', text: `${opening}[${value}${closing}`, value }
   }
 
   private readQuoted(quote: string): Token {
-    let value = ''
+    const text = new TextBuilder()
+    const soFar = () => quote + text.finish()
     this.offset++
     for (let character; (character = this.source[this.offset]) !== quote;) {
       if (character === undefined) this.fail('unfinished string', END.text)
-      if (character === '\\') value += this.readEscape(quote + value)
-      else value += this.take(QUOTED_TEXT) ?? this.fail('unfinished string', quote + value)
+      if (character === '\\') text.add(this.readEscape(soFar))
+      else text.add(this.take(QUOTED_TEXT) ?? this.fail('unfinished string', soFar()))
     }
+    const value = text.finish()
     this.offset++
     return { type: '<string>', text: quote + value + quote, value }
   }
 
-  private readEscape(soFar: string): string {
+  private readEscape(soFar: () => string): string {
     this.offset++
     if (this.takeNewline()) return '\n'
     const digits = this.take(BYTE_ESCAPE)
     if (digits !== undefined) {
       return Number(digits) > 255
-        ? this.fail('escape sequence too large', soFar)
+        ? this.fail('escape sequence too large', soFar())
         : String.fromCharCode(Number(digits))
     }
     const character = this.source.charAt(this.offset++)

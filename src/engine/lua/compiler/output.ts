@@ -1,4 +1,4 @@
-import { spend } from '../runtime/budget.js'
+import { reserve, spend } from '../runtime/budget.js'
 import type { Chunk, Origin, Site } from '../runtime/stack.js'
 import type { LuaTable } from '../runtime/table.js'
 import { type Value } from '../runtime/values.js'
@@ -23,12 +23,17 @@ export interface Operands {
   readonly rest?: string
 }
 
+const LONGEST_JSON_ESCAPE = 6
+
 export const NIL: Operand = { code: 'undefined', type: 'undefined' }
 
 /** The only way in which a script's text gets into the generated code. */
 export function literal(value: Constant): Operand {
   const type = typeof value
-  if (typeof value === 'string') return { code: JSON.stringify(value), type, known: value }
+  if (typeof value === 'string') {
+    reserve(value.length * LONGEST_JSON_ESCAPE)
+    return { code: JSON.stringify(value), type, known: value }
+  }
   const code = Object.is(value, -0) ? '-0' : String(value)
   return { code: code.startsWith('-') ? `(${code})` : code, type, known: value }
 }
@@ -48,6 +53,8 @@ export function truthOf({ code, type }: Operand): string {
  */
 export class Output {
   readonly lines: string[] = []
+  /** Of all lines together. A long literal may stand in any number of them. */
+  length = 0
   /** What the generated code calls `K`. */
   readonly constants: unknown[] = []
   /** The types of the variables that are never assigned to again. */
@@ -66,6 +73,8 @@ export class Output {
 
   emit(line: string): void {
     spend(1)
+    reserve(line.length)
+    this.length += line.length
     this.lines.push(line)
   }
 
@@ -107,6 +116,8 @@ export class Output {
 
   site(line: number, left?: Origin, right?: Origin, kind: Site['kind'] = 'operator'): string {
     const site: Site = { chunk: this.chunk, line, kind, left, right }
-    return this.constant(site, JSON.stringify([line, kind, left, right]))
+    const identity = JSON.stringify([line, kind, left, right])
+    reserve(identity.length)
+    return this.constant(site, identity)
   }
 }
