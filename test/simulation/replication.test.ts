@@ -138,6 +138,28 @@ describe('a replica', () => {
     expect(await replica.redis.get('key')).toBe('1')
   })
 
+  scenario('answers LOADING once it has dropped its data to make room', async ({ node, random }) => {
+    const [primary, replica] = [await node('primary'), await node('replica')]
+    await Promise.all([primary, replica].map(({ redis }) => fill(redis, random, 3)))
+    const { memory } = replica.server.engine
+    vi.spyOn(memory, 'heapRoom', 'get').mockImplementation(() => 5e6 - memory.used)
+    await replica.redis.replicaof(...primary.address)
+    await until(() => replica.log.join().includes('dropped to make room'))
+    await expect(replica.redis.get('big:0')).rejects.toThrow(/^LOADING/)
+    expect((await replica.info()).slave_repl_offset).toBe('0')
+    await inStep(primary, replica)
+    expect(await writtenKeysOf(replica.redis)).toEqual(await writtenKeysOf(primary.redis))
+  })
+
+  scenario('stays in step while a backlog that is set too large gives way', async ({ node }) => {
+    const [primary, replica] = await pair(node, { 'repl-backlog-size': '1gb' })
+    vi.spyOn(primary.server.engine.memory.budget.bounds, 'size').mockReturnValue(200_000)
+    for (let count = 0; count < 100; count++) await primary.redis.set('key', 'v'.repeat(20_000))
+    await inStep(primary, replica)
+    expect(Number((await primary.info()).repl_backlog_histlen)).toBeLessThan(420_000)
+    expect(await syncsOf(primary)).toEqual({ full: 1, partial: 0 })
+  })
+
   test.each([
     ['is cut short', (rdb) => `$${rdb.length}\r\n${rdb.slice(0, -20)}`],
     ['ends too soon', (rdb) => `$EOF:${'m'.repeat(40)}\r\n${rdb.slice(0, -20)}${'m'.repeat(40)}`],

@@ -8,7 +8,7 @@ export class Backlog {
 
   constructor(private capacity: number) {}
 
-  /** At least the capacity, once that much has been appended. */
+  /** At least the capacity, once that much has been appended, unless memory ran short. */
   get length(): number {
     return (this.blocks.length - 1) * BLOCK_SIZE + this.filled
   }
@@ -33,6 +33,15 @@ export class Backlog {
       const end = index === this.blocks.length - 1 ? this.filled : BLOCK_SIZE
       yield this.blocks[index]!.toString('latin1', Math.max(0, start - index * BLOCK_SIZE), end)
     }
+  }
+
+  /** What it holds beyond the block that is being filled. */
+  get spareBytes(): number {
+    return Math.max(0, this.blocks.length - 1) * BLOCK_SIZE
+  }
+
+  dropOlderHalf(): void {
+    this.blocks.splice(0, this.blocks.length >> 1)
   }
 
   resize(capacity: number): void {

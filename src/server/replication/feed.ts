@@ -1,9 +1,15 @@
+import { OFF_HEAP_WEIGHT } from '../../engine/keyspace/budget.js'
+import { Packer } from '../../engine/session/packer.js'
 import type { OutputLimit } from '../../engine/settings/output-limits.js'
 import type { SnapshotSender } from './snapshot-sender.js'
 
 /** The way to one replica. */
 export interface Outlet {
-  send(bytes: string): void
+  send(bytes: string | Buffer): void
+  /** Sets what the feed counts for in the memory budget, which may drop the replica. */
+  charge(weight: number): void
+  /** Whether no snapshot that began earlier is still being sent. */
+  isFirstToSync(): boolean
   /** What was sent and the replica has not taken yet. */
   backlog(): number
   /** Closes once all is sent. */
@@ -35,7 +41,8 @@ export class Feed {
   /** `loading`: the snapshot is sent, and the stream must not follow its mark before the replica says so. */
   state: 'sending' | 'loading' | 'online'
   acknowledgedOffset = -1
-  private waiting: string[] = []
+  private waiting: Buffer[] = []
+  private readonly packer = new Packer((block) => this.waiting.push(block))
   private waitingBytes = 0
   private overSoftLimitSince: number | undefined
 
@@ -52,7 +59,7 @@ export class Feed {
   append(bytes: string): void {
     if (this.state === 'online') return this.outlet.send(bytes)
     if (this.profile.wantsSnapshotOnly) return
-    this.waiting.push(bytes)
+    this.packer.add(bytes)
     this.waitingBytes += bytes.length
   }
 
@@ -84,7 +91,11 @@ export class Feed {
     else this.overSoftLimitSince ??= now
     if ((hard > 0 && held >= hard) || now - (this.overSoftLimitSince ?? now) > softSeconds * 1000) {
       this.outlet.drop('what waited for its full sync passed client-output-buffer-limit')
+      return
     }
+    // One sync at a time may hold a value of any size, so that whatever is stored can reach a replica.
+    const snapshotWeight = this.snapshot?.weight(!this.outlet.isFirstToSync()) ?? 0
+    this.outlet.charge(this.waitingBytes * OFF_HEAP_WEIGHT + snapshotWeight)
   }
 
   /** To be called each second. */
@@ -111,6 +122,8 @@ export class Feed {
 
   private goOnline(): void {
     this.state = 'online'
+    this.outlet.charge(0)
+    this.packer.flush()
     for (const bytes of this.waiting.splice(0)) this.outlet.send(bytes)
   }
 }

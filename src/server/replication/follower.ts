@@ -1,4 +1,5 @@
 import type { Timer } from '../../base/clock.js'
+import { RdbTooLarge } from '../../engine/rdb/format.js'
 import { SnapshotLoader } from '../../engine/rdb/snapshot-loader.js'
 import { encodeCommand } from '../../engine/resp/encoder.js'
 import { ReplyError } from '../../engine/resp/reply.js'
@@ -12,13 +13,20 @@ import { SyncError } from './handshake.js'
 import type { History } from './history.js'
 import type { Replicas } from './replicas.js'
 import * as setting from './settings.js'
+import { DATA_SIZE_FIELD } from './snapshot-receiver.js'
 import { Sync, type SyncEffects } from './sync.js'
 import { reportFsync } from './wait-aof.js'
 
 const FIRST_RETRY_MS = 50
 const LONGEST_RETRY_MS = 1000
+/** Each attempt costs the primary a snapshot, and the next is likely to end the same way. */
+const TOO_LARGE_RETRY_MS = 60_000
+const TOO_LARGE = "its data does not fit in this node's heap: raise --max-old-space-size"
 const MOST_REPORTED_FAILURES = 100
 const NOTHING_ACKNOWLEDGED = -1
+
+/** Redis does not say, and then it shows only on the way. */
+const dataSizeOf = (loader: SnapshotLoader) => Number(loader.aux.get(DATA_SIZE_FIELD) ?? 0)
 
 /** Keeps this node in step with one primary: dials, runs a `Sync` on the link, and dials again when it is lost. */
 export class Follower {
@@ -26,6 +34,8 @@ export class Follower {
   heardAt = 0
   /** When the stream last stopped, if it ever ran. */
   downSince: number | undefined
+  /** Whether the data was dropped to make room for a full sync, which has not arrived yet. */
+  isEmptied = false
   private link: Link | undefined
   private sync: Sync | undefined
   private session: Session | undefined
@@ -94,6 +104,7 @@ export class Follower {
     const { link, session } = this
     if (this.state === 'connected') this.downSince = this.server.clock.monotonic()
     this.link = this.sync = this.session = undefined
+    this.server.engine.memory.stagedBytes = 0
     this.retryTimer?.cancel()
     session?.close()
     link?.destroy()
@@ -105,11 +116,11 @@ export class Follower {
       try {
         // A replica may neither refuse a write nor evict, so all it can do for its process is stop following.
         // In the handshake too, as the chunk that ends it can bring more of the stream.
-        if (this.server.engine.memory.heapRoom < 0) {
-          throw new SyncError("its data does not fit in this node's heap: raise --max-old-space-size")
-        }
+        if (this.server.engine.memory.heapRoom < 0) throw new SyncError(TOO_LARGE)
         if (this.server.engine.keyspace.isLoading) throw new SyncError('this node is reloading its files')
         this.sync?.receive(chunk)
+        // The budget has shrunk by what the data has grown.
+        this.server.engine.memory.budget.makeRoom(0)
         // As in Redis, a handshake alone counts for nothing.
         if (this.state === 'connected') this.counts.inputBytes += chunk.length
         this.announcePort()
@@ -132,10 +143,7 @@ export class Follower {
   private effectsOn(link: Link): SyncEffects {
     return {
       send: (argv) => link.write(encodeCommand(argv)),
-      stage: (at) => {
-        const loader = new SnapshotLoader(this.server.engine)
-        return { push: (bytes) => loader.push(bytes), commit: () => this.replaceData(loader, at) }
-      },
+      stage: (at) => this.stage(at),
       streamBegins: (id) => this.beginStream(link, id),
       apply: (commands) => commands.forEach((argv) => this.execute(argv)),
       record: (bytes) => this.replicas.append(bytes),
@@ -143,8 +151,44 @@ export class Follower {
     }
   }
 
+  private stage(at: { id: string; offset: number }): ReturnType<SyncEffects['stage']> {
+    const { memory } = this.server.engine
+    const loader = new SnapshotLoader(this.server.engine)
+    const { room } = loader
+    const push = (bytes: Buffer) => {
+      try {
+        loader.push(bytes)
+      } catch (error) {
+        throw error instanceof RdbTooLarge ? this.makeRoomFor(loader) : error
+      }
+      if (dataSizeOf(loader) > room) throw this.makeRoomFor(loader)
+      memory.stagedBytes = room - loader.room
+    }
+    return { push, commit: () => this.replaceData(loader, at) }
+  }
+
+  /** Drops the old data if the new may fit without it, for the next attempt. Gives the error that ends this one. */
+  private makeRoomFor(loader: SnapshotLoader): SyncError {
+    const { keyspace, memory } = this.server.engine
+    if (keyspace.bytes === 0 || dataSizeOf(loader) > memory.heapRoom + keyspace.bytes) {
+      this.retryMs = TOO_LARGE_RETRY_MS
+      return new SyncError(TOO_LARGE)
+    }
+    keyspace.flushAll()
+    this.server.service(persistence)?.datasetReplaced()
+    this.replicas.disconnectAll()
+    // So that no failover prefers this node for data that it no longer has.
+    this.history.forget()
+    this.history.offset = 0
+    this.downSince = undefined
+    this.isEmptied = true
+    return new SyncError("its data does not fit beside this node's old data, which is dropped to make room")
+  }
+
   private replaceData(loader: SnapshotLoader, at: { id: string; offset: number }): void {
     loader.commit()
+    this.server.engine.memory.stagedBytes = 0
+    this.isEmptied = false
     this.server.service(persistence)?.datasetReplaced()
     this.replicas.disconnectAll()
     const db = Math.max(0, Number(loader.aux.get('repl-stream-db') ?? 0))

@@ -53,6 +53,9 @@ function refusalOf(
   if (flags & Flag.write && settings.get(setting.readOnly)) {
     return new ReplyError("READONLY You can't write against a read only replica.")
   }
+  if (running.follower.isEmptied && flags & (Flag.readonly | Flag.write)) {
+    return new ReplyError('LOADING Redis is loading the dataset in memory')
+  }
   if (!running.isLinkUp && !(flags & Flag.stale) && !settings.get(setting.serveStaleData)) {
     return new ReplyError("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.")
   }

@@ -1,10 +1,12 @@
 import type { Timer } from '../../base/clock.js'
+import { type Account, OFF_HEAP_WEIGHT } from '../../engine/keyspace/budget.js'
+import type { KeyTable } from '../../engine/keyspace/key-table.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
 import type { Session } from '../../engine/session/session.js'
 import type { ServerContext } from '../service.js'
 import { Feed, type Outlet, type ReplicaProfile } from './feed.js'
 import type { History } from './history.js'
-import { MARK_LENGTH } from './snapshot-receiver.js'
+import { DATA_SIZE_FIELD, MARK_LENGTH } from './snapshot-receiver.js'
 import { SnapshotSender } from './snapshot-sender.js'
 import { maxLagSeconds, timeoutSeconds } from './settings.js'
 
@@ -19,12 +21,18 @@ export class Replicas {
   readonly feeds = new Map<Session, Feed>()
   private readonly profiles = new WeakMap<Session, ReplicaProfile>()
   private readonly waits = new Set<Wait>()
+  private readonly backlogAccount: Account
   private stepTimer: Timer | undefined
 
   constructor(
     private readonly server: ServerContext,
     private readonly history: History,
-  ) {}
+  ) {
+    this.backlogAccount = server.engine.memory.budget.open({
+      measure: () => this.weighBacklog(),
+      shed: () => this.shedBacklog(),
+    })
+  }
 
   /** For REPLCONF to fill in. */
   profileOf(session: Session): ReplicaProfile {
@@ -52,7 +60,12 @@ export class Replicas {
   copy(session: Session): void {
     const { id, offset, db } = this.history
     const { acknowledges, understandsMark } = this.profileOf(session)
-    const aux = { 'repl-stream-db': String(db ?? 0), 'repl-id': id, 'repl-offset': String(offset) }
+    const aux = {
+      'repl-stream-db': String(db ?? 0),
+      'repl-id': id,
+      'repl-offset': String(offset),
+      [DATA_SIZE_FIELD]: String(this.server.engine.keyspace.bytes),
+    }
     const mark = understandsMark ? this.server.random.hex(MARK_LENGTH) : undefined
     if (acknowledges) session.sendRaw(`+FULLRESYNC ${id} ${offset}\r\n`)
     this.add(session, new SnapshotSender(new SnapshotEncoder(this.server.engine, { aux }), mark))
@@ -62,6 +75,8 @@ export class Replicas {
   /** Adds to the stream. */
   append(bytes: string): void {
     this.history.append(bytes)
+    if (this.weighBacklog() > 0 && !this.server.engine.memory.budget.makeRoom(0, this.backlogAccount))
+      this.shedBacklog()
     for (const feed of this.feeds.values()) {
       feed.append(bytes)
       if (feed.state !== 'online') feed.enforce(this.server.engine.limits.output.slave, this.now())
@@ -114,7 +129,7 @@ export class Replicas {
 
   private add(session: Session, snapshot: SnapshotSender | undefined): Feed {
     const profile = this.profileOf(session)
-    const feed = new Feed(profile, outletOf(session), snapshot, this.now())
+    const feed = new Feed(profile, this.outletOf(session, snapshot !== undefined), snapshot, this.now())
     const name = `Replica ${profile.host}:${profile.port}`
     session.role = 'replica'
     this.feeds.set(session, feed)
@@ -125,6 +140,47 @@ export class Replicas {
       this.server.log('notice', `${name} has gone`)
     })
     return feed
+  }
+
+  private outletOf(session: Session, isFullSync: boolean): Outlet {
+    const { databases } = this.server.engine.keyspace
+    let tables: KeyTable[] = isFullSync ? databases.map((db) => db.table) : []
+    let charged = 0
+    return {
+      send: (bytes) => session.sendRaw(bytes),
+      charge: (feedWeight) => {
+        if (this.feeds.get(session)?.state !== 'sending') tables = []
+        let weight = Math.floor(feedWeight)
+        // A snapshot keeps a database alive after it is flushed.
+        for (const table of tables)
+          if (table.size > 0 && !databases.some((db) => db.table === table)) weight += table.bytes
+        session.account.add(weight - charged)
+        charged = weight
+        session.settle()
+      },
+      isFirstToSync: () => {
+        for (const [other, feed] of this.feeds) if (feed.state === 'sending') return other === session
+        return false
+      },
+      backlog() {
+        session.output.refresh()
+        return session.output.backlog
+      },
+      end: () => session.end(),
+      drop: (reason) => session.drop(reason),
+    }
+  }
+
+  /** Gives by how much its weight has grown. */
+  private weighBacklog(): number {
+    const growth = (this.history.backlog?.spareBytes ?? 0) * OFF_HEAP_WEIGHT - this.backlogAccount.bytes
+    this.backlogAccount.add(growth)
+    return growth
+  }
+
+  private shedBacklog(): void {
+    this.history.backlog?.dropOlderHalf()
+    this.weighBacklog()
   }
 
   /** Snapshots go out in slices, with other clients served in between. */
@@ -154,17 +210,5 @@ export class Replicas {
 
   private now(): number {
     return this.server.clock.monotonic()
-  }
-}
-
-function outletOf(session: Session): Outlet {
-  return {
-    send: (bytes) => session.sendRaw(bytes),
-    backlog() {
-      session.output.refresh()
-      return session.output.backlog
-    },
-    end: () => session.end(),
-    drop: (reason) => session.drop(reason),
   }
 }

@@ -1,7 +1,8 @@
 import type { Timer } from '../../base/clock.js'
 import { type Effect, Target } from '../../engine/effects.js'
-import { encodeCommand } from '../../engine/resp/encoder.js'
+import { encodeCommand, writeReply } from '../../engine/resp/encoder.js'
 import { ReplyError } from '../../engine/resp/reply.js'
+import { requestWeight } from '../../engine/resp/weight.js'
 import type { Session } from '../../engine/session/session.js'
 import { type Address, formatAddress } from '../network/network.js'
 import type { RunningService, ServerContext, StopOptions } from '../service.js'
@@ -11,6 +12,8 @@ import { Replicas } from './replicas.js'
 import * as setting from './settings.js'
 
 const TICK_MS = 1000
+/** A heavier command goes into the stream in pieces, since joined it would be copied onto the heap. */
+const HEAVIEST_JOINED_COMMAND = 128 * 1024
 const DEMOTED = 'UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)'
 
 /** This node's role. A primary writes its effects into the stream; a replica passes on its primary's bytes unchanged. */
@@ -61,7 +64,9 @@ export class Replication implements RunningService {
     engine.effects.flush()
     this.stopRecording()
     this.follower?.stop()
+    const isEmptied = this.follower?.isEmptied ?? false
     this.follower = new Follower(this.server, primary, this.history, this.replicas, this.syncCounts)
+    this.follower.isEmptied = isEmptied
     engine.keyspace.isReplica = true
     settings.set(setting.replicaOf, primary)
     engine.blocking.unblockAll(new ReplyError(DEMOTED))
@@ -175,7 +180,8 @@ export class Replication implements RunningService {
     for (const { db, argv } of effects) {
       if (db !== this.history.db) this.replicas.append(encodeCommand(['SELECT', String(db)]))
       this.history.db = db
-      this.replicas.append(encodeCommand(argv))
+      if (requestWeight(argv) > HEAVIEST_JOINED_COMMAND) writeReply(this.replicas, argv, 2)
+      else this.replicas.append(encodeCommand(argv))
     }
     this.writtenOffset = this.offset
   }

@@ -1,6 +1,8 @@
 import { refusal } from './handshake.js'
 
 export const MARK_LENGTH = 40
+/** Where a snapshot from this server says how much memory its data takes. */
+export const DATA_SIZE_FIELD = 'holdfast-data-bytes'
 
 /** Finds the end of a snapshot on the wire. The header gives its length, or else a mark that will follow it. */
 export class SnapshotReceiver {
