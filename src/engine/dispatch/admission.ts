@@ -113,7 +113,7 @@ export class Admission {
     // Reads add nothing, so the commonest commands are spared the sum over all databases.
     if (flags & Flag.readonly && transaction === undefined && !memory.isLimited) return undefined
     if (flags & Flag.denyoom)
-      return memory.makeRoom((transaction?.writeWeight ?? requestWeight(argv)) / 2)
+      return memory.makeRoom((transaction?.writeWeight ?? session.requestWeight) / 2)
         ? undefined
         : outOfMemory()
     memory.makeRoom()

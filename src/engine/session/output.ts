@@ -27,9 +27,9 @@ export interface Parcel {
 
 /** The bytes on their way to one client: being gathered, held back for the log, or in the transport. */
 export class Output implements Sink {
-  gatheredBytes = 0
   private text = ''
   private pieces: (string | Buffer)[] = []
+  private packedBytes = 0
   private heldBytes = 0
   private transportBytes = 0
   /** What text takes of the heap in each of the three places. */
@@ -47,6 +47,10 @@ export class Output implements Sink {
     private readonly fitsBudget: () => boolean,
   ) {}
 
+  get gatheredBytes(): number {
+    return this.packedBytes + this.text.length
+  }
+
   /** All that the client has yet to read, as of the last write or `refresh`. */
   get backlog(): number {
     return this.gatheredBytes + this.heldBytes + this.transportBytes
@@ -61,18 +65,16 @@ export class Output implements Sink {
   }
 
   append(bytes: string): void {
-    if (bytes.length > MOST_TEXT_BYTES) return this.appendApart(bytes)
-    this.text += bytes
-    this.gatheredBytes += bytes.length
-    if ((this.gatheredHeap += bytes.length + PART_BYTES) > this.weighAt) this.weigh()
+    if ((this.gatheredHeap += bytes.length + PART_BYTES) > this.weighAt) this.appendWeighed(bytes)
+    else this.text += bytes
   }
 
   /** For bytes too many to be joined to others. They are weighed before they are copied. */
   appendApart(bytes: string | Buffer): void {
     this.pack()
-    this.gatheredBytes += bytes.length
+    this.packedBytes += bytes.length
     if (!this.fitsBudget()) {
-      this.gatheredBytes -= bytes.length
+      this.packedBytes -= bytes.length
       throw new OutputRefused()
     }
     this.pieces.push(typeof bytes === 'string' ? Buffer.from(bytes, 'latin1') : bytes)
@@ -81,18 +83,19 @@ export class Output implements Sink {
   /** Moves the gathered text off the heap. */
   pack(): void {
     if (this.text !== '') this.pieces.push(Buffer.from(this.text, 'latin1'))
+    this.packedBytes += this.text.length
     this.clearText()
   }
 
   /** Takes back all that was gathered after the first `length` bytes. */
   truncate(length: number): void {
     this.pack()
-    while (this.gatheredBytes > length) {
+    while (this.packedBytes > length) {
       const piece = this.pieces.pop() as Buffer
-      this.gatheredBytes -= piece.length
-      if (this.gatheredBytes >= length) continue
-      this.pieces.push(piece.subarray(0, length - this.gatheredBytes))
-      this.gatheredBytes = length
+      this.packedBytes -= piece.length
+      if (this.packedBytes >= length) continue
+      this.pieces.push(piece.subarray(0, length - this.packedBytes))
+      this.packedBytes = length
     }
   }
 
@@ -102,7 +105,7 @@ export class Output implements Sink {
     this.heldBytes += this.gatheredBytes
     this.heldHeap += this.gatheredHeap
     this.pieces = []
-    this.gatheredBytes = 0
+    this.packedBytes = 0
     this.clearText()
     return parcel
   }
@@ -141,7 +144,9 @@ export class Output implements Sink {
     return false
   }
 
-  private weigh(): void {
+  private appendWeighed(bytes: string): void {
+    if (bytes.length > MOST_TEXT_BYTES) return this.appendApart(bytes)
+    this.text += bytes
     if (this.gatheredHeap > MOST_TEXT_BYTES) this.pack()
     else this.weighAt = this.gatheredHeap + BYTES_BETWEEN_WEIGHINGS
     if (!this.fitsBudget()) throw new OutputRefused()

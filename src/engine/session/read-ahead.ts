@@ -11,6 +11,8 @@ const MOST_REQUESTS = 16
  * In a large database, a command would otherwise spend a third of its time waiting for its own.
  */
 export class ReadAhead {
+  /** The weight of the request that was given last. */
+  lastWeight = 0
   private early: { argv: string[]; bytes: number; weight: number }[] = []
   private given = 0
   private earlyBytes = 0
@@ -39,6 +41,7 @@ export class ReadAhead {
     if (this.earlyBytes > 0) return this.takeEarly()
     if (this.error) this.throwError(this.error)
     const argv = this.parser.next()
+    this.lastWeight = this.parser.weight
     if (argv && this.context.db.size >= FEWEST_KEYS_TO_PREFETCH && this.parser.pendingBytes > 0)
       this.readAfter(argv)
     return argv
@@ -52,6 +55,7 @@ export class ReadAhead {
   private takeEarly(): string[] {
     const { argv, bytes, weight } = this.early[this.given++]!
     this.earlyWeight -= weight
+    this.lastWeight = weight
     this.earlyBytes -= bytes
     if (this.earlyBytes === 0) {
       this.early = []

@@ -8,7 +8,6 @@ import { Watch } from '../keyspace/watch.js'
 import { writeReply } from '../resp/encoder.js'
 import { NO_REPLY, pushesIn, type Reply, ReplyError } from '../resp/reply.js'
 import { ProtocolError, type RequestLimits, RequestParser, RequestRefused } from '../resp/request-parser.js'
-import { requestWeight } from '../resp/weight.js'
 import type { ClientClass } from '../settings/output-limits.js'
 import { Output, OutputRefused, type Parcel } from './output.js'
 import { ReadAhead } from './read-ahead.js'
@@ -24,7 +23,7 @@ const BACK_PRESSURE_BYTES = 32 * MEGABYTE
 /** With this much input waiting, no more is read. */
 const MOST_WAITING_INPUT_BYTES = 64 * MEGABYTE
 const MOST_UNAUTHENTICATED_OUTPUT_BYTES = 64 * 1024
-/** Input and output that weigh less are counted, but never refused. */
+/** Input and output that weigh less are never refused, and need not be counted. */
 const SMALL_TRAFFIC_WEIGHT = 4096
 const TOO_LARGE = 'memory ran short, and it held the most'
 
@@ -60,7 +59,6 @@ export class Session implements RequestLimits, Holder {
   private readonly requests: ReadAhead
   /** A request that CLIENT PAUSE held back. */
   private postponed: string[] | undefined
-  private postponedWeight = 0
   /** What the account has for input and output. */
   private trafficWeight = 0
   private isFlushDue = false
@@ -116,6 +114,11 @@ export class Session implements RequestLimits, Holder {
 
   get pendingInputBytes(): number {
     return this.requests.pendingBytes
+  }
+
+  /** The weight of the request being served. */
+  get requestWeight(): number {
+    return this.requests.lastWeight
   }
 
   /** Takes bytes from the peer. The chunk is kept, so it must not be reused. */
@@ -260,18 +263,17 @@ export class Session implements RequestLimits, Holder {
       const argv = this.postponed ?? this.nextRequest()
       if (argv === undefined) break
       // A request that is whole no longer counts, so that what it turns into does not count twice.
-      this.postponedWeight = 0
+      this.postponed = undefined
       if (this.trafficWeight > SMALL_TRAFFIC_WEIGHT) this.weighTraffic()
       this.postponed = argv.length === 0 || engine.dispatcher.serve(this, argv) ? undefined : argv
       this.activeAt = engine.now
-      if (this.isPostponed) {
-        this.postponedWeight = requestWeight(argv)
-        break
-      }
+      if (this.isPostponed) break
     }
     if (this.state === 'closed') return
-    this.parser.trim()
-    this.settle()
+    if (this.pendingInputBytes > 0 || this.isPostponed || this.trafficWeight > 0) {
+      this.parser.trim()
+      this.settle()
+    }
     const isStalled = this.isWaiting || this.isBackedUp || this.isPostponed
     this.pauseInput(isStalled && this.pendingInputBytes > this.allowance(MOST_WAITING_INPUT_BYTES))
   }
@@ -292,7 +294,7 @@ export class Session implements RequestLimits, Holder {
       return this.drop('its unread output passed client-output-buffer-limit')
     stats.counters.outputBytes += parcel.bytes
     this.output.write(parcel)
-    this.settle()
+    if (this.trafficWeight > 0 || this.output.weight > SMALL_TRAFFIC_WEIGHT) this.settle()
     if (this.state === 'ending' && this.output.isAllWritten) this.finish()
     else if (this.isBackedUp && !this.mustWaitForReader()) this.engine.scheduler.wake(this)
   }
@@ -306,14 +308,16 @@ export class Session implements RequestLimits, Holder {
   }
 
   private weighTraffic(): void {
-    const weight = this.output.weight + this.requests.weight + this.postponedWeight
+    const weight = this.output.weight + this.requests.weight + (this.isPostponed ? this.requestWeight : 0)
     this.account.add(weight - this.trafficWeight)
     this.trafficWeight = weight
   }
 
   private fitsBudget(): boolean {
     this.weighTraffic()
-    return this.account.bytes <= SMALL_TRAFFIC_WEIGHT || this.engine.memory.budget.makeRoom(0, this.account)
+    const { budget, leastBudget } = this.engine.memory
+    if (budget.held <= leastBudget || this.account.bytes <= SMALL_TRAFFIC_WEIGHT) return true
+    return budget.makeRoom(0, this.account)
   }
 
   /** How much may wait. It shrinks with the budget, so that a client is slowed down before it is dropped. */
