@@ -57,18 +57,21 @@ export class Memory {
     heapTakes: (bytes) => this.heapTakes(bytes),
   })
   /** For what belongs to no client and cannot be shed, such as scripts. It has the room that the data never takes. */
-  readonly shared: Charges = {
-    take: (bytes) => {
-      const total = this.sharedBytes + bytes
+  readonly shared: Charges & { bytes: number; require(bytes: number): void } = {
+    bytes: 0,
+    require: (bytes) => {
+      const total = this.shared.bytes + bytes
       const fits =
         total <= this.heapBytes * (ENGINE_SHARE - MOST_DATA_SHARE) &&
         (this.engine.keyspace.isReplaying || this.heapTakes(total))
       if (!fits) throw noRoom('more scripts or other state that clients share')
-      this.sharedBytes = total
     },
-    release: (bytes) => void (this.sharedBytes -= bytes),
+    take: (bytes) => {
+      this.shared.require(bytes)
+      this.shared.bytes += bytes
+    },
+    release: (bytes) => void (this.shared.bytes -= bytes),
   }
-  private sharedBytes = 0
   private readonly eviction: Eviction
   private readonly heapBytes: number
   private configuredLimit = Infinity
@@ -107,7 +110,7 @@ export class Memory {
 
   /** How much more data can be loaded at all. Wider than `limit`, so that whatever was stored can be loaded again. */
   get heapRoom(): number {
-    return this.heapBytes * ENGINE_SHARE - this.used - this.sharedBytes
+    return this.heapBytes * ENGINE_SHARE - this.used - this.shared.bytes
   }
 
   get leastBudget(): number {

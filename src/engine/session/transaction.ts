@@ -47,6 +47,12 @@ export class Transaction {
     if (isReplaying) return this.queued.map(({ command, argv }) => dispatcher.call(context, command, argv))
     let held = 0
     return this.queued.map(({ command, argv }) => {
+      // The user, or its rules, may have changed since the command was queued.
+      const refusal = engine.acl.check(session, command, argv, 'exec')
+      if (refusal !== undefined) {
+        engine.stats.countError(refusal)
+        return refusal
+      }
       // A few short commands, such as COPY, can add any amount.
       if (!memory.canStoreArguments(command, argv)) return outOfMemory()
       const { changes } = keyspace
