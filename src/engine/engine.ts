@@ -93,7 +93,7 @@ export class Engine {
     this.startedAt = this.now
     this.keyspace = new Keyspace(this)
     this.memory = new Memory(this)
-    this.pubsub = new PubSub(this.memory.clientState, this.keyspace.undo)
+    this.pubsub = new PubSub(this.keyspace.undo)
     this.limits = new SessionLimits(this)
     this.acl = new Acl(this)
     this.tracking = new Tracking(this)

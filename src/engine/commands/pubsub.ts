@@ -6,6 +6,7 @@ import { subcommandSyntaxError } from '../errors.js'
 import { compileGlob } from '../glob.js'
 import { push, ReplyError, sequence } from '../resp/reply.js'
 import type { SubscriptionKind } from '../session/pubsub.js'
+import { weighedPattern } from './pattern.js'
 
 const flags: FlagName[] = ['pubsub', 'loading', 'stale']
 
@@ -71,10 +72,10 @@ function defineChannels(name: string, kind: SubscriptionKind) {
     name,
     arity: -2,
     flags,
-    run({ engine: { pubsub } }, args) {
+    run({ engine: { pubsub }, memory }, args) {
       if (args.remaining > 1) throw subcommandSyntaxError(args.argv)
       const channels = [...pubsub[kind].byName.keys()]
-      return args.done ? channels : channels.filter(compileGlob(args.string()))
+      return args.done ? channels : channels.filter(compileGlob(weighedPattern(memory, args.string())))
     },
   })
 }

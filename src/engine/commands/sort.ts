@@ -6,6 +6,7 @@ import { syntaxError, wrongType } from '../errors.js'
 import type { Database } from '../keyspace/database.js'
 import { parseLeniently } from '../numbers/strtod.js'
 import type { Reply } from '../resp/reply.js'
+import { replyWeight } from '../resp/weight.js'
 import { ReplyError } from '../resp/reply.js'
 import { HashValue } from '../structures/hash.js'
 import { ListValue } from '../structures/list.js'
@@ -129,7 +130,7 @@ function select({ db, memory, isScript }: Context, source: Source, options: Opti
 }
 
 function runSort(context: Context, args: Arguments, mayStore: boolean): Reply {
-  const { db } = context
+  const { db, memory } = context
   const key = args.key()
   const options = readOptions(context, args, mayStore)
   const source = db.lookup(key) ?? new ListValue()
@@ -137,12 +138,18 @@ function runSort(context: Context, args: Arguments, mayStore: boolean): Reply {
     throw wrongType()
 
   const patterns = options.gets.length > 0 ? options.gets : ['#']
+  let bytes = 0
   const output = select(context, source, options).flatMap((item) =>
-    patterns.map((pattern) => lookUp(db, pattern, item) ?? null),
+    patterns.map((pattern) => {
+      const found = lookUp(db, pattern, item) ?? null
+      memory.requireRoom((bytes += replyWeight(found)))
+      return found
+    }),
   )
   if (options.destination === undefined) return output
   const list = new ListValue()
   for (const item of output) list.push('RIGHT', item ?? '')
+  memory.requireRoomToStore(list.bytes)
   db.set(options.destination, list, 'sortstore')
   return output.length
 }

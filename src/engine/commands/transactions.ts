@@ -10,9 +10,9 @@ export const multi = defineServerCommand({
   name: 'multi',
   arity: 1,
   flags,
-  run({ engine, session }) {
+  run({ session }) {
     if (session.transaction !== undefined) throw new ReplyError('ERR MULTI calls can not be nested')
-    session.transaction = new Transaction(engine.memory)
+    session.transaction = new Transaction(session.account)
     return OK
   },
 })
@@ -22,7 +22,7 @@ export const exec = defineServerCommand({
   arity: 1,
   flags: ['noscript', 'loading', 'stale', 'skip_slowlog'],
   run(context) {
-    const { engine, session, canBlock } = context
+    const { session, canBlock } = context
     const { transaction } = session
     if (transaction === undefined) throw new ReplyError('ERR EXEC without MULTI')
     const { isBroken } = session.watch
@@ -32,13 +32,7 @@ export const exec = defineServerCommand({
     if (isBroken) return NULL_ARRAY
 
     context.canBlock = false
-    const replies = transaction.queued.map(({ command, argv }) => {
-      // The user, or its rules, may have changed since the command was queued.
-      const refusal = engine.acl.check(session, command, argv, 'exec')
-      if (refusal === undefined) return engine.dispatcher.call(context, command, argv)
-      engine.stats.countError(refusal)
-      return refusal
-    })
+    const replies = transaction.run(context)
     context.canBlock = canBlock
     return replies
   },

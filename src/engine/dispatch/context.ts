@@ -12,7 +12,10 @@ export interface Context {
   readonly now: number
   readonly random: Random
   readonly settings: Settings
-  readonly memory: Pick<Memory, 'heapRoom' | 'requireRoom' | 'requireRoomForItems'>
+  readonly memory: Pick<
+    Memory,
+    'heapRoom' | 'requireRoom' | 'requireRoomForItems' | 'requireRoomToList' | 'requireRoomToStore'
+  >
   readonly protocol: Protocol
   /** `proto-max-bulk-len`, within what V8 allows. */
   readonly longestBulk: number

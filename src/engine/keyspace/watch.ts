@@ -1,4 +1,5 @@
-import { type ClientState, registrationBytes } from './client-state.js'
+import type { Charges } from './budget.js'
+import { registrationBytes } from './client-state.js'
 import type { Database } from './database.js'
 
 /** The keys that one client watches. */
@@ -6,7 +7,7 @@ export class Watch {
   isTouched = false
   private watched: { db: Database; key: string; existed: boolean }[] = []
 
-  constructor(private readonly clientState: ClientState) {}
+  constructor(private readonly account: Charges) {}
 
   /** Whether EXEC must fail. An expiry counts from its deadline, whenever the entry is removed. */
   get isBroken(): boolean {
@@ -30,7 +31,7 @@ export class Watch {
   clear(): void {
     for (const { db, key } of this.watched) {
       db.watches.remove(key, this)
-      this.clientState.release(registrationBytes(key))
+      this.account.release(registrationBytes(key))
     }
     this.watched = []
     this.isTouched = false
@@ -38,7 +39,7 @@ export class Watch {
 
   private addKey(db: Database, key: string): void {
     if (db.watches.get(key)?.has(this)) return
-    this.clientState.take(registrationBytes(key))
+    this.account.take(registrationBytes(key))
     db.watches.add(key, this)
     this.watched.push({ db, key, existed: db.isLive(key) })
   }

@@ -71,7 +71,7 @@ export class Scripts {
     let script = this.byBody.get(body)
     if (script === undefined) {
       script = this.compile(body)
-      this.engine.memory.clientState.take(script.bytes)
+      this.engine.memory.shared.take(script.bytes)
       this.byBody.set(body, script)
       this.bySha.set(script.name, script)
       this.bodyBytes += body.length
@@ -81,7 +81,7 @@ export class Scripts {
 
   /** Also starts a new Lua state, which resets cjson's settings. */
   flush(): void {
-    for (const { bytes } of this.bySha.values()) this.engine.memory.clientState.release(bytes)
+    for (const { bytes } of this.bySha.values()) this.engine.memory.shared.release(bytes)
     this.bySha.clear()
     this.byBody.clear()
     this.bodyBytes = 0

@@ -2,6 +2,7 @@ import { Flag } from '../dispatch/command.js'
 import type { Command } from '../dispatch/command-table.js'
 import type { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
+import type { Account } from '../keyspace/budget.js'
 import { sumOf } from '../keyspace/client-state.js'
 import { stringBytes } from '../keyspace/value.js'
 import type { Reply } from '../resp/reply.js'
@@ -22,12 +23,13 @@ function shortened(argument: string): string {
 export class Slowlog {
   /** Oldest first. */
   private readonly entries: { reply: Reply; bytes: number }[] = []
-  private bytes = 0
+  private readonly account: Account
   private nextId = 0
   private thresholdMs = 0
 
   constructor(private readonly engine: Pick<Engine, 'memory' | 'settings' | 'now'>) {
     const { settings } = engine
+    this.account = engine.memory.budget.open({ shed: () => this.dropOlderHalf() })
     settings.follow(slowlogThreshold, (micros) => (this.thresholdMs = micros < 0 ? Infinity : micros / 1000))
     settings.onChange(slowlogMaxLen, () => this.trim())
   }
@@ -45,7 +47,7 @@ export class Slowlog {
   }
 
   reset(): void {
-    this.entries.length = this.bytes = 0
+    this.dropOldest(this.length)
   }
 
   consider(context: ServerContext, command: Command, argv: readonly string[], milliseconds: number): void {
@@ -58,16 +60,21 @@ export class Slowlog {
     const micros = Math.round(milliseconds * 1000)
     const client = context.isScript ? ['?:0', ''] : [context.session.transport.address, context.session.name]
     const bytes = ENTRY_BYTES + sumOf([...shown, ...client], stringBytes)
+    if (!this.account.admits(bytes)) this.dropOlderHalf()
     this.entries.push({ reply: [this.nextId++, seconds, micros, shown, ...client], bytes })
-    this.bytes += bytes
+    this.account.add(bytes)
     this.trim()
   }
 
   private trim(): void {
-    const { memory, settings } = this.engine
-    const surplus = this.length - settings.get(slowlogMaxLen)
-    let dropped = 0
-    while (dropped < surplus || this.bytes > memory.slowlogLimit) this.bytes -= this.entries[dropped++]!.bytes
-    this.entries.splice(0, dropped)
+    this.dropOldest(this.length - this.engine.settings.get(slowlogMaxLen))
+  }
+
+  private dropOlderHalf(): void {
+    this.dropOldest(Math.ceil(this.length / 2))
+  }
+
+  private dropOldest(count: number): void {
+    for (const { bytes } of this.entries.splice(0, count)) this.account.release(bytes)
   }
 }

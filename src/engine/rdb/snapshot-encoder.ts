@@ -27,6 +27,8 @@ interface Entry {
  * that the entries which come in meanwhile do not land in the middle of it.
  */
 export class SnapshotEncoder {
+  /** The size of the large values that are captured and not yet encoded. */
+  capturedBytes = 0
   private readonly walk: { step(maxEntries: number): boolean; cancel(): void }
   private readonly output: RdbOutput
   private readonly largeOutput: RdbOutput
@@ -110,7 +112,8 @@ export class SnapshotEncoder {
     const { output } = this
     const isString = typeof value === 'string' || value.type === 'string'
     if (!isString && value.bytes > LARGE_VALUE_BYTES) {
-      this.largeEntries.push(this.writeLargeEntry(entry, capture(value)))
+      this.largeEntries.push(this.writeLargeEntry(entry, capture(value), value.bytes))
+      this.capturedBytes += value.bytes
       return
     }
     if (entry.db !== this.selectedDb) this.writeSelect(output, (this.selectedDb = entry.db))
@@ -124,10 +127,11 @@ export class SnapshotEncoder {
     }
   }
 
-  private *writeLargeEntry(entry: Entry, captured: Capture): Writing {
+  private *writeLargeEntry(entry: Entry, captured: Capture, bytes: number): Writing {
     this.writeSelect(this.largeOutput, entry.db)
     writeKey(this.largeOutput, entry, captured.type)
     yield* captured.write(this.largeOutput)
+    this.capturedBytes -= bytes
   }
 
   private writeHeader(version: number, aux: Record<string, string>): void {

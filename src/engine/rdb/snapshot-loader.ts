@@ -54,6 +54,11 @@ export class SnapshotLoader {
     return this.input.offset
   }
 
+  /** How much more data it may load. */
+  get room(): number {
+    return this.input.room
+  }
+
   /** Takes over `chunk`. Bytes past the end of the file are ignored. Throws an `RdbError`. */
   push(chunk: Buffer): void {
     if (this.done || !this.input.feed(chunk)) return

@@ -68,9 +68,8 @@ export class Blocking {
 
   waitForKeys(session: Session, wait: KeyWait): Reply {
     const { waiters } = session.context.db
-    const { clientState } = this.engine.memory
     const bytes = sumOf(wait.keys, registrationBytes)
-    clientState.take(bytes)
+    session.account.take(bytes)
     const waiter = { session, wait }
     for (const key of wait.keys) waiters.add(key, waiter)
     return this.suspend(session, {
@@ -78,7 +77,7 @@ export class Blocking {
       timeoutReply: () => wait.timeoutReply,
       cleanup: () => {
         for (const key of wait.keys) waiters.remove(key, waiter)
-        clientState.release(bytes)
+        session.account.release(bytes)
       },
     })
   }

@@ -1,5 +1,5 @@
 import { compileGlob, globBytes } from '../glob.js'
-import { type ClientState, registrationBytes, sumOf } from '../keyspace/client-state.js'
+import { registrationBytes, sumOf } from '../keyspace/client-state.js'
 import { push } from '../resp/reply.js'
 import { SetMap } from '../structures/set-map.js'
 import type { UndoLog } from '../structures/undo-log.js'
@@ -33,21 +33,17 @@ export class PubSub {
   onPublish: ((channel: string, message: string, isSharded: boolean) => void) | undefined
   private readonly matchers = new Map<string, (channel: string) => boolean>()
 
-  constructor(
-    private readonly clientState: ClientState,
-    private readonly undo: UndoLog,
-  ) {}
+  constructor(private readonly undo: UndoLog) {}
 
   /** Throws `OOM` unless all of these fit, so that a command subscribes to all of its names or to none. */
   requireRoom(session: Session, kind: SubscriptionKind, names: readonly string[]): void {
-    this.clientState.require(
-      sumOf(names, (name) => (this[kind].has(session, name) ? 0 : bytesOf(kind, name))),
-    )
+    session.account.require(sumOf(names, (name) => (this[kind].has(session, name) ? 0 : bytesOf(kind, name))))
   }
 
+  /** To follow `requireRoom`. */
   subscribe(session: Session, kind: SubscriptionKind, name: string): void {
     if (this[kind].has(session, name)) return
-    this.clientState.take(bytesOf(kind, name))
+    session.account.add(bytesOf(kind, name))
     this[kind].byName.add(name, session)
     this[kind].bySession.add(session, name)
     if (kind === 'pattern' && !this.matchers.has(name)) this.matchers.set(name, compileGlob(name))
@@ -56,7 +52,7 @@ export class PubSub {
 
   unsubscribe(session: Session, kind: SubscriptionKind, name: string): void {
     if (!this[kind].has(session, name)) return
-    this.clientState.release(bytesOf(kind, name))
+    session.account.release(bytesOf(kind, name))
     this[kind].byName.remove(name, session)
     this[kind].bySession.remove(session, name)
     if (kind === 'pattern' && !this.pattern.byName.has(name)) this.matchers.delete(name)

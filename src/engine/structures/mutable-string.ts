@@ -31,11 +31,17 @@ export class MutableString implements Structure {
     return OVERHEAD_BYTES + this.buffer.length
   }
 
+  /** How much more memory it takes once extended to `length`. */
+  growthTo(length: number): number {
+    if (length <= this.buffer.length) return 0
+    const spare = this.length < LARGEST_DOUBLING ? this.length : this.length >>> 2
+    return Math.max(length, this.length + spare) - this.buffer.length
+  }
+
   /** Pads with zeros to at least `length` bytes. */
   extend(length: number): void {
     if (length > this.buffer.length) {
-      const spare = this.length < LARGEST_DOUBLING ? this.length : this.length >>> 2
-      const grown = Buffer.alloc(Math.max(length, this.length + spare))
+      const grown = Buffer.alloc(this.buffer.length + this.growthTo(length))
       this.buffer.copy(grown, 0, 0, this.length)
       this.buffer = grown
     }

@@ -1,4 +1,5 @@
-import { type ClientState, registrationBytes, sumOf } from '../keyspace/client-state.js'
+import type { Charges } from '../keyspace/budget.js'
+import { registrationBytes, sumOf } from '../keyspace/client-state.js'
 import { ReplyError } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
 import { SetMap } from '../structures/set-map.js'
@@ -33,7 +34,7 @@ export class Broadcasts {
   /** By prefix: the keys that changed, each with its last writer. */
   private readonly changes = new Map<string, Map<string, Session | undefined>>()
 
-  constructor(private readonly clientState: ClientState) {}
+  constructor(private readonly shared: Charges) {}
 
   get prefixCount(): number {
     return this.listeners.size
@@ -46,7 +47,7 @@ export class Broadcasts {
   /** Adds all, or throws `OOM`. */
   add(tracker: Tracker, prefixes: readonly string[]): void {
     const added = prefixes.filter((prefix) => !tracker.prefixes.has(prefix))
-    this.clientState.take(sumOf(added, registrationBytes))
+    this.shared.take(sumOf(added, registrationBytes))
     for (const prefix of added) {
       tracker.prefixes.add(prefix)
       this.listeners.add(prefix, tracker)
@@ -56,7 +57,7 @@ export class Broadcasts {
   remove(tracker: Tracker): void {
     for (const prefix of tracker.prefixes) {
       this.listeners.remove(prefix, tracker)
-      this.clientState.release(registrationBytes(prefix))
+      this.shared.release(registrationBytes(prefix))
       if (!this.listeners.has(prefix)) this.changes.delete(prefix)
     }
   }

@@ -56,11 +56,11 @@ export class ReadTable {
   }
 
   private charge(bytes: number): boolean {
-    const { clientState } = this.engine.memory
+    const { shared } = this.engine.memory
     try {
       // As much again must stay free: this table can shrink, while a WATCH or a SUBSCRIBE could only be refused.
-      clientState.require(this.bytes + 2 * bytes)
-      clientState.take(bytes)
+      shared.require(this.bytes + 2 * bytes)
+      shared.take(bytes)
     } catch (error) {
       if (error instanceof ReplyError) return false
       throw error
@@ -71,6 +71,6 @@ export class ReadTable {
 
   private release(bytes: number): void {
     this.bytes -= bytes
-    this.engine.memory.clientState.release(bytes)
+    this.engine.memory.shared.release(bytes)
   }
 }

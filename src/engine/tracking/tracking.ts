@@ -29,7 +29,7 @@ export class Tracking {
 
   constructor(private readonly engine: Engine) {
     this.table = new ReadTable(engine)
-    this.broadcasts = new Broadcasts(engine.memory.clientState)
+    this.broadcasts = new Broadcasts(engine.memory.shared)
   }
 
   get clientCount(): number {

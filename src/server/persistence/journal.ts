@@ -28,6 +28,7 @@ export class Journal {
   private unsubscribe: (() => void) | undefined
   /** Whether a start would load the file that is being appended to. A new log is not until its base is whole. */
   isListed = false
+  private isBehind = false
   private lastRewrite: Promise<void> | undefined
   private retryTimer: Timer | undefined
   private checkTimer: Timer | undefined
@@ -243,7 +244,20 @@ export class Journal {
     this.unsubscribe = engine.effects.subscribe(Target.log, (effects) => {
       this.syncs.mark++
       log.append(effects)
+      if (!this.isBehind && log.bufferedBytes > engine.memory.leastBudget) this.holdWritesFor(log)
     })
+  }
+
+  /** Clients that write faster than the disk wait for it, so that their writes do not pile up in memory. */
+  private holdWritesFor(log: AppendLog): void {
+    const { engine } = this.server
+    const release = engine.pause.holdDataChanges()
+    const resume = () => {
+      this.isBehind = false
+      engine.atomically(release)
+    }
+    this.isBehind = true
+    log.sync().then(resume, resume)
   }
 
   /** Looks each second for what a write would not notice: a missing base or manifest, or any loss while idle. */

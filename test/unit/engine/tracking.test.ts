@@ -4,34 +4,34 @@ import { range, startEngine } from './harness.js'
 
 test('the tables are charged, and give all back', () => {
   const { engine, client, connect } = startEngine()
-  const { clientState } = engine.memory
+  const { shared } = engine.memory
   const listener = connect()
   listener.call(
     'CLIENT TRACKING ON BCAST PREFIX a PREFIX b',
     'CLIENT SETINFO LIB-NAME long-name',
     'CLIENT SETINFO LIB-NAME x',
   )
-  const forPrefixes = clientState.bytes
+  const forPrefixes = shared.bytes
   expect(forPrefixes).toBeGreaterThan(100)
   client.call('CLIENT TRACKING ON', 'MGET a b c')
-  expect(clientState.bytes).toBeGreaterThan(forPrefixes + 300)
+  expect(shared.bytes).toBeGreaterThan(forPrefixes + 300)
   client.call('SET a 1', 'FLUSHALL')
-  expect(clientState.bytes).toBe(forPrefixes)
+  expect(shared.bytes).toBe(forPrefixes)
   listener.session.close()
   client.call('CLIENT TRACKING OFF')
-  expect([clientState.bytes, engine.tracking.isActive]).toEqual([0, false])
+  expect([shared.bytes, engine.tracking.isActive]).toEqual([0, false])
 })
 
 test.each([0, 20_000])('with room for %i bytes, every key that was read is still invalidated', (room) => {
   const { engine, client, connect } = startEngine()
-  const { clientState } = engine.memory
-  clientState.require = (bytes) => {
-    if (clientState.bytes + bytes > room) throw new ReplyError('OOM')
+  const { shared } = engine.memory
+  shared.require = (bytes) => {
+    if (shared.bytes + bytes > room) throw new ReplyError('OOM')
   }
   const keys = range(200, (index) => `key${index}`)
   client.call('HELLO 3', 'CLIENT TRACKING ON')
   client.send(...keys.map((key) => ['GET', key]))
-  expect(clientState.bytes).toBeLessThanOrEqual(room / 2)
+  expect(shared.bytes).toBeLessThanOrEqual(room / 2)
   connect().call(['MSET', ...keys.flatMap((key) => [key, 1])])
   const invalidated = client.replies().flatMap((reply) => reply?.[1] ?? [])
   expect(invalidated.sort()).toEqual(keys.sort())

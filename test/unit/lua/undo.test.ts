@@ -180,7 +180,7 @@ describe('a stopped script', () => {
 test('a command that the heap has no room for stops a script that has written, pcall or not', () => {
   const { client, engine } = startEngine()
   client.call('SET balance 10', `SETRANGE large ${2 ** 21} x`)
-  vi.spyOn(engine.memory, 'heapRoom', 'get').mockReturnValue(0)
+  vi.spyOn(engine.memory.budget.bounds, 'size').mockReturnValue(0)
   expect(client.call(scriptOf(['COPY large copy'], 'return replies[1]')).message).toMatch(/^OOM /)
   expect(client.call(scriptOf(['DECR balance', 'COPY large copy'], ''))).toMatchObject(STOPPED)
   expect(client.call('GET balance')).toBe('10')

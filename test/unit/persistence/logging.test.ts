@@ -29,6 +29,20 @@ describe('by default', () => {
     expect(syncsOf(disk) - syncsBefore).toBe(2)
   })
 
+  test('writers wait while the log is far behind the data', async () => {
+    const disk = new MemoryDisk()
+    const { client, server } = await openStored({ disk })
+    const { keyspace, memory, pause } = server.engine
+    vi.spyOn(memory, 'leastBudget', 'get').mockReturnValue(10_000)
+    const sync = gate(disk, 'sync')
+    const calls = Array.from({ length: 100 }, (_, at) => client.set(`${at}`, 'v'.repeat(1000)))
+    await vi.waitUntil(() => pause.postponed.size === 1, SOON)
+    expect(keyspace.databases[0].size).toBe(10)
+    sync.open()
+    await Promise.all(calls)
+    expect(await keysAfter(disk.afterPowerCut())).toHaveLength(100)
+  })
+
   test('reads touch no disk', async () => {
     const disk = new MemoryDisk()
     const { client } = await openStored({ disk })

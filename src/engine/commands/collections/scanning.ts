@@ -1,5 +1,5 @@
 import type { Arguments } from '../../dispatch/arguments.js'
-import type { Database } from '../../keyspace/database.js'
+import type { Context } from '../../dispatch/context.js'
 import type { Structure, StructureType } from '../../keyspace/value.js'
 import type { Reply } from '../../resp/reply.js'
 import { readScanOptions, scanReply } from '../scan-options.js'
@@ -10,7 +10,7 @@ interface Scannable<Detail> extends Structure {
 
 /** HSCAN, SSCAN and ZSCAN. `describe` gives the text that follows each name, if any does, and `isLive` hides names. */
 export function scanCollection<Detail, T extends Scannable<Detail>>(
-  db: Database,
+  { db, memory }: Context,
   args: Arguments,
   type: StructureType<T>,
   describe?: (detail: Detail, collection: T) => string,
@@ -20,11 +20,11 @@ export function scanCollection<Detail, T extends Scannable<Detail>>(
   const cursor = args.cursor()
   const collection = db.read(key, type)
   if (collection === undefined) return scanReply(0, [])
-  const { count, matches } = readScanOptions(args)
+  const { count, matches } = readScanOptions(memory, args)
   const items: string[] = []
   const next = collection.scan(cursor, count, (name, detail) => {
     if (!matches(name) || isLive?.(name, collection) === false) return
-    items.push(name)
+    memory.requireRoomToList(2 * items.push(name))
     if (describe) items.push(describe(detail!, collection))
   })
   return scanReply(next, items)

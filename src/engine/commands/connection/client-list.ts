@@ -7,6 +7,8 @@ import { OK, ReplyError, verbatim } from '../../resp/reply.js'
 import type { Session } from '../../session/session.js'
 import { parseClientClass } from '../../settings/output-limits.js'
 
+const LINE_BYTES = 400
+
 type Filter = (session: Session) => boolean
 
 const describe = (session: Session, running: readonly string[]) => `${describeClient(session, running)}\n`
@@ -30,7 +32,7 @@ export const list = defineServerCommand({
   arity: -2,
   flags: ['admin', 'noscript', 'loading', 'stale'],
   tips: ['nondeterministic_output'],
-  run({ engine: { sessions }, session }, args) {
+  run({ engine: { sessions }, session, memory }, args) {
     let listed = [...sessions.values()]
     if (args.remaining === 2 && args.accept('TYPE')) {
       listed = listed.filter(ofType(args.string()))
@@ -40,6 +42,8 @@ export const list = defineServerCommand({
       )
     }
     args.end()
+    // Each line is there twice, alone and joined.
+    memory.requireRoom(listed.reduce((bytes, { name }) => bytes + 2 * (LINE_BYTES + name.length), 0))
     return verbatim(listed.map((each) => describe(each, each === session ? args.argv : [])).join(''))
   },
 })

@@ -13,16 +13,13 @@ export function setName(session: Session, name: string): void {
   session.rename(name)
 }
 
-const lengthOf = ({ library }: Session) => Object.values(library ?? {}).join('').length
-
 export function setLibrary(session: Session, attribute: string, value: string): void {
   const field = attribute.toLowerCase()
   if (field !== 'lib-name' && field !== 'lib-ver')
     throw new ReplyError(`ERR Unrecognized option '${excerpt(attribute)}'`)
   requireWord(attribute, value)
-  const { clientState } = session.context.engine.memory
-  clientState.take(value.length)
-  clientState.release(session.library?.[field].length ?? 0)
-  if (session.library === undefined) session.onClose(() => clientState.release(lengthOf(session)))
+  const { account } = session
+  account.take(value.length)
+  account.release(session.library?.[field].length ?? 0)
   session.library = { 'lib-name': '', 'lib-ver': '', ...session.library, [field]: value }
 }

@@ -7,6 +7,7 @@ import { compileFilter } from '../../glob.js'
 import { typeOf } from '../../keyspace/value.js'
 import { status } from '../../resp/reply.js'
 import { readScanOptions, scanReply } from '../scan-options.js'
+import { weighedPattern } from '../pattern.js'
 
 const SUMMED_OVER_SHARDS = ['request_policy:multi_shard', 'response_policy:agg_sum']
 /** On a replica expired keys stay, and may be all there is. */
@@ -63,10 +64,10 @@ export const keys = defineCommand({
   flags: ['readonly'],
   categories: ['dangerous'],
   tips: ['request_policy:all_shards', 'nondeterministic_output_order'],
-  run({ db }, args) {
-    const matches = compileFilter(args.string())
+  run({ db, memory }, args) {
+    const matches = compileFilter(weighedPattern(memory, args.string()))
     const found = []
-    for (const key of db.keys()) if (matches(key)) found.push(key)
+    for (const key of db.keys()) if (matches(key)) memory.requireRoomToList(found.push(key))
     return found
   },
 })
@@ -78,7 +79,8 @@ export const scan = defineServerCommand({
   tips: ['nondeterministic_output', 'request_policy:special'],
   run(context, args) {
     const cursor = args.cursor()
-    const { count, matches, type } = readScanOptions(args, true)
+    const { count, matches, type } = readScanOptions(context.memory, args, true)
+    context.memory.requireRoomToList(2 * Math.min(count, context.db.size))
     const found: string[] = []
     const next = context.db.table.scan(cursor, count, (key, value) => {
       if ((type === undefined || typeOf(value) === type) && matches(key)) found.push(key)

@@ -5,6 +5,7 @@ import { noSuchKey, syntaxError } from '../../errors.js'
 import type { Database } from '../../keyspace/database.js'
 import { OK, ReplyError } from '../../resp/reply.js'
 import { databaseAt, readIndex, refuseInCluster } from '../database-index.js'
+import { bytesOf } from '../../keyspace/value.js'
 import { place } from './place.js'
 
 const sameObject = () => new ReplyError('ERR source and destination objects are the same')
@@ -79,6 +80,7 @@ export const copy = defineServerCommand({
     if (target === db && source === destination) throw sameObject()
     const value = db.lookup(source)
     if (value === undefined || (!replaces && target.has(destination))) return 0
+    engine.memory.requireRoomToStore(bytesOf(value))
     if (typeof value !== 'string') engine.memory.requireRoom(value.bytes)
     place(target, destination, typeof value === 'string' ? value : value.clone(), db.expiresAt(source))
     target.notify(destination, 'copy_to')

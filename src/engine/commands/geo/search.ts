@@ -41,7 +41,9 @@ function search(
       member,
       storesDistances ? distance / metres : score,
     ])
-    db.set(destination, SortedSetValue.of(entries, settings), storeEvent)
+    const result = SortedSetValue.of(entries, settings)
+    context.memory.requireRoomToStore(result.bytes)
+    db.set(destination, result, storeEvent)
     return matches.length
   }
   return matches.map(({ member, score, distance }) => {

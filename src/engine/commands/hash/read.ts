@@ -1,5 +1,6 @@
 import { randomBelow } from '../../../base/random.js'
 import { defineCommand } from '../../dispatch/command.js'
+import type { Context } from '../../dispatch/context.js'
 import { firstKey } from '../../dispatch/keys.js'
 import type { Database } from '../../keyspace/database.js'
 import { map, pairs } from '../../resp/reply.js'
@@ -10,8 +11,9 @@ import { scanCollection } from '../collections/scanning.js'
 
 const readField = (db: Database, key: string, field: string) => db.read(key, HashValue)?.getLive(field, db)
 
-function listHash(db: Database, key: string, parts: { fields?: true; values?: true }): string[] {
+function listHash({ db, memory }: Context, key: string, parts: { fields?: true; values?: true }): string[] {
   const hash = db.read(key, HashValue)
+  memory.requireRoomToList((hash?.size ?? 0) * (parts.fields && parts.values ? 2 : 1))
   const hasExpired = hash?.hasExpired(db)
   const items: string[] = []
   for (let index = 0; hash && index < hash.size; index++) {
@@ -79,7 +81,7 @@ export const hkeys = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => listHash(db, args.key(), { fields: true }),
+  run: (context, args) => listHash(context, args.key(), { fields: true }),
 })
 
 export const hvals = defineCommand({
@@ -88,7 +90,7 @@ export const hvals = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => listHash(db, args.key(), { values: true }),
+  run: (context, args) => listHash(context, args.key(), { values: true }),
 })
 
 export const hgetall = defineCommand({
@@ -97,7 +99,7 @@ export const hgetall = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => map(listHash(db, args.key(), { fields: true, values: true })),
+  run: (context, args) => map(listHash(context, args.key(), { fields: true, values: true })),
 })
 
 export const hrandfield = defineCommand({
@@ -130,12 +132,12 @@ export const hscan = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run: ({ db }, args) =>
+  run: (context, args) =>
     scanCollection(
-      db,
+      context,
       args,
       HashValue,
       (value: string) => value,
-      (field, hash) => hash.isLive(field, db),
+      (field, hash) => hash.isLive(field, context.db),
     ),
 })

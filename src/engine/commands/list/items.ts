@@ -79,11 +79,12 @@ export const lrange = defineCommand({
   arity: 4,
   flags: ['readonly'],
   keys: firstKey,
-  run({ db }, args) {
+  run({ db, memory }, args) {
     const [key, first, last] = [args.key(), args.integer(), args.integer()]
     const list = db.read(key, ListValue)
     if (list === undefined) return []
     const { start, count } = spanOfIndexes(first, last, list.size)
+    memory.requireRoomToList(count)
     return list.slice(start, start + count)
   },
 })

@@ -2,6 +2,7 @@ import type { Arguments } from '../../dispatch/arguments.js'
 import { categoriesOf } from '../../dispatch/categories.js'
 import { defineHelp, Flag } from '../../dispatch/command.js'
 import type { Command } from '../../dispatch/command-table.js'
+import type { Context } from '../../dispatch/context.js'
 import { defineServerCommand } from '../../dispatch/server-command.js'
 import type { KeyUse } from '../../dispatch/keys.js'
 import { syntaxError } from '../../errors.js'
@@ -9,6 +10,12 @@ import { compileGlob } from '../../glob.js'
 import { map, type Reply, ReplyError, set, status } from '../../resp/reply.js'
 import { describeCommand } from './command-info.js'
 import { manualOf } from './manual.js'
+import { weighedPattern } from '../pattern.js'
+
+/** About what describing a command with many subcommands takes. A request may name it any number of times. */
+const LARGEST_DESCRIPTION_BYTES = 32 * 1024
+
+const KEY_DESCRIPTION_BYTES = 512
 
 const common = { flags: ['loading', 'stale'], categories: ['connection'] } as const
 const unordered = { ...common, tips: ['nondeterministic_output_order'] }
@@ -31,7 +38,8 @@ export const info = defineServerCommand({
   ...unordered,
   name: 'command|info',
   arity: -2,
-  run({ engine: { commands } }, args) {
+  run({ engine: { commands }, memory }, args) {
+    memory.requireRoom(args.remaining * LARGEST_DESCRIPTION_BYTES)
     const asked = args.done ? commands.all() : args.rest().map((name) => commands.named(name))
     return asked.map((each) => (each === undefined ? null : describeCommand(each)))
   },
@@ -50,11 +58,13 @@ export const docs = defineServerCommand({
   ...unordered,
   name: 'command|docs',
   arity: -2,
-  run: ({ engine: { commands } }, args) =>
-    documentAll(args.done ? commands.all() : args.rest().flatMap((name) => commands.named(name) ?? [])),
+  run({ engine: { commands }, memory }, args) {
+    memory.requireRoom(args.remaining * LARGEST_DESCRIPTION_BYTES)
+    return documentAll(args.done ? commands.all() : args.rest().flatMap((name) => commands.named(name) ?? []))
+  },
 })
 
-function readListFilter(args: Arguments): (command: Command) => boolean {
+function readListFilter(memory: Context['memory'], args: Arguments): (command: Command) => boolean {
   if (args.done) return () => true
   if (args.remaining !== 3 || !args.accept('FILTERBY')) throw syntaxError()
   const kind = args.keyword()
@@ -62,7 +72,7 @@ function readListFilter(args: Arguments): (command: Command) => boolean {
   if (kind === 'MODULE') return () => false
   if (kind === 'ACLCAT') return (each) => categoriesOf(each).includes(value.toLowerCase())
   if (kind !== 'PATTERN') throw syntaxError()
-  const matches = compileGlob(value, true)
+  const matches = compileGlob(weighedPattern(memory, value), true)
   return ({ name }) => matches(name)
 }
 
@@ -71,7 +81,7 @@ export const list = defineServerCommand({
   name: 'command|list',
   arity: -2,
   run({ engine }, args) {
-    const listed = engine.commands.allWithSubcommands().filter(readListFilter(args))
+    const listed = engine.commands.allWithSubcommands().filter(readListFilter(engine.memory, args))
     return listed.map(({ name }) => name)
   },
 })
@@ -95,6 +105,7 @@ function defineGetkeys(name: string, describe: (key: string, use: KeyUse) => Rep
       if (uses.length === 0 && !(target.flags & Flag.no_mandatory_keys)) {
         throw new ReplyError('ERR Invalid arguments specified for command')
       }
+      engine.memory.requireRoom(uses.length * KEY_DESCRIPTION_BYTES)
       return uses.map((use) => describe(argv[use.position]!, use))
     },
   })

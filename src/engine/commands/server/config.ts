@@ -7,6 +7,7 @@ import { map, OK, ReplyError } from '../../resp/reply.js'
 import { enableProtectedConfigs } from '../../settings/protection.js'
 import { type Setting, SettingError } from '../../settings/setting.js'
 import type { Settings } from '../../settings/settings.js'
+import { weighedPattern } from '../pattern.js'
 
 const flags: FlagName[] = ['admin', 'noscript', 'loading', 'stale']
 
@@ -14,13 +15,13 @@ export const get = defineServerCommand({
   name: 'config|get',
   arity: -3,
   flags,
-  run({ settings }, args) {
+  run({ settings, memory }, args) {
     const names = settings
       .all()
       .flatMap(({ name, aliases = [], isHidden }) => (isHidden ? [] : [name, ...aliases]))
     // By lower-case name, since a plain name is answered as it was spelt.
     const found = new Map<string, string>()
-    for (const pattern of args.rest()) {
+    for (const pattern of args.rest().map((each) => weighedPattern(memory, each))) {
       for (const name of /[[*?]/.test(pattern) ? names.filter(compileGlob(pattern, true)) : [pattern]) {
         if (!found.has(name.toLowerCase())) found.set(name.toLowerCase(), name)
       }

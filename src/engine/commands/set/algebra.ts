@@ -77,6 +77,7 @@ const defineStore = (name: string, operation: Operation, destination: KeySpec) =
       const { db } = context
       const key = args.key()
       const result = operation(readSets(db, args.rest()), context)
+      context.memory.requireRoomToStore(result.bytes)
       db.set(key, result, name)
       return result.size
     },

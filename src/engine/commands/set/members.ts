@@ -122,7 +122,11 @@ export const smembers = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output_order'],
-  run: ({ db }, args) => setReply(db.read(args.key(), SetValue)?.toArray() ?? []),
+  run({ db, memory }, args) {
+    const set = db.read(args.key(), SetValue)
+    memory.requireRoomToList(set?.size ?? 0)
+    return setReply(set?.toArray() ?? [])
+  },
 })
 
 export const srandmember = defineCommand({
@@ -150,5 +154,5 @@ export const sscan = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run: ({ db }, args) => scanCollection(db, args, SetValue),
+  run: (context, args) => scanCollection(context, args, SetValue),
 })

@@ -85,6 +85,7 @@ const defineStore = (name: string, operation: Operation, options: Option[]) =>
       const destination = args.key()
       const request = readRequest(db, args, name, options)
       const result = SortedSetValue.of(combine(context, operation, request), settings)
+      context.memory.requireRoomToStore(result.bytes)
       db.set(destination, result, name)
       return result.size
     },

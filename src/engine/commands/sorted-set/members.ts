@@ -90,5 +90,5 @@ export const zscan = defineCommand({
   flags: ['readonly'],
   keys: firstKey,
   tips: ['nondeterministic_output'],
-  run: ({ db }, args) => scanCollection(db, args, SortedSetValue, storedScore),
+  run: (context, args) => scanCollection(context, args, SortedSetValue, storedScore),
 })

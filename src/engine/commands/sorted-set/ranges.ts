@@ -66,6 +66,7 @@ function runQuery({ db, memory }: Context, key: string, query: Query, visit: Vis
   const rank = descending ? start + count - 1 - offset : start + offset
   const length = Math.min(count - offset, limit < 0 ? Infinity : limit)
   if (query.withScores || query.stores) memory.requireRoomForItems(length)
+  else memory.requireRoomToList(length)
   zset.walk(rank, length, descending, visit)
 }
 
@@ -138,6 +139,7 @@ export const zrangestore = defineCommand({
     const [destination, source, query] = [args.key(), args.key(), readQuery(args, { stores: true })]
     const result = new SortedSetValue()
     runQuery(context, source, query, (member, score) => result.insert(member, score, settings))
+    context.memory.requireRoomToStore(result.bytes)
     db.set(destination, result, 'zrangestore')
     return result.size
   },

@@ -73,6 +73,7 @@ export const xclaim = defineCommand({
     const group = readGroup(context.db, names.key, names.group)
     const { ids, lastId, options } = readClaim(args, context.now)
     return GroupWriter.open(context, names, (writer) => {
+      writer.requireRoomToAssign(ids.length)
       if (lastId > group.lastId) {
         group.lastId = lastId
         writer.recordPosition()
@@ -116,6 +117,7 @@ export const xautoclaim = defineCommand({
     const pending = context.db.find(names.key, StreamValue)?.groups.get(names.group)?.pending
     if (pending === undefined) throw noSuchKeyOrGroup(names.key, names.group)
     return GroupWriter.open(context, names, (writer) => {
+      writer.requireRoomToAssign(Math.min(count, pending.size))
       const claimed: Reply[] = []
       const gone: string[] = []
       const firstFrom = (id: StreamId) => takeFirst(pending.ascending(id), 1)[0]

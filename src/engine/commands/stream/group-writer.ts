@@ -7,6 +7,9 @@ import type { Consumer, ConsumerGroup, PendingEntry } from '../../structures/str
 import type { StreamId } from '../../structures/stream/id.js'
 import { formatId } from '../../structures/stream/id.js'
 
+/** What V8 takes for a queued XCLAIM beside its three names. */
+const CLAIM_BYTES = 700
+
 export const noSuchKeyOrGroup = (key: string, group: string, detail = '') =>
   new ReplyError(`NOGROUP No such key '${excerpt(key)}' or consumer group '${excerpt(group)}'${detail}`)
 
@@ -54,6 +57,14 @@ export class GroupWriter {
     }
     this.group.markSeen(this.consumer, this.context.now)
     return this.consumer
+  }
+
+  /** Refuses to assign so many entries if a replica or a restart could not queue their effects. */
+  requireRoomToAssign(count: number): void {
+    const { memory, isPropagating } = this.context
+    const { key, group, consumer } = this.names
+    if (isPropagating) memory.requireRoom(count * (CLAIM_BYTES + key.length + group.length + consumer.length))
+    else memory.requireRoomForItems(count)
   }
 
   /** Makes the entry, which must be in the stream, pending for the consumer. */

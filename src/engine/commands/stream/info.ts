@@ -92,6 +92,11 @@ export const xinfoStream = defineCommand({
       })
     }
     const count = readFullCount(args)
+    let rows = 0
+    for (const { pending, consumers } of stream.groups.values())
+      rows +=
+        consumers.size + Math.min(pending.size, count) + Math.min(pending.size, count * consumers.size || 0)
+    context.memory.requireRoomForItems(rows)
     return record({
       ...basics,
       entries: takeEntries(context, stream.ascending(), count).map(entryReply),

@@ -8,6 +8,7 @@ import { map, NULL_ARRAY, ReplyError } from '../../resp/reply.js'
 import { StreamValue } from '../../structures/stream.js'
 import type { StreamId } from '../../structures/stream/id.js'
 import { formatId, MAX_ID } from '../../structures/stream/id.js'
+import { PENDING_BYTES } from '../../structures/stream/consumer-group.js'
 import { advance } from '../../structures/stream/progress.js'
 import { reads } from '../collections/key-roles.js'
 import { GroupWriter, noSuchKeyOrGroup } from './group-writer.js'
@@ -94,6 +95,10 @@ function deliverNew(
   const { stream, group } = writer
   const entries = takeEntries(context, stream.ascending(group.lastId + 1n), count)
   if (entries.length === 0) return undefined
+  if (!noAck) {
+    context.memory.requireRoomToStore(entries.length * PENDING_BYTES)
+    writer.requireRoomToAssign(entries.length)
+  }
   writer.meetConsumer()
   for (const { id } of entries) {
     advance(stream, group, id)
@@ -104,14 +109,14 @@ function deliverNew(
 }
 
 function deliverAgain(writer: GroupWriter, now: number, count: number, after: StreamId): Reply[] {
-  return takeFirst(writer.meetConsumer().pending.ascending(after + 1n), count).map(
-    ({ id, deliveryCount }) => {
-      const entry = writer.stream.get(id)
-      if (entry === undefined) return [formatId(id), NULL_ARRAY]
-      writer.assign({ id, deliveryTime: now, deliveryCount: deliveryCount + 1 })
-      return entryReply(entry)
-    },
-  )
+  const delivered = takeFirst(writer.meetConsumer().pending.ascending(after + 1n), count)
+  writer.requireRoomToAssign(delivered.length)
+  return delivered.map(({ id, deliveryCount }) => {
+    const entry = writer.stream.get(id)
+    if (entry === undefined) return [formatId(id), NULL_ARRAY]
+    writer.assign({ id, deliveryTime: now, deliveryCount: deliveryCount + 1 })
+    return entryReply(entry)
+  })
 }
 
 function planGroupRead(context: Context, key: string, idText: string, { member, noAck }: Request): Read {
@@ -140,10 +145,17 @@ function planGroupRead(context: Context, key: string, idText: string, { member, 
   }
 }
 
-function readOrBlock(context: Context, { keys, count, timeoutMs, member }: Request, plans: Read[]): Reply {
+function readOrBlock(
+  context: Context,
+  { keys, ids, count, timeoutMs, member }: Request,
+  plans: Read[],
+): Reply {
   const byKey = (found: Reply[][]) => (context.protocol === 3 ? map(found.flat()) : found)
+  let taken = 0
   const found = plans.flatMap((read, index) => {
     const entries = read(count ?? Infinity)
+    // One stream may be named any number of times, but its new entries are delivered only once.
+    if (ids[index] !== '>') context.memory.requireRoomForItems((taken += entries?.length ?? 0))
     return entries ? [[keys[index]!, entries]] : []
   })
   if (found.length > 0) return byKey(found)

@@ -91,6 +91,7 @@ function runBitfield(context: Context, args: Arguments, mayWrite: boolean): Repl
   const length = writes.reduce((most, { offset, width }) => Math.max(most, byteOf(offset + width - 1) + 1), 0)
   return context.db.upsert(key, MutableString, (value, changed) => {
     let hasChanged = length > value.length
+    context.memory.requireRoomToStore(value.growthTo(length))
     value.extend(length)
     const replies = operations.map((operation) => {
       const old = load(value, operation)

@@ -35,6 +35,7 @@ export const setbit = defineCommand({
     const bit = args.integerIn(0, 1, 'ERR bit is not an integer or out of range')
     return context.db.upsert(key, MutableString, (value, changed) => {
       const grows = byteOf(offset) >= value.length
+      context.memory.requireRoomToStore(value.growthTo(byteOf(offset) + 1))
       value.extend(byteOf(offset) + 1)
       const old = setBitAt(value, offset, bit)
       if (grows || old !== bit) changed('setbit')
@@ -141,12 +142,14 @@ export const bitop = defineCommand({
   arity: -4,
   flags: ['write', 'denyoom'],
   keys: [flagged(keyAt(2), 'OW', 'update'), flagged(keyRange(3, -1), 'RO', 'access')],
-  run({ db }, args) {
+  run({ db, memory }, args) {
     const operation = readOperation(args)
     const destination = args.key()
     const sources = args.rest().map((key) => asStringValue(db.lookup(key)) ?? '')
     const result = new MutableString()
-    result.extend(sources.reduce((longest, { length }) => Math.max(longest, length), 0))
+    const longest = sources.reduce((most, { length }) => Math.max(most, length), 0)
+    memory.requireRoomToStore(longest)
+    result.extend(longest)
     const { buffer, length } = result
     if (operation === OPERATIONS.get('AND')) buffer.fill(0xff)
     for (const source of sources) {

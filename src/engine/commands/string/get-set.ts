@@ -176,11 +176,15 @@ export const mget = defineCommand({
   flags: ['readonly', 'fast'],
   keys: allKeys,
   tips: ['request_policy:multi_shard'],
-  run: ({ db }, args) =>
-    args.rest().map((key) => {
+  run({ db, memory }, args) {
+    let copiedBytes = 0
+    return args.rest().map((key) => {
       const value = db.lookup(key)
-      return value !== undefined && typeOf(value) === 'string' ? textOf(value) : null
-    }),
+      if (value === undefined || typeOf(value) !== 'string') return null
+      if (typeof value !== 'string') memory.requireRoom((copiedBytes += value.bytes))
+      return textOf(value)
+    })
+  },
 })
 
 export const mset = defineCommand({

@@ -7,7 +7,7 @@ import { clampRange } from './clamp-range.js'
 
 /** Writes `text` at `offset`, and gives the new length. */
 function writeAt(
-  { db, longestBulk, isReplaying }: Context,
+  { db, longestBulk, isReplaying, memory }: Context,
   key: string,
   offset: number,
   text: string,
@@ -17,6 +17,7 @@ function writeAt(
     throw new ReplyError('ERR string exceeds maximum allowed size (proto-max-bulk-len)')
   }
   return db.upsert(key, MutableString, (value, changed) => {
+    memory.requireRoomToStore(value.growthTo(offset + text.length))
     value.write(offset, text)
     changed(event)
     return value.length

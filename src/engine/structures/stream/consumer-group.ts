@@ -5,7 +5,7 @@ import { IdMap } from './id-map.js'
 
 const GROUP_BYTES = 400
 const CONSUMER_BYTES = 200
-const PENDING_BYTES = 100
+export const PENDING_BYTES = 100
 
 export interface Consumer {
   readonly name: string

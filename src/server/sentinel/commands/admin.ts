@@ -2,6 +2,8 @@ import { isIP } from 'node:net'
 import type { Arguments } from '../../../engine/dispatch/arguments.js'
 import type { ServerCommandDefinition } from '../../../engine/dispatch/server-command.js'
 import type { ServerContext } from '../../../engine/dispatch/server-context.js'
+import { weighedPattern } from '../../../engine/commands/pattern.js'
+import type { Context } from '../../../engine/dispatch/context.js'
 import { compileGlob } from '../../../engine/glob.js'
 import { map, OK, type Reply, ReplyError } from '../../../engine/resp/reply.js'
 import { type HostNames, isUsableHost } from '../host-names.js'
@@ -21,15 +23,15 @@ export function adminCommands(sentinel: Sentinel, names: HostNames): ServerComma
     subcommand('monitor', 6, (context, args) => monitor(sentinel, names, context, args)),
     subcommand('failover', 3, (_, args) => failOver(groupIn(sentinel, args))),
     subcommand('set', -5, (_, args) => setOptions(groupIn(sentinel, args), args)),
-    subcommand('config', -3, (_, args) => config(sentinel, args)),
+    subcommand('config', -3, ({ memory }, args) => config(sentinel, memory, args)),
     subcommand('debug', -2, (_, args) => debug(sentinel.timings, args)),
     subcommand('flushconfig', 2, () => saveAndReply(sentinel)),
     subcommand('remove', 3, (_, args) => {
       sentinel.remove(groupIn(sentinel, args))
       return saveAndReply(sentinel)
     }),
-    subcommand('reset', 3, (_, args) => {
-      const matches = compileGlob(args.string())
+    subcommand('reset', 3, ({ memory }, args) => {
+      const matches = compileGlob(weighedPattern(memory, args.string()))
       const groups = [...sentinel.groups.values()].filter(({ name }) => matches(name))
       for (const group of groups) group.reset()
       sentinel.save()
@@ -106,10 +108,10 @@ function setOption(options: GroupOptions, args: Arguments): string {
   return `${given} ${word === 'auth-pass' ? '******' : value}`
 }
 
-function config(sentinel: Sentinel, args: Arguments): Reply {
+function config(sentinel: Sentinel, memory: Context['memory'], args: Arguments): Reply {
   const action = args.keyword()
   if (action === 'GET' && args.remaining === 1) {
-    const matches = compileGlob(args.string(), true)
+    const matches = compileGlob(weighedPattern(memory, args.string()), true)
     return map(
       [...SENTINEL_OPTIONS].flatMap(([word, { get }]) =>
         matches(word) ? [word, get(sentinel.options)] : [],
