@@ -134,7 +134,7 @@ export class Database {
     Type: StructureType<T>,
     change: (value: T, changed: Changed) => R,
   ): R | undefined {
-    const row = this.locateToWrite(key)
+    const row = this.locateToChange(key)
     return row === ABSENT ? undefined : this.change(key, this.open(row, Type), true, change)
   }
 
@@ -144,7 +144,7 @@ export class Database {
     Type: StructureType<T>,
     change: (value: T, changed: Changed) => R,
   ): R {
-    const row = this.locateToWrite(key)
+    const row = this.locateToChange(key)
     return this.change(key, row === ABSENT ? new Type() : this.open(row, Type), row !== ABSENT, change)
   }
 
@@ -251,9 +251,15 @@ export class Database {
   private locateToWrite(key: string): number {
     const row = this.table.indexOf(key)
     if (row === ABSENT || !this.isExpiredAt(row))
-      return this.table.volatileHashes ? this.clearExpiredFields(row) : row
+      return this.table.volatileHashes && this.keyspace.mayDiscard ? this.clearExpiredFields(row) : row
     this.discard(row, 'expired')
     return ABSENT
+  }
+
+  // A replica clears expired fields only for a change in place: a hash that is being renamed lies under both keys.
+  private locateToChange(key: string): number {
+    const row = this.locateToWrite(key)
+    return this.table.volatileHashes ? this.clearExpiredFields(row) : row
   }
 
   /** Gives the row, unless the key went with its last field. */
@@ -328,7 +334,7 @@ export class Database {
       if (isStored && this.table.trackFields(key, value)) this.keyspace.expiry.expectFrom(this.table)
       if (isStored && value.isEmpty) {
         this.table.removeAt(this.table.indexOf(key))
-        this.announce(key, undefined, 'del', true)
+        this.notify(key, 'del')
       }
     }
   }

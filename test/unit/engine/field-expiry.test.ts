@@ -87,6 +87,36 @@ describe('an expired field', () => {
     expect(client.call('HLEN h')).toBe(2)
   })
 
+  test('is absent to a write on a writable replica', () => {
+    const { client, engine } = startWithHash()
+    engine.keyspace.isReplica = true
+    jump(11)
+    expect(client.call('HINCRBY h gone 1')).toBe(1)
+  })
+
+  test.for([
+    ['RENAME h to', 'to'],
+    ['MOVE h 1', 'h'],
+  ])('goes along with %s on a writable replica, and is deleted after a promotion', ([command, key]) => {
+    const { client, effects, engine } = startWithHash()
+    client.call('DEL l', 'HDEL h kept')
+    engine.keyspace.isReplica = true
+    jump(11)
+    client.call(command)
+    engine.keyspace.isReplica = false
+    vi.advanceTimersByTime(1000)
+    expect(effects.slice(2)).toEqual([command, `HDEL ${key} gone`])
+    expect(engine.keyspace.bytes).toBe(0)
+  })
+
+  test('that was the last is announced under NOLOOP to the client whose read finds it', () => {
+    const { client } = startWithHash()
+    client.call('HDEL h kept', 'HELLO 3', 'CLIENT TRACKING ON BCAST NOLOOP')
+    jump(11)
+    client.send('HGET h gone')
+    expect(client.replies()).toEqual([null, ['invalidate', ['h']]])
+  })
+
   test('breaks a WATCH from its deadline on', () => {
     const { client } = startWithHash()
     jump(10)

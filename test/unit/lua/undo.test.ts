@@ -132,6 +132,16 @@ describe('a stopped script', () => {
     expect(touched.call('MULTI', 'EXEC')).toBe(null)
   })
 
+  test('leaves the fields that it found expired to active expiry', () => {
+    const { client, engine } = startEngine()
+    client.call('HSET h f v', 'HPEXPIRE h 10 FIELDS 1 f')
+    const effects = recordEffects(engine)
+    vi.setSystemTime(Date.now() + 11)
+    client.call(stopped('HGET h f', 'SET h text'))
+    vi.advanceTimersByTime(1000)
+    expect([effects, engine.keyspace.bytes]).toEqual([['HDEL h f'], 0])
+  })
+
   test('leaves the rest of its transaction in place', () => {
     const { client, connect, engine } = startEngine()
     const effects = recordEffects(engine)
