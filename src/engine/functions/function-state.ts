@@ -27,7 +27,7 @@ export class FunctionState {
   readonly interpreter: Interpreter
   private readonly globals = readOnly({})
   private readonly whileLoading: LuaTable
-  /** What the library that is loading has registered so far. */
+  /** What the library that is loading has registered so far, by lower-case name, as FCALL finds it. */
   private registered: Map<string, RegisteredFunction> | undefined
 
   constructor(redis: Record<string, Value>) {
@@ -66,8 +66,9 @@ export class FunctionState {
     const registered =
       this.registered ?? raise('redis.register_function can only be called on FUNCTION LOAD command')
     const added = readRegistration(args)
-    if (registered.has(added.name)) raise('Function already exists in the library')
-    registered.set(added.name, added)
+    const name = added.name.toLowerCase()
+    if (registered.has(name)) raise('Function already exists in the library')
+    registered.set(name, added)
     return NO_RESULTS
   }
 }

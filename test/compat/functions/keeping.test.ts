@@ -66,6 +66,13 @@ test('a library that never ends loading is refused, and the one that it would re
   expect(await resultsOf(client)).toEqual({ kept: 'kept' })
 })
 
+// redis-server 7.0.15 takes this library, and ends when it is deleted.
+test('a library is refused if two of its functions differ only in letter case', async () => {
+  const { client } = await openStored({ dir: await temporaryFolder() })
+  const code = `${codeOf('get', 'first')} redis.register_function('GET', function() return 'second' end)`
+  await expect(client.function('LOAD', code)).rejects.toThrow('Function already exists in the library')
+})
+
 describe.runIf(has('redis-server'))('libraries cross to redis-server and back', () => {
   test.each([
     ['a dump', { appendonly: 'no' }, 'SAVE'],
