@@ -99,7 +99,7 @@ export class KeyTable extends Dict<Value> {
     if (row < this.size) this.movedTo(row)
   }
 
-  /** Keeps `volatileHashes` true. Follows any change to what a key holds. Gives whether the key is in it. */
+  /** To be called after any change to what a key holds. Updates `volatileHashes`, and gives whether the key is in it. */
   trackFields(key: string, value: Value | undefined): boolean {
     const deadline = value instanceof HashValue ? value.soonestDeadline : undefined
     if (deadline === undefined && this.volatileHashes === undefined) return false

@@ -2,7 +2,7 @@ import type { Effects } from '../effects.js'
 import { UndoLog } from '../structures/undo-log.js'
 import type { Keyspace } from './keyspace.js'
 
-/** The keyspace's undo log. With the writes since `begin` it takes back their count, their wake-ups and their effects. */
+/** The keyspace's undo log. A rollback also takes back the count of changes, the wake-ups and the effects. */
 export class Savepoint extends UndoLog {
   private changes = 0
   private readyCount = 0

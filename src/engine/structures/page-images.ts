@@ -21,7 +21,7 @@ export class PageImages {
   }
 
   rollBack(): void {
-    // Any pages are older.
+    // The pages come second: they were saved before the whole was.
     this.whole?.copy(this.buffer)
     for (const [at, image] of this.images) this.buffer.write(image, at, 'latin1')
   }

@@ -110,6 +110,7 @@ export class Sketch {
   }
 
   storeIn(value: MutableString): void {
+    // Bytes that changed in place are stored already.
     if (this.bytes.buffer === value.buffer.buffer) return
     value.buffer = Buffer.alloc(this.bytes.length, this.bytes)
     value.length = this.bytes.length
