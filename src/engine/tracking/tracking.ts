@@ -107,10 +107,13 @@ export class Tracking {
   }
 
   private tellReaders(key: string, writer: Session | undefined): void {
+    const { undo } = this.engine.keyspace
     for (const id of this.table.take(key)) {
       const tracker = this.trackers.get(id)
       if (tracker === undefined || tracker.options.mode === 'bcast') continue
       if (!tracker.options.noLoop || tracker.session !== writer) this.tell(tracker, [key])
+      // If its script is undone, the client keeps a value that is no longer tracked.
+      else if (undo.isRecording) undo.onRollBack(() => this.tell(tracker, [key]))
     }
   }
 

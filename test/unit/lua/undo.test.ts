@@ -132,6 +132,13 @@ describe('a stopped script', () => {
     expect(touched.call('MULTI', 'EXEC')).toBe(null)
   })
 
+  test('leaves no key cached and untracked in its client, under NOLOOP', () => {
+    const { client } = startEngine()
+    client.call('SET k old', 'HELLO 3', 'CLIENT TRACKING ON NOLOOP', 'GET k')
+    client.send(stopped('SET k new'))
+    expect(client.replies()).toMatchObject([STOPPED, ['invalidate', ['k']]])
+  })
+
   test('leaves the fields that it found expired to active expiry', () => {
     const { client, engine } = startEngine()
     client.call('HSET h f v', 'HPEXPIRE h 10 FIELDS 1 f')
