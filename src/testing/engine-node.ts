@@ -1,10 +1,10 @@
 import { type Duplex, PassThrough } from 'node:stream'
-import { Redis } from 'ioredis'
 import type { Random } from '../base/random.js'
-import { streamConnector } from '../server/client.js'
 import type { DirectiveValue } from '../server/config/object.js'
 import { startServer } from '../server/embedded.js'
+import { persistence } from '../server/persistence/index.js'
 import type { Server } from '../server/server.js'
+import { load, snapshotOf } from './snapshot.js'
 import { TestClock } from './test-clock.js'
 
 /** Redis's directives, such as `{ maxmemory: '1mb' }`. */
@@ -12,25 +12,22 @@ export type Directives = Record<string, DirectiveValue>
 
 export interface RestartOptions {
   /**
-   * With `true` the keys survive, as with a log that is synced on every write. With `'saved'` those of the last `save`
-   * come back, as after a crash of a default Redis. Default: `false`.
+   * With `true` keys and functions survive, as with a log that is synced on every write. With `'saved'` those of
+   * the last `save` come back, as after a crash of a default Redis. Default: `false`.
    */
   keepData?: boolean | 'saved'
 }
-
-type SavedKey = [db: number, key: Buffer, expiresAt: number, dump: Buffer]
 
 /** An engine that can be restarted under its clients. */
 export class EngineNode {
   private readonly streams = new Set<Duplex>()
   private accepting = true
-  private snapshot: SavedKey[] = []
+  private snapshot: Buffer[] = []
   // One restart at a time, and none after the close.
   private turn: Promise<unknown> = Promise.resolve()
 
   private constructor(
     readonly clock: TestClock,
-    private readonly hasFiles: boolean,
     private readonly create: () => Promise<Server>,
     private engine: Server | undefined,
   ) {}
@@ -38,7 +35,7 @@ export class EngineNode {
   static async start(directives: Directives, random: Random): Promise<EngineNode> {
     const clock = new TestClock()
     const create = () => startServer({ ...directives, clock, random })
-    return new EngineNode(clock, directives.dir !== undefined, create, await create())
+    return new EngineNode(clock, create, await create())
   }
 
   /** A connection. While the engine is down, it fails as one to a closed port does. */
@@ -53,21 +50,24 @@ export class EngineNode {
   }
 
   flushScripts(): Promise<void> {
-    return this.inTurn(async (engine) => void (await administer(engine, (redis) => redis.script('FLUSH'))))
+    return this.inTurn(({ engine }) => engine.scripts.flush())
   }
 
   save(): Promise<void> {
-    return this.inTurn(async (engine) => void (this.snapshot = await administer(engine, saveKeys)))
+    return this.inTurn((engine) => void (this.snapshot = snapshotOf(engine)))
   }
 
   restart({ keepData = false }: RestartOptions = {}): Promise<void> {
     return this.inTurn(async (engine) => {
       this.hangUp()
-      if (keepData !== 'saved') this.snapshot = keepData ? await administer(engine, saveKeys) : []
+      if (keepData !== 'saved') this.snapshot = keepData ? snapshotOf(engine) : []
       await engine.shutdown({ now: true })
-      this.engine = await this.create()
-      if (this.hasFiles) await administer(this.engine, (redis) => redis.flushall())
-      if (keepData) await administer(this.engine, (redis) => restoreKeys(redis, this.snapshot))
+      const next = (this.engine = await this.create())
+      // With a `dir` it has just loaded its files: their data is replaced, and they are written anew.
+      next.engine.atomically(() => {
+        load(this.snapshot, next, { skipExpiredAt: next.engine.now })
+        next.service(persistence)!.datasetReplaced()
+      })
       this.accepting = true
     })
   }
@@ -85,47 +85,9 @@ export class EngineNode {
     for (const stream of this.streams) stream.destroy()
   }
 
-  private inTurn(action: (engine: Server) => Promise<void>): Promise<void> {
+  private inTurn(action: (engine: Server) => Promise<void> | void): Promise<void> {
     const done = this.turn.then(() => this.engine && action(this.engine))
     this.turn = done.catch(() => {})
     return done
-  }
-}
-
-/** A connection that no password or rule binds, whatever a test has done to the users. */
-function openAsSuperuser(server: Server): Duplex {
-  const { acl, sessions } = server.engine
-  const before = sessions.size
-  const stream = server.openStream()
-  const session = [...sessions.values()][before]
-  if (session) Object.assign(session, { user: acl.superuser, hasAuthenticated: true })
-  return stream
-}
-
-async function administer<T>(engine: Server, task: (redis: Redis) => Promise<T>): Promise<T> {
-  const redis = new Redis({ Connector: streamConnector(() => openAsSuperuser(engine)), retryStrategy: null })
-  try {
-    return await task(redis)
-  } finally {
-    redis.disconnect()
-  }
-}
-
-async function saveKeys(redis: Redis): Promise<SavedKey[]> {
-  const saved: SavedKey[] = []
-  for (const [, db] of (await redis.info('keyspace')).matchAll(/^db(\d+):/gm)) {
-    await redis.select(Number(db))
-    for (const key of await redis.keysBuffer('*')) {
-      const [expiresAt, dump] = await Promise.all([redis.pexpiretime(key), redis.dumpBuffer(key)])
-      // RESTORE takes 0 for no expiry. A key that expired just now has no dump.
-      if (dump) saved.push([Number(db), key, Math.max(0, expiresAt), dump])
-    }
-  }
-  return saved
-}
-
-async function restoreKeys(redis: Redis, saved: SavedKey[]): Promise<void> {
-  for (const [db, key, expiresAt, dump] of saved) {
-    await Promise.all([redis.select(db), redis.restore(key, expiresAt, dump, 'REPLACE', 'ABSTTL')])
   }
 }

@@ -1,13 +1,12 @@
 import { Redis, type RedisOptions } from 'ioredis'
 import { HoldfastError } from '../../base/errors.js'
 import type { Random } from '../../base/random.js'
-import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
-import { SnapshotLoader } from '../../engine/rdb/snapshot-loader.js'
 import { startServer } from '../../server/embedded.js'
 import type { Network } from '../../server/network/network.js'
 import type { Server } from '../../server/server.js'
 import type { Service } from '../../server/service.js'
 import type { Directives, RestartOptions } from '../engine-node.js'
+import { load, snapshotOf } from '../snapshot.js'
 import { TestClock } from '../test-clock.js'
 import { Gate } from './gate.js'
 import type { Site } from './site.js'
@@ -126,17 +125,4 @@ export class LocalNode implements TestNode {
     this.turn = done.catch(() => {})
     return done
   }
-}
-
-function snapshotOf({ engine }: Server): Buffer[] {
-  const encoder = new SnapshotEncoder(engine)
-  const chunks = []
-  for (let chunk = encoder.read(); chunk; chunk = encoder.read()) chunks.push(chunk)
-  return chunks
-}
-
-function load(snapshot: readonly Buffer[], { engine }: Server): void {
-  const loader = new SnapshotLoader(engine)
-  for (const chunk of snapshot) loader.push(chunk)
-  loader.commit()
 }

@@ -165,3 +165,20 @@ test('an outage names the kit, not a Redis on this machine', async () => {
   kit.faults.cut()
   expect(await outage).toMatchObject({ server: 'test-kit:0' })
 })
+
+test.each([false, true])('a restart keeps or loses functions with the keys (files: %s)', async (hasFiles) => {
+  const dir = await mkdtemp(join(tmpdir(), 'holdfast-kit-'))
+  onTestFinished(() => rm(dir, { recursive: true }))
+  await using kit = await createTestKit({ config: hasFiles ? { dir } : {} })
+  const redis = kit.client().on('error', () => {})
+  const counts = async () => [await redis.dbsize(), (await redis.function('LIST')).length]
+  await redis.function('LOAD', "#!lua name=app\nredis.register_function('f', function() end)")
+  await redis.set('k', 'v')
+  await kit.restart({ keepData: true })
+  expect(await counts()).toEqual([1, 1])
+  await redis.function('FLUSH')
+  await kit.restart({ keepData: 'saved' })
+  expect(await counts()).toEqual([1, 1])
+  await kit.restart()
+  expect(await counts()).toEqual([0, 0])
+})
