@@ -16,7 +16,7 @@ export type { EngineConfig }
 export interface ListenOptions {
   /** Default: the `port` or `tls-port` directive, or else a free port. */
   port?: number
-  /** Default: the `bind` directive, or else `'127.0.0.1'`. Any but a loopback address needs `requirepass`. */
+  /** Default: the `bind` directive, or else `'127.0.0.1'`. Any but a loopback address needs a password. */
   host?: string
   /** Whether clients speak TLS, as the `tls-*` directives set it up. Default: whether `tls-cert-file` is set. */
   tls?: boolean

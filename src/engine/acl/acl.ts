@@ -76,7 +76,7 @@ export class Acl {
     return this.superuser.permissions.with(passwordRules(this.engine.settings.get(requirepass)))
   }
 
-  /** Adds a user or changes one. `caller` still gets its reply, if it is among those who must leave. */
+  /** Adds a user or changes one. Its subscribers who lose a channel are disconnected, `caller` after its reply. */
   set(name: string, permissions: Permissions, caller?: Session): void {
     const user = this.find(name) ?? new User(name, permissions)
     this.byName.set(name, user)

@@ -80,7 +80,7 @@ export class CommandRules {
     return rules
   }
 
-  /** Those made up mostly of exceptions. Each is the one with the fewest other commands, and then the largest. */
+  /** The categories whose commands are mostly exceptions: first the one with the fewest that are not, then the largest. */
   private *fittingCategories(): Generator<string> {
     if (this.exceptions.size === 0) return
     const left = new Set(this.exceptions)

@@ -22,7 +22,7 @@ interface Entry extends Incident {
 /** An incident counts toward an equal one that is this recent, and among this many. */
 const GROUPED_WITHIN_MS = 60_000
 const GROUPED_AMONG = 10
-/** Those with no rights fill this log, so they must not choose its size. */
+/** A client with no rights can add entries, so their texts are cut. */
 const LONGEST_TEXT = 1024
 
 const shortened = (text: string) => detached(text.slice(0, LONGEST_TEXT))

@@ -20,9 +20,9 @@ export class Tracking {
   readonly table: ReadTable
   readonly broadcasts: Broadcasts
   private readonly trackers = new Map<number, Tracker>()
-  /** What the request being served runs in just now. */
+  /** The context of the command that is running: the client's own, or its script's. */
   private running: ServerContext | undefined
-  /** The keys that the running script declared, until it reads. */
+  /** The running script's KEYS. As in Redis, its first read tracks them all. */
   private declaredKeys: readonly string[] = []
   /** Messages for the running client. They follow its reply, which may hold values that they outdate. */
   private deferred: { tracker: Tracker; keys: string[] | null }[] = []

@@ -49,7 +49,7 @@ function start(server: ServerContext, fileSystem: FileSystem): Persistence {
   settings.set(saveRules, settings.get(saveRules) ?? DEFAULT_SAVE_RULES)
 
   const store = new Store(server, fileSystem)
-  // Whether the client's command that is running may write. Around a CONFIG SET, that is a transaction.
+  // Whether the running request may write. A CONFIG SET finds it true only inside a transaction that has writes.
   let isWriting = false
   settings.vet([appendOnly], () => {
     if (store.isLoading) throw new SettingError('the data is still being loaded')

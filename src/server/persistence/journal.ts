@@ -83,7 +83,7 @@ export class Journal {
   /** Drops the present log, and builds a new one from the data if the settings ask for one. */
   restart(): void {
     this.stop().catch((error) => this.server.log('warning', `Cannot close the log: ${messageOf(error)}`))
-    // For the data that the log has not seen.
+    // The present data counts as one more write, which only the new log can sync.
     this.syncs.mark++
     if (!this.isWanted) return this.syncs.settle(Infinity)
     this.rewriteInBackground()
