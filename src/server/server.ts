@@ -9,7 +9,7 @@ import type { Settings } from '../engine/settings/settings.js'
 import { processCommands } from './commands.js'
 import { configure } from './config/apply.js'
 import { type Directive, messageOf, toBytes } from './config/directive.js'
-import { rewriteConfig } from './config/rewrite.js'
+import { type Edit, rewriteConfig } from './config/rewrite.js'
 import { Connections, type OutputGuard } from './connections.js'
 import { cannotListen, type Endpoints, isLoopback, isProtected, listenOnAll } from './listeners.js'
 import { LinkStream } from './network/link-stream.js'
@@ -171,7 +171,12 @@ export class Server implements ServerContext {
     const { settings, addresses } = this
     const network = endpoints.tls ? this.tls.forClients() : this.tcp
     const { needsPassword } = this.engine.acl
-    const listeners = await listenOnAll({ network, settings }, endpoints, (link) => this.accept(link), needsPassword)
+    const listeners = await listenOnAll(
+      { network, settings },
+      endpoints,
+      (link) => this.accept(link),
+      needsPassword,
+    )
     this.keep(listeners)
     const isFirst = this.address === undefined
     const kind = endpoints.tls ? 'tls' : 'plain'
@@ -198,8 +203,11 @@ export class Server implements ServerContext {
   rewriteConfig(): void {
     const { configFile: file, defaults = [], services } = this.options
     if (file === undefined) return
-    this.users.rewrite(file)
-    rewriteConfig({ file, defaults, services }, this.settings)
+    rewriteConfig({ file, defaults, services }, this.settings, () => this.editUsers(file))
+  }
+
+  editUsers(file: string): Edit {
+    return this.users.edit(file)
   }
 
   /** Stops gracefully. Rejects, and leaves the server running, if its data could not be saved. */

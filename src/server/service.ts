@@ -5,6 +5,7 @@ import type { Session } from '../engine/session/session.js'
 import type { Setting } from '../engine/settings/setting.js'
 import type { Settings } from '../engine/settings/settings.js'
 import type { Directive } from './config/directive.js'
+import type { Edit } from './config/rewrite.js'
 import type { OutputGuard } from './connections.js'
 import type { Endpoints } from './listeners.js'
 import type { Address, Link, Network } from './network/network.js'
@@ -26,6 +27,8 @@ export interface ServerContext {
   readonly configFile: string | undefined
   /** The configuration as it was written, in order. */
   readonly directives: readonly Directive[]
+  /** What makes the config file give today's users, unless an `aclfile` holds them. Throws if nothing can. */
+  editUsers(file: string): Edit
   /** The link under a client's session. */
   linkOf(session: Session): Link | undefined
   /** Has all output to clients pass `guard`. To be called from `start`. */

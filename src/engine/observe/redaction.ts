@@ -24,9 +24,24 @@ const SECRETS = new Map<string, { from: number; after(word: string): Values }>([
   ['config|set', { from: 2, after: (word) => (SECRET_SETTING.test(word) ? hidden(1) : shown(1)) }],
 ])
 
+/** The commands that take another request as their last arguments, and where it begins. */
+const QUOTING = new Map([
+  ['acl|dryrun', 3],
+  ['command|getkeys', 2],
+  ['command|getkeysandflags', 2],
+])
+
 /** A request as MONITOR and SLOWLOG may show it: without passwords, even if it is malformed. */
 export function redacted(command: Command, argv: readonly string[]): readonly string[] {
-  const secrets = SECRETS.get(command.name)
+  const start = QUOTING.get(command.name)
+  if (start === undefined) return redactedAs(command.name, argv)
+  const quoted = argv.slice(start)
+  const [name = '', subcommand] = quoted.slice(0, 2).map((word) => word.toLowerCase())
+  return [...argv.slice(0, start), ...redactedAs(SECRETS.has(name) ? name : `${name}|${subcommand}`, quoted)]
+}
+
+function redactedAs(name: string, argv: readonly string[]): readonly string[] {
+  const secrets = SECRETS.get(name)
   if (secrets === undefined) return argv
   const words = [...argv]
   for (let at = secrets.from; at < words.length;) {

@@ -19,7 +19,7 @@ import type { Service } from '../service.js'
 import { dir } from '../settings.js'
 import { configure } from './apply.js'
 import type { Directive } from './directive.js'
-import { parseLine, readConfigFile, splitLines } from './file.js'
+import { parseConfig, parseLine, readConfigFile, splitLines } from './file.js'
 
 export interface ConfigSource {
   file: string
@@ -28,35 +28,60 @@ export interface ConfigSource {
   services: readonly Service[]
 }
 
-/** CONFIG REWRITE: makes the file give today's settings. Comments, and lines that still hold, stay as they are. */
-export function rewriteConfig({ file, defaults, services }: ConfigSource, settings: Settings): void {
-  if (!existsSync(file)) writeFileSync(file, '', { mode: 0o600 })
+/** A change to a config file. */
+export interface Edit {
+  /** Whether a line of the file must go. */
+  outdates(directive: Directive): boolean
+  /** The words of each line to add at the end. */
+  added: readonly (readonly string[])[]
+}
+
+export const NO_EDIT: Edit = { outdates: () => false, added: [] }
+
+const spell = (word: string) => (/^[!#-&(-~]+$/.test(word) ? word : quote(word))
+
+/** Makes all edits in one write, so that a failure cannot leave some. Comments and the other lines stay as they are. */
+export function editConfigFile(file: string, edits: readonly Edit[]): void {
+  const lines = splitLines(readFileSync(file, 'latin1'))
+  const kept = lines.filter((line, index) => {
+    const directive = parseLine(line, `${file}:${index + 1}`)
+    return directive === undefined || !edits.some((edit) => edit.outdates(directive))
+  })
+  const added = edits.flatMap((edit) => edit.added).map((words) => words.map(spell).join(' '))
+  if (kept.length === lines.length && added.length === 0) return
+  while (kept.at(-1) === '') kept.pop()
+  replaceFile(file, [...kept, ...added, ''].join('\n'))
+}
+
+/** CONFIG REWRITE: makes the file give today's settings and users. */
+export function rewriteConfig(source: ConfigSource, settings: Settings, editUsers = () => NO_EDIT): void {
+  if (!existsSync(source.file)) writeFileSync(source.file, '', { mode: 0o600 })
+  editConfigFile(source.file, [editUsers(), editSettings(source, settings)])
+}
+
+function editSettings({ file, defaults, services }: ConfigSource, settings: Settings): Edit {
   const written = configure([...defaults, ...readConfigFile(file)], services).settings
   const textIn = (source: Settings, setting: Setting) => setting.format(source.get(setting))
   // `save` and `appendonly` have no value until the start, and must not be taken for switched off.
   const stateIn = (source: Settings, setting: Setting) =>
     source.get(setting) !== undefined && textIn(source, setting)
   const changed = settings.all().filter((setting) => stateIn(settings, setting) !== stateIn(written, setting))
-  if (changed.length === 0) return
-
-  const lines = splitLines(readFileSync(file, 'latin1'))
-  const hasIncludes = lines.some((line) => parseLine(line, file)?.name === 'include')
-  const kept = lines.filter((line) => {
-    const setting = settings.find(parseLine(line, file)?.name ?? '')
-    // A relative `include` starts at the `dir` before it.
-    return setting === undefined || !changed.includes(setting) || (setting === dir && hasIncludes)
-  })
-  while (kept.at(-1) === '') kept.pop()
-  const added = changed.flatMap((setting) => linesFor(setting, textIn(settings, setting)))
-  replaceFile(file, [...kept, ...added, ''].join('\n'))
+  const hasIncludes = parseConfig(readFileSync(file, 'latin1'), file).some(({ name }) => name === 'include')
+  return {
+    outdates({ name }) {
+      const setting = settings.find(name)
+      // A relative `include` starts at the `dir` before it.
+      return setting !== undefined && changed.includes(setting) && !(setting === dir && hasIncludes)
+    },
+    added: changed.flatMap((setting) => linesFor(setting, textIn(settings, setting))),
+  }
 }
 
-function linesFor({ name, multiArgument }: Setting, text: string): string[] {
-  if (name === 'replicaof' && text === '') return ['replicaof no one']
-  const words = multiArgument ? text.split(' ') : [text]
-  const line = [name, ...words.map((word) => (/^[\w./:-]+$/.test(word) ? word : quote(word)))].join(' ')
+function linesFor({ name, multiArgument }: Setting, text: string): string[][] {
+  if (name === 'replicaof' && text === '') return [[name, 'no', 'one']]
+  const line = [name, ...(multiArgument ? text.split(' ') : [text])]
   // `save` lines add up, and an included file may have some.
-  return name === 'save' && text !== '' ? ['save ""', line] : [line]
+  return name === 'save' && text !== '' ? [[name, ''], line] : [line]
 }
 
 /** Gives a file new latin1 contents, so that a crash leaves the old or the new. Its mode stays. */

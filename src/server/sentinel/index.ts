@@ -2,6 +2,7 @@ import type { Timer } from '../../base/clock.js'
 import type { Engine } from '../../engine/engine.js'
 import { requirepass } from '../../engine/settings/general.js'
 import { configError, messageOf, toText } from '../config/directive.js'
+import { type Edit, NO_EDIT } from '../config/rewrite.js'
 import type { RunningService, ServerContext, Service } from '../service.js'
 import { LinkChannel } from './channel.js'
 import { adminCommands } from './commands/admin.js'
@@ -98,12 +99,22 @@ export class RunningSentinel implements RunningService {
   private save(state: SentinelState): boolean {
     const { configFile, log } = this.server
     try {
-      if (configFile !== undefined) writeState(configFile, state)
+      if (configFile !== undefined) writeState(configFile, state, this.usersToSave(configFile))
       this.saved = state
       return true
     } catch (error) {
       log('warning', `Cannot save the state, and so cannot vote: ${messageOf(error)}`)
       return false
+    }
+  }
+
+  /** As in Redis, users are saved with the state. Those that cannot be must not cost a vote. */
+  private usersToSave(file: string): Edit {
+    try {
+      return this.server.editUsers(file)
+    } catch (error) {
+      this.server.log('warning', `Cannot save the users: ${messageOf(error)}`)
+      return NO_EDIT
     }
   }
 

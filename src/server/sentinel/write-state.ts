@@ -1,7 +1,4 @@
-import { readFileSync } from 'node:fs'
-import { quote } from '../../engine/resp/split-arguments.js'
-import { parseLine, splitLines } from '../config/file.js'
-import { replaceFile } from '../config/rewrite.js'
+import { type Edit, editConfigFile, NO_EDIT } from '../config/rewrite.js'
 import { GROUP_OPTIONS, type Option, SENTINEL_OPTIONS } from './options.js'
 import { type GroupState, newGroupState, newSentinelState, type SentinelState } from './protocol/state.js'
 
@@ -44,13 +41,8 @@ function changed<Target>(table: Map<string, Option<Target>>, target: Target, def
   return [...table].flatMap(([word, { get }]) => (get(target) === get(defaults) ? [] : [[word, get(target)]]))
 }
 
-/** Replaces the file's `sentinel` lines with those of `state`, at its end. All other lines stay. */
-export function writeState(file: string, state: SentinelState): void {
-  const kept = splitLines(readFileSync(file, 'latin1')).filter(
-    (line) => parseLine(line, file)?.name !== 'sentinel',
-  )
-  while (kept.at(-1) === '') kept.pop()
-  const spell = (word: string) => (/^[\w.:-]+$/.test(word) ? word : quote(word))
-  const added = directivesOfState(state).map((words) => ['sentinel', ...words.map(spell)].join(' '))
-  replaceFile(file, [...kept, '', ...added, ''].join('\n'))
+/** Replaces the file's `sentinel` lines with those of `state`, at its end after a blank line. */
+export function writeState(file: string, state: SentinelState, users: Edit = NO_EDIT): void {
+  const added = [[], ...directivesOfState(state).map((words) => ['sentinel', ...words])]
+  editConfigFile(file, [users, { outdates: ({ name }) => name === 'sentinel', added }])
 }

@@ -4,11 +4,12 @@ import { OK, ReplyError } from '../../engine/resp/reply.js'
 import type { Session } from '../../engine/session/session.js'
 import { requirepass } from '../../engine/settings/general.js'
 import { configError, type Directive, messageOf, toBytes, toText } from '../config/directive.js'
+import { type Edit, NO_EDIT } from '../config/rewrite.js'
 import type { ServerContext } from '../service.js'
 import { aclFile, dir, protectedMode } from '../settings.js'
 import { readAclFile, writeAclFile } from './acl-file.js'
 import { readUsers } from './definitions.js'
-import { rewriteUsers } from './rewrite.js'
+import { editUsers } from './rewrite.js'
 
 const NO_FILE =
   'ERR This Redis instance is not configured to use an ACL file. You may want to specify users via the ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis configuration file set) in order to store users in the Redis configuration.'
@@ -44,11 +45,10 @@ export class Users {
     this.load(this.path === undefined ? directives : readAclFile(this.path))
   }
 
-  /** For CONFIG REWRITE. */
-  rewrite(file: string): void {
+  edit(file: string): Edit {
     const { directives, engine } = this.server
     const flags = directives.filter(({ origin }) => origin.startsWith('--'))
-    if (this.path === undefined) rewriteUsers(file, engine, flags)
+    return this.path === undefined ? editUsers(file, engine, flags) : NO_EDIT
   }
 
   private load(directives: readonly Directive[], caller?: Session): void {

@@ -47,9 +47,11 @@ async function start(config, services?) {
   return () => talkTo(server.openStream())
 }
 
-async function startFrom(configFile, ...flags) {
+const startFrom = (configFile, ...flags) => startWith(dataServices, configFile, flags)
+
+async function startWith(services, configFile, flags = []) {
   const directives = [...readConfigFile(configFile), ...parseFlags(flags).directives]
-  const server = new Server({ services: dataServices, directives, configFile })
+  const server = new Server({ services, directives, configFile })
   onTestFinished(() => server.kill())
   await server.start()
   return talkTo(server.openStream())
@@ -157,6 +159,25 @@ describe('CONFIG REWRITE', () => {
     expect(await restarted('ACL LIST')).toEqual(await client('ACL LIST'))
   })
 
+  test('writes a deleted file anew, with its users', async () => {
+    const file = save('deleted.conf', CLEAN)
+    const client = await startFrom(file)
+    rmSync(file)
+    expect(await client('CONFIG REWRITE')).toBe('OK')
+    expect(await (await startFrom(file))('ACL LIST')).toEqual(LISTED)
+  })
+
+  test("that fails leaves the default user's password in the file", async () => {
+    const text = 'user default on >old ~* &* +@all\n'
+    const file = save('failing.conf', text)
+    const client = await startFrom(file)
+    await client('AUTH old')
+    await client('CONFIG SET requirepass new')
+    save('failing.conf', `${text}maxmemry 1gb\n`)
+    expect((await client('CONFIG REWRITE')).message).toMatch(/unknown directive/)
+    expect(readFileSync(file, 'latin1')).toBe(`${text}maxmemry 1gb\n`)
+  })
+
   test('refuses to define a user of an included file again', async () => {
     const text = `include ${save('included.conf', CLEAN)}\n`
     const file = save('including.conf', text)
@@ -228,4 +249,31 @@ test('a sentinel has users', async () => {
   await client('AUTH app secret')
   expect([await client('SENTINEL MASTERS'), await client('ACL WHOAMI')]).toEqual([[], 'app'])
   expect((await client('SENTINEL REMOVE main')).message).toMatch(/^NOPERM/)
+})
+
+test('a sentinel saves its users with its state, and its state even where it cannot save them', async () => {
+  const file = save('sentinel.conf', `include ${save('watchers.conf', 'user watcher on\n')}\n`)
+  const client = await startWith([sentinel], file)
+  await client('ACL SETUSER admin on >secret +@all')
+  await client('ACL SETUSER default off')
+  expect(await client('SENTINEL FLUSHCONFIG')).toBe('OK')
+  await client('ACL SETUSER watcher off')
+  expect(await client('SENTINEL CONFIG SET announce-port 7')).toBe('OK')
+
+  const restarted = await startWith([sentinel], file)
+  expect((await restarted('PING')).message).toMatch(/^NOAUTH/)
+  await restarted('AUTH admin secret')
+  expect(await restarted('SENTINEL CONFIG GET announce-port')).toEqual(['announce-port', '7'])
+})
+
+test.each([
+  'ACL DRYRUN default AUTH app hunter2',
+  'ACL DRYRUN default CONFIG SET requirepass hunter2',
+  'COMMAND GETKEYS MIGRATE host 1 key 0 1 AUTH hunter2',
+  'COMMAND GETKEYSANDFLAGS MIGRATE host 1 key 0 1 AUTH2 app hunter2',
+])('the slow log hides the password in the request that %s asks about', async (request) => {
+  const client = (await start({ 'slowlog-log-slower-than': 0 }))()
+  await client(request)
+  const [[, , , words]] = await client('SLOWLOG GET 1')
+  expect(words.join(' ')).toBe(request.replace(/app|hunter2/g, '(redacted)'))
 })
