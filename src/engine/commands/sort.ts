@@ -158,6 +158,7 @@ const VALUES_OF_OPTION = new Map([
   ['LIMIT', 2],
   ['BY', 1],
   ['GET', 1],
+  ['STORE', 1],
 ])
 
 /** The source, and the last STORE's destination. */

@@ -17,7 +17,11 @@ test("the manual's user runs every pattern, is refused nothing, and can do no mo
 test("the manual's user is refused nothing on a cluster with replicas", async () => {
   await using cluster = await startCluster({ users, network: 'memory' })
   const redisOptions = { username: 'holdfast', password: 'password' }
-  const app = connect(cluster.client({ redisOptions, lazyConnect: true }))
+  // An app's own client, once connected, has sent CLUSTER INFO and, to replicas, READONLY.
+  const redis = cluster.client({ redisOptions, lazyConnect: true })
+  await redis.connect()
+  await Promise.all(redis.nodes().map((node) => node.ping()))
+  const app = connect(redis)
   await useEveryPattern(app, 'name')
   await app.close()
   expect((await Promise.all(cluster.nodes.map((node) => node.client().acl('LOG')))).flat()).toEqual([])
