@@ -6,9 +6,6 @@ const LONGEST_LOOPED_SEARCH = 16
 /** The arguments for `String.fromCharCode`, one list for each length. */
 const CODES = Array.from({ length: LONGEST_BUILT_TEXT + 1 }, (_, length) => Array.from({ length }, () => 0))
 
-const LONGEST_NAME = 24
-const RECENT_NAMES = Array.from({ length: 256 }, () => '')
-
 /** A buffer up to this size is kept however little of it is in use. */
 const LARGEST_IDLE_BUFFER = 256 * 1024
 
@@ -62,19 +59,6 @@ export class ByteQueue {
     const codes = CODES[to - from]!
     for (let index = 0; index < codes.length; index++) codes[index] = buffer[start + from + index]!
     return String.fromCharCode.apply(null, codes)
-  }
-
-  /** As `text(0, length)`, for one of a few words that keep coming. V8 hashes a string once, so a reused one is looked up faster. */
-  name(length: number): string {
-    if (length > LONGEST_NAME) return this.text(0, length)
-    const { buffer, start } = this
-    let slot = 0
-    for (let offset = 0; offset < length; offset++) slot = (slot * 31 + buffer[start + offset]!) & 0xff
-    const recent = RECENT_NAMES[slot]!
-    let isSame = recent.length === length
-    for (let offset = 0; isSame && offset < length; offset++)
-      isSame = recent.charCodeAt(offset) === buffer[start + offset]
-    return isSame ? recent : (RECENT_NAMES[slot] = this.text(0, length))
   }
 
   /** Takes a whole line of `marker` and a plain number above 0, such as `$12`. For any other it gives 0 and takes nothing. */

@@ -127,7 +127,7 @@ export class RequestParser {
       }
       const length = this.bulkLength
       if (input.length < length + 2) return false
-      argv[this.filled] = this.filled === 0 ? input.name(length) : input.text(0, length)
+      argv[this.filled] = input.text(0, length)
       input.skip(length + 2)
       this.bulkLength = UNREAD
     }
