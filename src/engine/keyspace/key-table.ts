@@ -47,7 +47,7 @@ export class KeyTable extends Dict<Value> {
   bytes = 0
   observer: KeyObserver | undefined = undefined
   /** Kept only so that the compiler cannot drop the reads of `prefetch`. */
-  prefetchedBytes = 0
+  prefetchedSum = 0
   private epoch = 0
   private lastFound = 0
   private readers: TableReader[] = []
@@ -64,12 +64,22 @@ export class KeyTable extends Dict<Value> {
     return row
   }
 
-  /** Brings the entries of these keys into the processor's caches, which JavaScript can do only by reading them. */
-  prefetch(keys: readonly string[]): void {
-    let bytes = 0
-    for (const row of this.likelyRows(keys))
-      if (row >= 0) bytes += entryBytes(this.keyAt(row), this.valueAt(row))
-    this.prefetchedBytes = bytes
+  /**
+   * Brings the entries of these keys into the processor's caches, which JavaScript can do only by reading them. Gives
+   * the row that each probably has, or -1.
+   */
+  prefetch(keys: readonly string[]): number[] {
+    const rows = this.likelyRows(keys)
+    let sum = 0
+    for (const row of rows)
+      if (row >= 0) sum += entryBytes(this.keyAt(row), this.valueAt(row)) + Number(this.isExpiredAt(row, 0))
+    this.prefetchedSum = sum
+    return rows
+  }
+
+  /** Has the next search try this row first. A wrong guess does no harm. */
+  expectRow(row = -1): void {
+    if (row >= 0) this.lastFound = row
   }
 
   override append(key: string, value: Value, hash?: number): number {

@@ -14,6 +14,8 @@ export class ReadAhead {
   /** The weight of the request that was given last. */
   lastWeight = 0
   private early: { argv: string[]; bytes: number; weight: number }[] = []
+  /** Where the keys probably are: that of the request before the early ones, and then theirs. */
+  private rows: readonly number[] = []
   private given = 0
   private earlyBytes = 0
   private earlyWeight = 0
@@ -54,6 +56,7 @@ export class ReadAhead {
 
   private takeEarly(): string[] {
     const { argv, bytes, weight } = this.early[this.given++]!
+    this.context.db.table.expectRow(this.rows[this.given])
     this.earlyWeight -= weight
     this.lastWeight = weight
     this.earlyBytes -= bytes
@@ -72,7 +75,8 @@ export class ReadAhead {
       // A command with no key, such as AUTH, CONFIG or SELECT, may change how the next is parsed or where its key is.
       if (key === undefined || keys.push(key) === MOST_REQUESTS) break
     }
-    if (keys.length > 1) db.table.prefetch(keys)
+    this.rows = keys.length > 1 ? db.table.prefetch(keys) : []
+    db.table.expectRow(this.rows[0])
   }
 
   private parseEarly(): string[] | undefined {
