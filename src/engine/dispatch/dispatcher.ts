@@ -16,6 +16,9 @@ const HTTP = /^(post|host:)$/i
 /** How long the requests of one batch may share a reading of the wall clock. Commands see whole milliseconds. */
 const LONGEST_FROZEN_MS = 0.1
 
+/** Two clock readings cost as much as a script's `fast` command, so one in so many is timed. The rest count as the mean. */
+const CALLS_A_TIMING = 16
+
 /** Takes a request from admission through execution to its effects. */
 export class Dispatcher {
   /** By the monotonic clock: when the first call since the time was frozen began, and when the last one ended. */
@@ -77,7 +80,11 @@ export class Dispatcher {
   call(context: ServerContext, command: Command, argv: readonly string[]): Reply {
     const { blocking, clock, keyspace, monitors, slowlog, stats, tracking } = this.engine
     const { changes } = keyspace
-    const startedAt = clock.monotonic()
+    const isTimed =
+      !(context.isScript && command.flags & Flag.fast) ||
+      command.calls % CALLS_A_TIMING === 0 ||
+      slowlog.isFine
+    const startedAt = isTimed ? clock.monotonic() : NaN
     if (Number.isNaN(this.firstStartedAt)) this.firstStartedAt = startedAt
     // A script is shown before the commands it calls.
     const isShownFirst = monitors.isActive && (command.flags & Flag.skip_monitor) !== 0
@@ -96,8 +103,9 @@ export class Dispatcher {
     if (tracking.isActive) tracking.afterCall(context, command, argv)
 
     if (context.session.role === 'loader') return reply
-    this.lastEndedAt = clock.monotonic()
-    const milliseconds = this.lastEndedAt - startedAt
+    const milliseconds = isTimed
+      ? (this.lastEndedAt = clock.monotonic()) - startedAt
+      : command.milliseconds / command.calls
     stats.countCall(command, milliseconds, reply)
     if (reply !== NO_REPLY || !blocking.keepCall(context.session, { command, argv, milliseconds }))
       slowlog.consider(context, command, argv, milliseconds)

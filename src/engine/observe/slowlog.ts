@@ -46,6 +46,11 @@ export class Slowlog {
       .reverse()
   }
 
+  /** Whether the threshold is so low that any command may pass it. */
+  get isFine(): boolean {
+    return this.thresholdMs < 1
+  }
+
   reset(): void {
     this.dropOldest(this.length)
   }
