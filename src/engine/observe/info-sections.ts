@@ -57,8 +57,18 @@ function clients({ blocking, pause, sessions, settings, tracking }: Engine): Inf
   }
 }
 
+/** These read files, and each of the cache's fills asks. Redis too samples them only ten times a second. */
+const SAMPLE_SECONDS = 0.1
+let sample: { at: number; rss: number; heapUsed: number; total: number } | undefined
+
+function processMemory() {
+  const at = process.uptime()
+  if (!sample || at - sample.at > SAMPLE_SECONDS) sample = { at, ...process.memoryUsage(), total: totalmem() }
+  return sample
+}
+
 function memory({ memory, settings }: Engine): InfoFields {
-  const { rss, heapUsed } = process.memoryUsage()
+  const { rss, heapUsed, total } = processMemory()
   return {
     ...withHuman('used_memory', memory.used),
     ...withHuman('used_memory_rss', rss),
@@ -68,7 +78,7 @@ function memory({ memory, settings }: Engine): InfoFields {
     used_memory_startup: EMPTY_ENGINE_BYTES,
     used_memory_dataset: memory.used - EMPTY_ENGINE_BYTES,
     ...withHuman('used_memory_heap', heapUsed),
-    ...withHuman('total_system_memory', totalmem()),
+    ...withHuman('total_system_memory', total),
     ...withHuman('maxmemory', settings.get(maxmemory)),
     ...withHuman('maxmemory_effective', memory.limit),
     maxmemory_policy: settings.get(maxmemoryPolicy),

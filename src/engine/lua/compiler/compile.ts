@@ -1,4 +1,4 @@
-import { compileFunction } from 'node:vm'
+import { runInThisContext } from 'node:vm'
 import { budget, refuel, reserve } from '../runtime/budget.js'
 import { all, callable, first, pend, settle } from '../runtime/calls.js'
 import { suspendable } from '../runtime/coroutine.js'
@@ -71,7 +71,8 @@ export function compile(
   out.withOwnTemporaries(() => out.emit(`return ${new StatementWriter(out).closure(main).code};`))
   reserve(out.lines.length * BYTES_TO_COMPILE_A_LINE + out.length * COPIES_OF_CODE)
   const code = out.lines.join('\n')
-  const link = compileFunction(code, ['runtime', 'K'], { filename: 'lua-script' })
+  // As a script, since V8 caches those by their text: each test's new engine meets the same Lua.
+  const link: unknown = runInThisContext(`(function(runtime,K){${code}})`, { filename: 'lua-script' })
   const linked = (link as (runtime: object, constants: unknown[]) => LuaFunction)(RUNTIME, out.constants)
   return { main: linked, codeLength: code.length }
 }
