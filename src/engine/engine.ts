@@ -107,7 +107,7 @@ export class Engine {
   /** Opens a client's session. Past `maxclients` it is told so and ended. */
   connect(transport: Transport): Session {
     const session = new Session(this, ++this.lastSessionId, transport, 'client')
-    if (this.sessions.size < this.settings.get(maxclients)) {
+    if (this.sessions.size < Math.min(this.settings.get(maxclients), this.memory.mostConnections)) {
       this.stats.counters.connections++
       this.sessions.set(session.id, session)
     } else {

@@ -40,6 +40,9 @@ const REFUSALS: Record<Stage, Record<Denial['reason'], (command: string) => stri
 const passwordRules = (password: string) => (password === '' ? ['nopass'] : ['resetpass', `>${password}`])
 const EVERYTHING = ['on', '~*', '&*', '+@all']
 
+const USER_BYTES = 512
+const bytesOf = (name: string, { bytes }: Permissions) => USER_BYTES + name.length + bytes
+
 /** The users, and the checks of who may log in and what they may run. */
 export class Acl {
   readonly defaultUser: User
@@ -51,6 +54,8 @@ export class Acl {
   /** Whether a client may log in as a user who has no password. */
   trusts: (session: Session) => boolean = () => true
   private readonly byName = new Map<string, User>()
+  /** What each user counts for in the engine's shared memory. */
+  private readonly charges = new Map<string, number>()
 
   constructor(private readonly engine: Engine) {
     this.log = new AclLog(engine)
@@ -76,11 +81,18 @@ export class Acl {
     return this.superuser.permissions.with(passwordRules(this.engine.settings.get(requirepass)))
   }
 
+  /** Throws `OOM` unless the user fits with these permissions. Users from a file are counted, but never refused. */
+  requireRoom(name: string, permissions: Permissions): void {
+    const growth = bytesOf(name, permissions) - (this.charges.get(name) ?? 0)
+    if (growth > 0) this.engine.memory.shared.require(growth)
+  }
+
   /** Adds a user or changes one. Its subscribers who lose a channel are disconnected, `caller` after its reply. */
   set(name: string, permissions: Permissions, caller?: Session): void {
     const user = this.find(name) ?? new User(name, permissions)
     this.byName.set(name, user)
     this.assign(user, permissions)
+    this.charge(name, bytesOf(name, permissions))
     const { pubsub } = this.engine
     const hasLostChannel = (session: Session) =>
       SUBSCRIPTION_KINDS.some((kind) =>
@@ -96,6 +108,7 @@ export class Acl {
     const user = this.find(name)
     if (user === undefined) return false
     this.byName.delete(name)
+    this.charge(name, 0)
     // The caller may be this user, with more commands to come in its transaction.
     user.permissions = new Permissions(this.engine)
     this.disconnect((session) => session.user === user, caller)
@@ -148,6 +161,12 @@ export class Acl {
     user.permissions = permissions
     const { isEnabled, takesAnyPassword } = this.defaultUser.permissions
     this.needsPassword = !(isEnabled && takesAnyPassword)
+  }
+
+  private charge(name: string, bytes: number): void {
+    this.engine.memory.shared.bytes += bytes - (this.charges.get(name) ?? 0)
+    if (bytes > 0) this.charges.set(name, bytes)
+    else this.charges.delete(name)
   }
 
   private disconnect(mustLeave: (session: Session) => boolean, caller: Session | undefined): void {

@@ -1,7 +1,11 @@
 import { CATEGORIES, categoriesOf } from '../dispatch/categories.js'
 import type { Command, CommandTable } from '../dispatch/command-table.js'
 import { UNSUPPORTED } from '../dispatch/unsupported.js'
+import { sumOf } from '../keyspace/client-state.js'
 import { badSyntax, RuleError } from './rule-error.js'
+
+/** A name's place in a set, which may be half empty. */
+const NAME_BYTES = 48
 
 const unknownName = () => new RuleError('Unknown command or category name in ACL')
 
@@ -24,6 +28,11 @@ export class CommandRules {
 
   get allowsAll(): boolean {
     return this.startsWithAll && this.exceptions.size === 0
+  }
+
+  get bytes(): number {
+    const words = [...this.firstArguments.values()].flat()
+    return this.exceptions.size * NAME_BYTES + sumOf(words, (word) => NAME_BYTES + word.length)
   }
 
   copy(): CommandRules {

@@ -2,11 +2,12 @@ import { CATEGORIES } from '../dispatch/categories.js'
 import { defineHelp, type FlagName } from '../dispatch/command.js'
 import { defineServerCommand } from '../dispatch/server-command.js'
 import { excerpt, subcommandSyntaxError, wrongArity } from '../errors.js'
+import { sumOf } from '../keyspace/client-state.js'
 import { map, OK, type Reply, ReplyError, set } from '../resp/reply.js'
 import { DEFAULT_USER } from './acl.js'
 import { commandsIn } from './command-rules.js'
 import { isOneWord } from './patterns.js'
-import { Permissions } from './permissions.js'
+import { Permissions, ruleWeight } from './permissions.js'
 import { RuleError, UnclosedSelector } from './rule-error.js'
 import type { Selector } from './selector.js'
 
@@ -22,8 +23,12 @@ export const setuser = defineServerCommand({
     const name = args.string()
     if (!isOneWord(name)) throw new ReplyError("ERR Usernames can't contain spaces or null characters")
     const before = engine.acl.find(name)?.permissions ?? new Permissions(engine)
+    const rules = args.rest()
+    engine.memory.requireRoom(sumOf(rules, ruleWeight))
     try {
-      engine.acl.set(name, before.with(args.rest()), session)
+      const permissions = before.with(rules)
+      engine.acl.requireRoom(name, permissions)
+      engine.acl.set(name, permissions, session)
     } catch (error) {
       if (!(error instanceof RuleError)) throw error
       throw new ReplyError(

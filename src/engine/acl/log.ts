@@ -1,4 +1,5 @@
 import type { Engine } from '../engine.js'
+import type { Account } from '../keyspace/budget.js'
 import { describeClient } from '../observe/client-info.js'
 import { double, map, type Reply } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
@@ -25,16 +26,23 @@ const GROUPED_AMONG = 10
 /** A client with no rights can add entries, so their texts are cut. */
 const LONGEST_TEXT = 1024
 
+/** The most that an entry takes, with its three texts. */
+const ENTRY_BYTES = 256 + 3 * LONGEST_TEXT
+
 const shortened = (text: string) => detached(text.slice(0, LONGEST_TEXT))
 
 /** What was refused, for ACL LOG. */
 export class AclLog {
   /** Oldest first. */
-  private entries: Entry[] = []
+  private readonly entries: Entry[] = []
+  private readonly account: Account
 
-  constructor(private readonly engine: Pick<Engine, 'now' | 'settings'>) {}
+  constructor(private readonly engine: Pick<Engine, 'memory' | 'now' | 'settings'>) {
+    this.account = engine.memory.budget.open({ shed: () => this.dropOlderHalf() })
+  }
 
   add(session: Session, incident: Incident): void {
+    if (!this.account.admits(ENTRY_BYTES)) this.dropOlderHalf()
     const { entries } = this
     const { now, settings } = this.engine
     const { reason, context } = incident
@@ -47,7 +55,9 @@ export class AclLog {
     if (earlier !== undefined) entries.splice(entries.lastIndexOf(earlier), 1)
     const client = shortened(describeClient(session))
     entries.push({ reason, context, object, username, count: 1 + (earlier?.count ?? 0), at: now, client })
-    if (earlier === undefined) entries.splice(0, entries.length - settings.get(logMaxLen))
+    if (earlier !== undefined) return
+    this.account.add(ENTRY_BYTES)
+    this.dropOldest(entries.length - settings.get(logMaxLen))
   }
 
   newest(count: number): Reply[] {
@@ -63,6 +73,14 @@ export class AclLog {
   }
 
   reset(): void {
-    this.entries = []
+    this.dropOldest(this.entries.length)
+  }
+
+  private dropOlderHalf(): void {
+    this.dropOldest(Math.ceil(this.entries.length / 2))
+  }
+
+  private dropOldest(count: number): void {
+    this.account.release(this.entries.splice(0, count).length * ENTRY_BYTES)
   }
 }

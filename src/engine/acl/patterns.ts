@@ -1,4 +1,5 @@
-import { compileGlob } from '../glob.js'
+import { compileGlob, globBytes } from '../glob.js'
+import { sumOf } from '../keyspace/client-state.js'
 import { badSyntax } from './rule-error.js'
 
 /** What is done to a key, as bits. */
@@ -18,6 +19,10 @@ export class Patterns {
     readonly allowsAll = false,
     private readonly byText = new Map<string, Pattern>(),
   ) {}
+
+  get bytes(): number {
+    return sumOf([...this.byText.keys()], (text) => text.length + globBytes(text))
+  }
 
   copy(): Patterns {
     return new Patterns(this.allowsAll, new Map(this.byText))

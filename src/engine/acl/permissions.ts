@@ -1,5 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { Command, CommandTable } from '../dispatch/command-table.js'
+import { globBytes } from '../glob.js'
 import type { SubscriptionKind } from '../session/pubsub.js'
 import type { Settings } from '../settings/settings.js'
 import { Access } from './patterns.js'
@@ -9,6 +10,19 @@ import { pubsubDefault } from './settings.js'
 
 /** A refusal is explained by the selector that got furthest. */
 const PROGRESS = { command: 0, key: 1, channel: 2 }
+
+const PASSWORD_BYTES = 128
+/** A selector that lists every command as an exception. */
+const LARGEST_SELECTOR_BYTES = 24 * 1024
+/** A word of a selector, and the pattern that it may become. */
+const WORD_BYTES = 1024
+
+/** The most memory that applying this rule takes. */
+export function ruleWeight(rule: string): number {
+  let words = 1
+  for (const gap = /[\t-\r ]+/g; gap.test(rule);) words++
+  return globBytes(rule) + words * WORD_BYTES + (rule.startsWith('(') ? LARGEST_SELECTOR_BYTES : 0)
+}
 
 const hashOf = (password: string) => createHash('sha256').update(password, 'latin1').digest('hex')
 
@@ -58,6 +72,11 @@ export class Permissions {
       this.sanitizing,
     ]
     return flags.filter((flag) => flag !== undefined)
+  }
+
+  /** An estimate of what they take of the heap. */
+  get bytes(): number {
+    return this.selectors.reduce((sum, { bytes }) => sum + bytes, this.passwords.size * PASSWORD_BYTES)
   }
 
   /** Throws a `RuleError`. */

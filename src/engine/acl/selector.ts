@@ -11,6 +11,8 @@ export interface Denial {
   readonly position: number
 }
 
+const EMPTY_SELECTOR_BYTES = 1024
+
 const ALIASES = new Map([
   ['allkeys', '~*'],
   ['allchannels', '&*'],
@@ -52,6 +54,10 @@ export class Selector {
 
   get allowsAll(): boolean {
     return this.commands.allowsAll && this.keys.allowsAll && this.channels.allowsAll
+  }
+
+  get bytes(): number {
+    return EMPTY_SELECTOR_BYTES + this.commands.bytes + this.keys.bytes + this.channels.bytes
   }
 
   copy(): Selector {

@@ -1,3 +1,4 @@
+import { weighedPattern } from '../commands/pattern.js'
 import { defineHelp } from '../dispatch/command.js'
 import { defineServerCommand, type ServerCommandDefinition } from '../dispatch/server-command.js'
 import { excerpt, subcommandSyntaxError } from '../errors.js'
@@ -96,6 +97,7 @@ export const restore = defineServerCommand({
     for (const code of codesIn(payload, memory.heapRoom)) {
       functions.load(code, restored, { isAccepted: isReplaying })
       memory.requireRoom(restored.bytes)
+      memory.requireRoomToStore(restored.bytes)
     }
     const { libraries } = keyspace
     const taken = policy === 'APPEND' ? restored.all().find(({ name }) => libraries.has(name)) : undefined
@@ -127,7 +129,7 @@ export const list = defineServerCommand({
       else if (args.done) throw new ReplyError('ERR library name argument was not given')
       else pattern = args.string()
     }
-    const matches = compileGlob(pattern ?? '*', true)
+    const matches = compileGlob(weighedPattern(engine.memory, pattern ?? '*'), true)
     return engine.keyspace.libraries
       .all()
       .filter(({ name }) => matches(name))

@@ -1,5 +1,6 @@
 import type { ServerContext } from '../dispatch/server-context.js'
 import type { Engine } from '../engine.js'
+import { noRoom } from '../keyspace/budget.js'
 import { redisLibrary } from '../lua/redis/library.js'
 import { LuaTable } from '../lua/runtime/table.js'
 import type { Invocation } from '../lua/scripts.js'
@@ -34,11 +35,14 @@ export class Functions {
     if (!replaces && libraries.has(name)) throw new ReplyError(`ERR Library '${name}' already exists`)
     const { functions, bytes } = this.lua().load(source, isAccepted ? 0 : LOAD_TIME_LIMIT_MS)
     if (functions.length === 0) throw new ReplyError('ERR No functions registered')
+    if (!isAccepted) this.engine.memory.requireRoomToStore(bytes)
     libraries.put([{ name, code, functions, bytes }])
     return name
   }
 
   call(context: ServerContext, { name, flags, callback }: RegisteredFunction, invocation: Invocation): Reply {
+    // A library's variables outlast the call and cannot be weighed, and a short call never looks at the heap.
+    if (this.engine.memory.isHeapFull && !context.isReplaying) throw noRoom('a function to run')
     const main = () => callback(LuaTable.list(invocation.keys), LuaTable.list(invocation.args))
     return this.engine.scripts.execute(context, this.lua().interpreter, { name, flags, main }, invocation)
   }

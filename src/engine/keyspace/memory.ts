@@ -3,6 +3,7 @@ import type { Timer } from '../../base/clock.js'
 import { Flag } from '../dispatch/command.js'
 import type { Command } from '../dispatch/command-table.js'
 import type { Engine } from '../engine.js'
+import { lastingHeapBytes, oldGenerationBytes, YOUNG_GENERATION_BYTES } from '../heap.js'
 import { ReplyError } from '../resp/reply.js'
 import { requestWeight } from '../resp/weight.js'
 import { maxmemory, maxmemoryPolicy } from '../settings/general.js'
@@ -13,8 +14,6 @@ const MEGABYTE = 1024 * 1024
 
 /** About what an engine with no data takes. */
 export const EMPTY_ENGINE_BYTES = 128 * 1024
-/** V8 counts this in its limit, but keeps nothing there for long. */
-const YOUNG_GENERATION_BYTES = 48 * MEGABYTE
 
 // Shares of the heap, in order.
 /** Writes are admitted up to here. */
@@ -23,10 +22,15 @@ const DATA_SHARE = 0.6
 const MOST_DATA_SHARE = 0.7
 /** The data and the budget together. The rest is for garbage and the program that the engine lives in. */
 const ENGINE_SHARE = 0.8
-/** Whatever the heap reports in use, garbage and all, the budget does not grow past here. */
+/** The budget grants no more than its least once the heap, with its garbage, is this full. */
 const FULL_SHARE = 0.9
 /** What clients have however full the heap is, so that a full engine can still be told to delete. */
 const LEAST_BUDGET_SHARE = 0.05
+
+/** Connections, outside the budget: what Node and a session take for each, and its small traffic. */
+const CONNECTIONS_SHARE = 0.08
+const CONNECTION_BYTES = 8 * 1024
+const FEWEST_CONNECTIONS = 1000
 
 /** The most that a command keeps for an item while it sorts, combines or lists a collection. */
 const WORKING_BYTES_PER_ITEM = 200
@@ -40,6 +44,13 @@ const KEYS_BETWEEN_CLOCK_READS = 32
 const addsData = ({ flags, keySpecs }: Command) =>
   (flags & Flag.denyoom) !== 0 ||
   keySpecs.some((spec) => spec.flags?.some((flag) => flag === 'insert' || flag === 'update'))
+
+/** A save, which keeps data alive after clients have deleted it. */
+export interface Retainer {
+  readonly retainedBytes: number
+  /** Lets go of it all, at the cost of a pause. */
+  release(): void
+}
 
 const resultTooLarge = () => new ReplyError('OOM the result of this command would not fit in memory')
 
@@ -56,7 +67,7 @@ export class Memory {
     size: () => Math.max(this.heapRoom - this.stagedBytes, this.leastBudget),
     heapTakes: (bytes) => this.heapTakes(bytes),
   })
-  /** For what belongs to no client and cannot be shed, such as scripts. It has the room that the data never takes. */
+  /** For what outlasts a client and cannot be shed: scripts, users, tracked keys. It lies above the data's share. */
   readonly shared: Charges & { bytes: number; require(bytes: number): void } = {
     bytes: 0,
     require: (bytes) => {
@@ -72,6 +83,7 @@ export class Memory {
     },
     release: (bytes) => void (this.shared.bytes -= bytes),
   }
+  readonly retainers = new Set<Retainer>()
   private readonly eviction: Eviction
   private readonly heapBytes: number
   private configuredLimit = Infinity
@@ -83,8 +95,7 @@ export class Memory {
 
   constructor(private readonly engine: Engine) {
     this.eviction = new Eviction(engine)
-    const heapLimit = getHeapStatistics().heap_size_limit
-    this.heapBytes = Math.max(heapLimit - YOUNG_GENERATION_BYTES, heapLimit / 4)
+    this.heapBytes = lastingHeapBytes(getHeapStatistics().heap_size_limit)
     engine.settings.follow(maxmemory, (bytes) => (this.configuredLimit = bytes || Infinity))
     engine.settings.onChange(maxmemory, () => this.evictLater())
     engine.settings.onChange(maxmemoryPolicy, () => this.evictLater())
@@ -117,6 +128,18 @@ export class Memory {
     return this.heapBytes * LEAST_BUDGET_SHARE
   }
 
+  /** How many clients the heap bears, whatever `maxclients` says. */
+  get mostConnections(): number {
+    return Math.max(Math.floor((this.heapBytes * CONNECTIONS_SHARE) / CONNECTION_BYTES), FEWEST_CONNECTIONS)
+  }
+
+  /** Whether what has outlived garbage collections nearly fills the heap. */
+  get isHeapFull(): boolean {
+    const full = this.heapBytes * FULL_SHARE
+    // The total is quicker to read.
+    return getHeapStatistics().total_heap_size > full && oldGenerationBytes() > full
+  }
+
   private get dataLimit(): number {
     return Math.floor(this.heapBytes * DATA_SHARE)
   }
@@ -129,6 +152,7 @@ export class Memory {
     const { used, budget } = this
     if (used > this.highestUse) this.highestUse = used
     if (used > this.provenBytes) this.proveRoom(used)
+    if (this.retainers.size > 0) this.releaseRetained(bytes)
     // The data comes first, and the budget shrinks as it grows.
     if (budget.held > this.leastBudget) budget.makeRoom(0)
     const limit = Math.min(this.configuredLimit, this.dataLimit - bytes, this.provenBytes)
@@ -142,7 +166,7 @@ export class Memory {
     return this.heapTakes(bytes) && this.budget.makeRoom(bytes)
   }
 
-  /** Whether a command may store its arguments, where it is past the check of `makeRoom` or exempt from it. */
+  /** For writes that `makeRoom` does not judge: those within a transaction or a script, and those without `denyoom`. */
   canStoreArguments(command: Command, argv: readonly string[]): boolean {
     return !(command.flags & Flag.write) || this.canStore(requestWeight(argv) / 2) || !addsData(command)
   }
@@ -166,6 +190,18 @@ export class Memory {
     this.requireRoom(count * BYTES_PER_LISTED_ITEM)
   }
 
+  /** Has saves let go of what they keep, if that is in the way of `bytes` more data. */
+  releaseRetained(bytes = 0): void {
+    for (const retainer of this.retainers) {
+      const { retainedBytes } = retainer
+      if (
+        retainedBytes > this.leastBudget &&
+        retainedBytes + bytes > this.heapBytes * MOST_DATA_SHARE - this.used
+      )
+        retainer.release()
+    }
+  }
+
   stop(): void {
     this.timer?.cancel()
   }
@@ -177,6 +213,7 @@ export class Memory {
   }
 
   private canStore(bytes: number): boolean {
+    if (this.retainers.size > 0) this.releaseRetained(bytes)
     return this.used + bytes <= this.heapBytes * MOST_DATA_SHARE || this.engine.keyspace.isReplaying
   }
 

@@ -36,6 +36,14 @@ export class Snapshot {
     return true
   }
 
+  /** The size of the tables that it has yet to walk and that are no longer among `live`. */
+  flushedBytes(live: readonly { table: KeyTable }[]): number {
+    let bytes = 0
+    for (const { table } of this.walks)
+      if (table.size > 0 && !live.some((db) => db.table === table)) bytes += table.bytes
+    return bytes
+  }
+
   cancel(): void {
     for (const { table, reader } of this.walks.splice(0)) table.closeReader(reader)
   }

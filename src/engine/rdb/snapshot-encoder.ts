@@ -1,5 +1,7 @@
 import type { Engine } from '../engine.js'
 import { writeLibraries } from '../functions/payload.js'
+import type { Retainer } from '../keyspace/memory.js'
+import type { Snapshot } from '../keyspace/snapshot.js'
 import type { Value } from '../keyspace/value.js'
 import { contentOf } from '../structures/mutable-string.js'
 import { REDIS_VERSION } from '../version.js'
@@ -26,10 +28,10 @@ interface Entry {
  * is encoded there and then. A large one is captured, and encoded over many slices into an output of its own, so
  * that the entries which come in meanwhile do not land in the middle of it.
  */
-export class SnapshotEncoder {
+export class SnapshotEncoder implements Retainer {
   /** The size of the large values that are captured and not yet encoded. */
   capturedBytes = 0
-  private readonly walk: { step(maxEntries: number): boolean; cancel(): void }
+  private readonly walk: Snapshot
   private readonly output: RdbOutput
   private readonly largeOutput: RdbOutput
   private readonly largeEntries: Writing[] = []
@@ -43,7 +45,10 @@ export class SnapshotEncoder {
   private selectedDb: number | undefined
   private state: 'walking' | 'walked' | 'encoded' | 'ended' = 'walking'
 
-  constructor(engine: Engine, options: { aux?: Record<string, string> } = {}) {
+  constructor(
+    private readonly engine: Engine,
+    options: { aux?: Record<string, string> } = {},
+  ) {
     const compression = engine.settings.get(rdbCompression)
     this.output = new RdbOutput(compression)
     this.largeOutput = new RdbOutput(compression)
@@ -66,16 +71,31 @@ export class SnapshotEncoder {
     return this.ready.reduce((sum, chunk) => sum + chunk.length, this.output.size)
   }
 
+  /** The size of the databases that were flushed before the walk was through with them. */
+  get flushedBytes(): number {
+    return this.walk.flushedBytes(this.engine.keyspace.databases)
+  }
+
+  /** At most: a captured value may still be stored. */
+  get retainedBytes(): number {
+    return this.flushedBytes + this.capturedBytes
+  }
+
+  /** Encodes all that is left, into buffers outside the heap. */
+  release(): void {
+    while (this.state === 'walking' || this.state === 'walked') this.encodeMore()
+    this.engine.memory.retainers.delete(this)
+  }
+
   /** The next slice, or `undefined` once the file is whole. */
   read(): Buffer | undefined {
     while (this.ready.length === 0) {
       if (this.state === 'ended') return undefined
       if (this.state === 'encoded') {
-        this.state = 'ended'
+        this.cancel()
         return this.crc.digest()
       }
-      if (this.largeEntry) this.continueLargeEntry(this.largeEntry)
-      else this.continueWalk()
+      this.encodeMore()
     }
     const chunk = this.ready.shift()!
     if (chunk.length > LONGEST_SLICE) this.ready.unshift(chunk.subarray(LONGEST_SLICE))
@@ -88,6 +108,12 @@ export class SnapshotEncoder {
     this.state = 'ended'
     this.ready.length = 0
     this.walk.cancel()
+    this.engine.memory.retainers.delete(this)
+  }
+
+  private encodeMore(): void {
+    if (this.largeEntry) this.continueLargeEntry(this.largeEntry)
+    else this.continueWalk()
   }
 
   private continueWalk(): void {

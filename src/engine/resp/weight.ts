@@ -17,7 +17,7 @@ export function requestWeight(argv: readonly string[]): number {
   return weight
 }
 
-/** The most memory that a reply takes before it is encoded: none of its strings may be the stored one. */
+/** The most memory that a reply takes before it is encoded, as if each of its strings were a copy. */
 export function replyWeight(reply: Reply): number {
   if (typeof reply === 'string') return ITEM_BYTES + reply.length
   if (reply === null || typeof reply !== 'object') return ITEM_BYTES

@@ -262,7 +262,7 @@ export class Session implements RequestLimits, Holder {
       if ((this.isBackedUp = this.mustWaitForReader())) break
       const argv = this.postponed ?? this.nextRequest()
       if (argv === undefined) break
-      // A request that is whole no longer counts, so that what it turns into does not count twice.
+      // Stop counting the request as input: a transaction that queues it would count it a second time.
       this.postponed = undefined
       if (this.trafficWeight > SMALL_TRAFFIC_WEIGHT) this.weighTraffic()
       this.postponed = argv.length === 0 || engine.dispatcher.serve(this, argv) ? undefined : argv

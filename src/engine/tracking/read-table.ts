@@ -58,7 +58,7 @@ export class ReadTable {
   private charge(bytes: number): boolean {
     const { shared } = this.engine.memory
     try {
-      // As much again must stay free: this table can shrink, while a WATCH or a SUBSCRIBE could only be refused.
+      // As much again must stay free: this table can shrink, while a script or a user could only be refused.
       shared.require(this.bytes + 2 * bytes)
       shared.take(bytes)
     } catch (error) {

@@ -195,6 +195,7 @@ export class Journal {
     // In one tick, so that each write is either in the new base or in the new increment.
     if (increment) this.appendTo(increment.file)
     const snapshot = new SnapshotEncoder(this.server.engine, { aux: { 'aof-base': '1' } })
+    this.server.engine.memory.retainers.add(snapshot)
     const base = await logFolder
       .addBase((file) => writeSnapshot(snapshot, file, signal))
       .finally(() => snapshot.cancel())

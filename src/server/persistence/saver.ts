@@ -70,6 +70,7 @@ export class Saver {
     const { engine, clock, log } = this.server
     const { fileSystem, dumpPath, draftDumpPath } = this.folder
     const snapshot = new SnapshotEncoder(engine, { aux: { [OUR_MARK]: '1' } })
+    engine.memory.retainers.add(snapshot)
     const { changes } = engine.keyspace
     const setLogAside = this.journal.markOutdated()
     try {

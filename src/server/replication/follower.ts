@@ -25,7 +25,7 @@ const TOO_LARGE = "its data does not fit in this node's heap: raise --max-old-sp
 const MOST_REPORTED_FAILURES = 100
 const NOTHING_ACKNOWLEDGED = -1
 
-/** Redis does not say, and then it shows only on the way. */
+/** The memory that a snapshot's data takes, or 0 if it does not say, as those of Redis do not. */
 const dataSizeOf = (loader: SnapshotLoader) => Number(loader.aux.get(DATA_SIZE_FIELD) ?? 0)
 
 /** Keeps this node in step with one primary: dials, runs a `Sync` on the link, and dials again when it is lost. */
@@ -121,6 +121,7 @@ export class Follower {
         this.sync?.receive(chunk)
         // The budget has shrunk by what the data has grown.
         this.server.engine.memory.budget.makeRoom(0)
+        this.server.engine.memory.releaseRetained()
         // As in Redis, a handshake alone counts for nothing.
         if (this.state === 'connected') this.counts.inputBytes += chunk.length
         this.announcePort()

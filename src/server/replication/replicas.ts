@@ -1,6 +1,5 @@
 import type { Timer } from '../../base/clock.js'
 import { type Account, OFF_HEAP_WEIGHT } from '../../engine/keyspace/budget.js'
-import type { KeyTable } from '../../engine/keyspace/key-table.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
 import type { Session } from '../../engine/session/session.js'
 import type { ServerContext } from '../service.js'
@@ -129,7 +128,7 @@ export class Replicas {
 
   private add(session: Session, snapshot: SnapshotSender | undefined): Feed {
     const profile = this.profileOf(session)
-    const feed = new Feed(profile, this.outletOf(session, snapshot !== undefined), snapshot, this.now())
+    const feed = new Feed(profile, this.outletOf(session), snapshot, this.now())
     const name = `Replica ${profile.host}:${profile.port}`
     session.role = 'replica'
     this.feeds.set(session, feed)
@@ -142,18 +141,12 @@ export class Replicas {
     return feed
   }
 
-  private outletOf(session: Session, isFullSync: boolean): Outlet {
-    const { databases } = this.server.engine.keyspace
-    let tables: KeyTable[] = isFullSync ? databases.map((db) => db.table) : []
+  private outletOf(session: Session): Outlet {
     let charged = 0
     return {
       send: (bytes) => session.sendRaw(bytes),
       charge: (feedWeight) => {
-        if (this.feeds.get(session)?.state !== 'sending') tables = []
-        let weight = Math.floor(feedWeight)
-        // A snapshot keeps a database alive after it is flushed.
-        for (const table of tables)
-          if (table.size > 0 && !databases.some((db) => db.table === table)) weight += table.bytes
+        const weight = Math.floor(feedWeight)
         session.account.add(weight - charged)
         charged = weight
         session.settle()

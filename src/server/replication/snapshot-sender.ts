@@ -7,6 +7,8 @@ export interface SnapshotSource {
   readonly bufferedBytes: number
   /** The size of the large values that it has captured, and not yet encoded. */
   readonly capturedBytes: number
+  /** The size of the flushed databases that it keeps alive. */
+  readonly flushedBytes: number
   cancel(): void
 }
 
@@ -47,7 +49,7 @@ export class SnapshotSender {
     const { source, atHand } = this
     const bytes = this.heldBytes + (isWhole ? atHand.buffered : 0)
     const captured = source.capturedBytes - (isWhole ? 0 : atHand.captured)
-    return bytes * OFF_HEAP_WEIGHT + captured * CAPTURE_WEIGHT
+    return bytes * OFF_HEAP_WEIGHT + captured * CAPTURE_WEIGHT + source.flushedBytes
   }
 
   /** Does about a millisecond of work. Gives the next bytes, which may be none, or `undefined` after the last. */

@@ -165,6 +165,34 @@ describe('many clients that each hold a little', () => {
   })
 })
 
+describe('under a heap of 128 MB', () => {
+  test.for(['BGSAVE', 'BGREWRITEAOF'])('data is flushed and written anew during %s', async (save) => {
+    const server = await startOnHeap(128)
+    await fill(server, 70)
+    const wire = server.wire()
+    const sets = range(7000, (index) => command('SET', index, 'w'.repeat(10_400)))
+    wire.write(`${save}\r\n`)
+    if (save === 'BGREWRITEAOF') await wire.read().then(() => wire.write('PING\r\n'))
+    wire.write(`FLUSHDB\r\n${sets.join('')}`)
+    expect(new Set((await wire.readMany(7002)).slice(1).map(plain))).toEqual(new Set(['OK']))
+    if (save === 'BGREWRITEAOF') return
+    await eventually(async () => expect(await server.info('rdb_bgsave_in_progress')).toBe('0'))
+    await server.kill('SIGKILL')
+    await server.start()
+    await eventually(async () => expect(await server.call('EXISTS', '0:0', '69:99', '1')).toBe(2))
+  })
+
+  test('a function that keeps all it is given is refused in the end', async () => {
+    const wire = (await startOnHeap(128)).wire()
+    const code =
+      "local kept = {} redis.register_function('keep', function(_, args) kept[#kept + 1] = args[1] end)"
+    await wire.call('FUNCTION', 'LOAD', `#!lua name=l\n${code}`)
+    let reply
+    while ((reply = await wire.call('FCALL', 'keep', 0, 'x'.repeat(100_000))) === null);
+    expect([reply, await wire.call('FUNCTION', 'FLUSH')]).toEqual([refusal, 'OK'])
+  })
+})
+
 describe('a replica', () => {
   test('follows after a restart, though its heap has no room for two copies', async () => {
     const primary = await startOnHeap(128)

@@ -1,4 +1,5 @@
 import { getHeapStatistics } from 'node:v8'
+import { lastingHeapBytes } from '../../heap.js'
 
 // A script runs on the host's only thread and in the host's heap, so it has to stop itself. Compiled loops,
 // calls and library functions burn fuel, and the limits are looked at whenever the tank is empty.
@@ -18,8 +19,6 @@ const LONGEST_FREE_STRING = 1024
 const LARGE_ALLOCATION_BYTES = 1 << 20
 const SECONDS_BETWEEN_CHECKS = 0.001
 const USABLE_HEAP_SHARE = 0.85
-// Counted in V8's limit, though nothing can stay there.
-const YOUNG_GENERATION_BYTES = 48 << 20
 export const MAX_STRING_BYTES = 2 ** 29 - 24
 
 export const budget = {
@@ -100,6 +99,6 @@ export function requireRoom(bytes: number): void {
   const { used_heap_size: used, heap_size_limit: limit, external_memory: external } = getHeapStatistics()
   // Node keeps a long string that came from a Buffer outside the heap.
   budget.leastExternalBytes = Math.min(budget.leastExternalBytes, external)
-  const usable = Math.max(limit - YOUNG_GENERATION_BYTES, limit / 4) * USABLE_HEAP_SHARE
+  const usable = lastingHeapBytes(limit) * USABLE_HEAP_SHARE
   if (used + external - budget.leastExternalBytes + bytes > usable) outOfMemory()
 }
