@@ -64,8 +64,9 @@ export class Transaction {
         held += weight
         return reply
       }
-      // An error would say that the command had not run.
-      if (keyspace.changes !== changes) session.drop('the replies of its transaction did not fit in memory')
+      // An error would say that the command had not run. A script may have published, and changed no key.
+      const mayHaveActed = keyspace.changes !== changes || command.flags & Flag.may_replicate
+      if (mayHaveActed) session.drop('the replies of its transaction did not fit in memory')
       return noRoom('this reply')
     })
   }

@@ -1,4 +1,6 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest'
+import { SnapshotEncoder } from '../../../src/engine/rdb/snapshot-encoder.js'
+import { SnapshotLoader } from '../../../src/engine/rdb/snapshot-loader.js'
 import { FEWEST_KEYS_TO_PREFETCH } from '../../../src/engine/session/read-ahead.js'
 import { encodeCommand } from '../../compat/rig/wire.js'
 import { range, recordEffects, startEngine as start } from './harness.js'
@@ -280,6 +282,83 @@ describe('what is stored can be loaded again', () => {
   })
 })
 
+describe('users', () => {
+  test('are refused past the shared room, which deleting them gives back', () => {
+    const { client, engine } = startEngine()
+    const add = (index) => client.call(['ACL', 'SETUSER', `u${index}`, `~${'k'.repeat(1000)}`])
+    const taken = countUntilRefused(add)
+    expect([taken > 5, add(0), client.call(`ACL GETUSER u${taken}`)]).toEqual([true, 'OK', null])
+    client.call(['ACL', 'DELUSER', ...range(taken, (index) => `u${index}`)])
+    expect(engine.memory.shared.bytes).toBe(0)
+  })
+
+  test.for([
+    { kind: 'a long pattern', rules: [`~${'[a]'.repeat(20_000)}`] },
+    { kind: 'many selectors', rules: range(1000, () => '(+@read)') },
+    { kind: 'a selector of many words', rules: [`(${range(10_000, (index) => `~${index}`).join(' ')})`] },
+  ])('are refused $kind before it is applied', ({ rules }) => {
+    expect(startEngine().client.call(['ACL', 'SETUSER', 'u', ...rules]).message).toMatch(/^OOM the result/)
+  })
+})
+
+test('the ACL log stays within the budget, however long it may be', () => {
+  const { client, engine } = startEngine({ 'acllog-max-len': 1e9 })
+  client.call(...range(2000, (index) => `AUTH u${index} wrong`))
+  const entries = client.call('ACL LOG 2000')
+  expect([entries.length < 1000, entries[0]]).toEqual([true, expect.arrayContaining(['u1999'])])
+  client.call('ACL LOG RESET')
+  expect(engine.memory.budget.held).toBe(0)
+})
+
+test.for(['DEL list', 'FLUSHDB'])(
+  'after %s, a save lets go of the old data once the new needs its room',
+  (command) => {
+    const { client, engine } = startEngine()
+    const push = (count) => client.call(...range(count, (index) => ['RPUSH', 'list', nameOf(index)]))
+    push(200)
+    const snapshot = new SnapshotEncoder(engine)
+    engine.memory.retainers.add(snapshot)
+    client.call(command)
+    push(10)
+    expect(snapshot.retainedBytes).toBeGreaterThan(2e6)
+    expect([push(100), snapshot.retainedBytes, engine.memory.retainers.size]).toEqual([110, 0, 0])
+
+    const other = startEngine()
+    const loader = new SnapshotLoader(other.engine)
+    for (let slice = snapshot.read(); slice; slice = snapshot.read()) loader.push(slice)
+    loader.commit()
+    expect(other.client.call('LLEN list')).toBe(200)
+  },
+)
+
+test('connections are refused past what the heap bears', () => {
+  const { connect, engine } = startEngine()
+  const last = range(1000, () => connect()).at(-1)
+  expect([last.replies()[0].message, engine.sessions.size]).toEqual([
+    'ERR max number of clients reached',
+    1000,
+  ])
+})
+
+test('a library is weighed as it is compiled, and not by its text', () => {
+  const { client } = startEngine()
+  const code = `#!lua name=l\nredis.register_function('f', function(a) ${'a.b = a.c + a.d '.repeat(1000)} end)`
+  const payload = client.call(['FUNCTION', 'LOAD', code], 'FUNCTION DUMP')
+  client.call('FUNCTION FLUSH', 'SETRANGE k 2300000 x')
+  expect(isRefusal(client.call(['FUNCTION', 'LOAD', code]))).toBe(true)
+  expect(isRefusal(client.call(['FUNCTION', 'RESTORE', payload]))).toBe(true)
+})
+
+test('a value is restored from the log though a client would be refused it', () => {
+  const { client, engine } = startEngine()
+  const payload = client.call(`SETRANGE k ${MEGABYTE} x`, 'DUMP k')
+  client.call(`SETRANGE other ${MEGABYTE / 2} x`)
+  const restore = ['RESTORE', 'copy', '0', payload]
+  expect(isRefusal(client.call(restore))).toBe(true)
+  engine.internalSession('loader').execute(restore)
+  expect(client.call('STRLEN copy')).toBe(MEGABYTE + 1)
+})
+
 describe('a reply that would not fit', () => {
   test.for([
     ['SETRANGE k 10000 x', 'MGET', 'k'],
@@ -314,6 +393,7 @@ describe('a reply that would not fit', () => {
     'SCAN 0 MATCH',
     'SSCAN s 0 MATCH',
     'CONFIG GET',
+    'FUNCTION LIST LIBRARYNAME',
     'PUBSUB CHANNELS',
     'COMMAND LIST FILTERBY PATTERN',
   ])('%s is refused a pattern that there is no room to compile', (command) => {
@@ -327,6 +407,28 @@ describe('a reply that would not fit', () => {
     recordEffects(engine)
     expect(isRefusal(client.call('XREADGROUP GROUP g c STREAMS s >'))).toBe(true)
     expect(client.call('XREADGROUP GROUP g c COUNT 10 STREAMS s >', 'XPENDING s g')[0]).toBe(10)
+  })
+
+  test.for(['>', '0'])(
+    'a group read from %s gives what it delivered, though a later stream does not fit',
+    (id) => {
+      const { client, engine } = startEngine()
+      client.call('XGROUP CREATE a g 0 MKSTREAM', 'XGROUP CREATE s g 0 MKSTREAM', 'XADD a 1 f v')
+      client.call(...range(5500, () => 'XADD s * f v'))
+      if (id === '0') client.call('XREADGROUP GROUP g c STREAMS a s > >')
+      recordEffects(engine)
+      expect(client.call(`XREADGROUP GROUP g c STREAMS a s ${id} ${id}`)).toEqual([
+        ['a', [['1-0', ['f', 'v']]]],
+      ])
+      expect(isRefusal(client.call(`XREADGROUP GROUP g c STREAMS s ${id}`))).toBe(true)
+    },
+  )
+
+  test('a transaction is not told OOM for a script that has published', () => {
+    const { client, engine } = startEngine()
+    const script = "redis.call('PUBLISH', 'c', 'm') return string.rep('x', 900000)"
+    client.send('MULTI', ...range(5, () => ['EVAL', script, 0]), 'EXEC')
+    expect([client.replies().flat().some(isRefusal), engine.sessions.size]).toEqual([false, 0])
   })
 
   test('XPENDING is refused for the rows it would give, not for its count', () => {

@@ -41,12 +41,12 @@ function readRestoreOptions(args: Arguments) {
   return { ...options, usage }
 }
 
-function decode({ memory, settings }: Context, payload: string) {
+function decode({ memory, settings, isReplaying }: Context, payload: string) {
   const bytes = Buffer.from(payload, 'latin1')
   if (!hasValidFooter(bytes)) throw new ReplyError('ERR DUMP payload version or checksum are wrong')
   try {
-    // Half, to leave room for the copies that decoding makes.
-    return restoreValue(bytes, settings, memory.heapRoom / 2)
+    // Half, to leave room for the copies that decoding makes. A value that was once taken must be taken again.
+    return restoreValue(bytes, settings, isReplaying ? memory.heapRoom : memory.heapRoom / 2)
   } catch (error) {
     if (error instanceof RdbTooLarge) throw outOfMemory()
     throw error instanceof RdbError ? new ReplyError('ERR Bad data format') : error

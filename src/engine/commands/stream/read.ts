@@ -145,19 +145,28 @@ function planGroupRead(context: Context, key: string, idText: string, { member, 
   }
 }
 
-function readOrBlock(
-  context: Context,
-  { keys, ids, count, timeoutMs, member }: Request,
-  plans: Read[],
-): Reply {
-  const byKey = (found: Reply[][]) => (context.protocol === 3 ? map(found.flat()) : found)
+/** Each stream that has something to give, with its entries. */
+function readAll({ memory }: Context, { keys, count, member }: Request, plans: Read[]): Reply[][] {
+  const found: Reply[][] = []
   let taken = 0
-  const found = plans.flatMap((read, index) => {
-    const entries = read(count ?? Infinity)
-    // One stream may be named any number of times, but its new entries are delivered only once.
-    if (ids[index] !== '>') context.memory.requireRoomForItems((taken += entries?.length ?? 0))
-    return entries ? [[keys[index]!, entries]] : []
-  })
+  try {
+    for (const [index, read] of plans.entries()) {
+      memory.requireRoomForItems(taken)
+      const entries = read(count ?? Infinity)
+      if (entries) found.push([keys[index]!, entries])
+      taken += entries?.length ?? 0
+    }
+  } catch (error) {
+    // What a group has delivered must reach its consumer. The streams that did not fit wait for the next call.
+    if (member === undefined || taken === 0 || !(error instanceof ReplyError)) throw error
+  }
+  return found
+}
+
+function readOrBlock(context: Context, request: Request, plans: Read[]): Reply {
+  const { keys, count, timeoutMs, member } = request
+  const byKey = (found: Reply[][]) => (context.protocol === 3 ? map(found.flat()) : found)
+  const found = readAll(context, request, plans)
   if (found.length > 0) return byKey(found)
   if (timeoutMs === undefined) return NULL_ARRAY
   return context.block({
