@@ -1,7 +1,7 @@
 import { HoldfastError } from '../base/errors.js'
 import { maxclients } from '../engine/settings/general.js'
 import { SettingError } from '../engine/settings/setting.js'
-import type { ServerContext } from '../server/service.js'
+import type { ServiceHost } from '../server/service.js'
 
 /** Node takes about 20. The rest is for the log, saves, listeners, a primary, and clients being turned away. */
 const RESERVED_FILES = 64
@@ -12,7 +12,7 @@ interface Report {
 }
 
 /** Keeps `maxclients` so low that clients cannot take the files which saving needs. Node has raised the limit already. */
-export function fitClientsToFileLimit({ settings, log }: ServerContext): void {
+export function fitClientsToFileLimit({ settings, log }: ServiceHost): void {
   const limit = (process.report.getReport() as Report).userLimits?.open_files.soft
   if (typeof limit !== 'number') return
   const room = limit - RESERVED_FILES

@@ -17,7 +17,7 @@ import { MemoryLink } from './network/memory-link.js'
 import type { Address, Link, Listener, Network } from './network/network.js'
 import { tcpNetwork } from './network/tcp.js'
 import { listenOnPath } from './network/unix-socket.js'
-import type { RunningService, ServerContext, Service, StopOptions } from './service.js'
+import type { RunningService, ServiceHost, Service, StopOptions } from './service.js'
 import { LOG_LEVELS, logLevel, port, tcpKeepalive, unixSocketPermissions } from './settings.js'
 import { Tls } from './tls/index.js'
 import { tlsPort, tlsReplication } from './tls/settings.js'
@@ -42,7 +42,7 @@ const DENIED =
 const LONGEST_KEEPALIVE_S = 32_767
 
 /** An engine with its services, listeners and clients, from the configuration to the stop. */
-export class Server implements ServerContext {
+export class Server implements ServiceHost {
   readonly engine: Engine
   readonly settings: Settings
   readonly clock: Clock

@@ -11,7 +11,7 @@ import type { Endpoints } from './listeners.js'
 import type { Address, Link, Network } from './network/network.js'
 
 /** What a service sees of the server that runs it. */
-export interface ServerContext {
+export interface ServiceHost {
   readonly engine: Engine
   readonly settings: Settings
   readonly clock: Clock
@@ -66,5 +66,5 @@ export interface Service<T extends RunningService = RunningService> {
   /** Directives that are no settings. The service reads them from `directives` itself. */
   readonly directives?: readonly string[]
   /** Adds the service's commands, admission checks and INFO fields. No client is connected yet. */
-  start(server: ServerContext): T
+  start(server: ServiceHost): T
 }

@@ -1,7 +1,7 @@
 import { CATEGORIES, categoriesOf } from '../dispatch/categories.js'
 import type { Command, CommandTable } from '../dispatch/command-table.js'
 import { UNSUPPORTED } from '../dispatch/unsupported.js'
-import { sumOf } from '../keyspace/client-state.js'
+import { sumOf } from '../keyspace/weights.js'
 import { badSyntax, RuleError } from './rule-error.js'
 
 /** A name's place in a set, which may be half empty. */

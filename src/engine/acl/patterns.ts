@@ -1,5 +1,5 @@
 import { compileGlob, globBytes } from '../glob.js'
-import { sumOf } from '../keyspace/client-state.js'
+import { sumOf } from '../keyspace/weights.js'
 import { badSyntax } from './rule-error.js'
 
 /** What is done to a key, as bits. */

@@ -1,5 +1,5 @@
 import type { Charges } from './budget.js'
-import { registrationBytes } from './client-state.js'
+import { registrationBytes } from './weights.js'
 import type { Database } from './database.js'
 
 /** The keys that one client watches. */

@@ -1,5 +1,5 @@
 import { compileGlob, globBytes } from '../glob.js'
-import { registrationBytes, sumOf } from '../keyspace/client-state.js'
+import { registrationBytes, sumOf } from '../keyspace/weights.js'
 import { push } from '../resp/reply.js'
 import { SetMap } from '../structures/set-map.js'
 import type { UndoLog } from '../structures/undo-log.js'

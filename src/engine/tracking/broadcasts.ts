@@ -1,5 +1,5 @@
 import type { Charges } from '../keyspace/budget.js'
-import { registrationBytes, sumOf } from '../keyspace/client-state.js'
+import { registrationBytes, sumOf } from '../keyspace/weights.js'
 import { ReplyError } from '../resp/reply.js'
 import type { Session } from '../session/session.js'
 import { SetMap } from '../structures/set-map.js'

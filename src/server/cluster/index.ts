@@ -2,7 +2,7 @@ import { HoldfastError } from '../../base/errors.js'
 import type { Settings } from '../../engine/settings/settings.js'
 import { messageOf } from '../config/directive.js'
 import { replication } from '../replication/index.js'
-import type { ServerContext, Service } from '../service.js'
+import type { ServiceHost, Service } from '../service.js'
 import { addClusterCommands } from './commands/index.js'
 import { ClusterNode } from './node.js'
 import { parseView } from './nodes-text.js'
@@ -26,7 +26,7 @@ export function clusterOn(storeFor: (settings: Settings) => StateStore): Service
 /** Cluster mode. While it is off, this adds only the commands that say so: no check, timer, port or file. */
 export const cluster = clusterOn(configuredStore)
 
-function startNode(server: ServerContext, store: StateStore): ClusterNode {
+function startNode(server: ServiceHost, store: StateStore): ClusterNode {
   const running = server.service(replication)!
   const saved = readView(store)
   // With a saved view the directive is only what CONFIG REWRITE noted down, and the view decides.

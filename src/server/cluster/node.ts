@@ -5,7 +5,7 @@ import { messageOf } from '../config/directive.js'
 import type { Endpoints } from '../listeners.js'
 import type { Replication } from '../replication/index.js'
 import { pingSeconds } from '../replication/settings.js'
-import type { RunningService, ServerContext } from '../service.js'
+import type { RunningService, ServiceHost } from '../service.js'
 import { tlsCluster } from '../tls/settings.js'
 import { Bus } from './bus/bus.js'
 import { formatView } from './nodes-text.js'
@@ -39,7 +39,7 @@ export class ClusterNode implements RunningService {
   private saveFault = ''
 
   constructor(
-    readonly server: ServerContext,
+    readonly server: ServiceHost,
     readonly replication: Replication,
     readonly view: View,
     private readonly store: StateStore,

@@ -5,7 +5,7 @@ import { ReplyError } from '../../engine/resp/reply.js'
 import { type Setting, SettingError } from '../../engine/settings/setting.js'
 import type { Settings } from '../../engine/settings/settings.js'
 import { toBytes } from '../config/directive.js'
-import type { RunningService, ServerContext, Service } from '../service.js'
+import type { RunningService, ServiceHost, Service } from '../service.js'
 import { dir } from '../settings.js'
 import { addCommands, NO_FOLDER } from './commands.js'
 import { diskFileSystem, type FileSystem } from './file-system.js'
@@ -43,7 +43,7 @@ export function persistenceOn(fileSystem: FileSystem): Service<Persistence> {
 /** RDB snapshots and the append-only log in the folder `dir`. With no `dir` it touches no file and sets no timer. */
 export const persistence = persistenceOn(diskFileSystem)
 
-function start(server: ServerContext, fileSystem: FileSystem): Persistence {
+function start(server: ServiceHost, fileSystem: FileSystem): Persistence {
   const { engine, settings } = server
   settings.set(appendOnly, settings.get(appendOnly) ?? true)
   settings.set(saveRules, settings.get(saveRules) ?? DEFAULT_SAVE_RULES)
@@ -93,7 +93,7 @@ function diskError({ journal, saver }: Store, settings: Settings): ReplyError | 
   )
 }
 
-function startWithoutFiles({ engine, settings }: ServerContext): Persistence {
+function startWithoutFiles({ engine, settings }: ServiceHost): Persistence {
   if (settings.get(appendOnly) || settings.get(saveRules)?.length) {
     throw new HoldfastError('BAD_ARGUMENT', 'appendonly and save need a dir to write to')
   }

@@ -3,7 +3,7 @@ import { Target } from '../../engine/effects.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
 import type { ReplyHold } from '../../engine/session/scheduler.js'
 import { messageOf } from '../config/directive.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import { AppendLog } from './append-log.js'
 import type { DataFolder } from './data-folder.js'
 import { Job, wasCancelled } from './job.js'
@@ -36,7 +36,7 @@ export class Journal {
   private isLost = false
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     private readonly folder: DataFolder,
   ) {
     this.rewrites = new Job(server.clock)

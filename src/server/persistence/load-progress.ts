@@ -1,4 +1,4 @@
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 
 const REPORT_INTERVAL_MS = 1000
 
@@ -10,7 +10,7 @@ export class LoadProgress {
   private readonly startTime: number
   private reportedAt: number
 
-  constructor(private readonly server: ServerContext) {
+  constructor(private readonly server: ServiceHost) {
     this.startedAt = this.reportedAt = server.clock.monotonic()
     this.startTime = server.clock.now()
   }

@@ -1,7 +1,7 @@
 import { HoldfastError } from '../../base/errors.js'
 import { MAGIC, RdbError, RdbTooLarge } from '../../engine/rdb/format.js'
 import { SnapshotLoader, type LoadOptions } from '../../engine/rdb/snapshot-loader.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import type { DataFolder } from './data-folder.js'
 import { readChunks, TOO_LARGE, unreadable } from './files.js'
 import { LoadProgress } from './load-progress.js'
@@ -25,7 +25,7 @@ export class Loader {
   expiredKeys = 0
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     private readonly folder: DataFolder,
     private readonly signal: AbortSignal,
   ) {

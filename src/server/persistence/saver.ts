@@ -1,7 +1,7 @@
 import type { Timer } from '../../base/clock.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
 import { messageOf } from '../config/directive.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import type { DataFolder } from './data-folder.js'
 import { readChunks, replaceFile } from './files.js'
 import { Job, wasCancelled } from './job.js'
@@ -26,7 +26,7 @@ export class Saver {
   private timer: Timer | undefined
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     private readonly folder: DataFolder,
     private readonly journal: Journal,
   ) {

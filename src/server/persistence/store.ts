@@ -1,6 +1,6 @@
 import { HoldfastError } from '../../base/errors.js'
 import { messageOf } from '../config/directive.js'
-import type { ServerContext, StopOptions } from '../service.js'
+import type { ServiceHost, StopOptions } from '../service.js'
 import { DataFolder } from './data-folder.js'
 import type { FileSystem } from './file-system.js'
 import { readRest, replaceFile } from './files.js'
@@ -20,7 +20,7 @@ export class Store {
   private loading: Promise<unknown> | undefined
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     fileSystem: FileSystem,
   ) {
     this.folder = new DataFolder(fileSystem, server.settings)

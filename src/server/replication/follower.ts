@@ -8,7 +8,7 @@ import { NO_TRANSPORT } from '../../engine/session/transport.js'
 import { messageOf } from '../config/directive.js'
 import { type Address, formatAddress, type Link } from '../network/network.js'
 import { persistence } from '../persistence/index.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import { SyncError } from './handshake.js'
 import type { History } from './history.js'
 import type { Replicas } from './replicas.js'
@@ -47,7 +47,7 @@ export class Follower {
   private readonly failedCommands = new Set<string>()
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     readonly primary: Address,
     private readonly history: History,
     private readonly replicas: Replicas,

@@ -1,12 +1,12 @@
 import type { InfoFields } from '../../engine/observe/info.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import type { Replication } from './replication.js'
 import * as setting from './settings.js'
 
 const seconds = (ms: number) => (Number.isFinite(ms) ? Math.floor(ms / 1000) : -1)
 
 /** INFO replication, which sentinels read to find replicas and to choose among them. */
-export function replicationInfo(server: ServerContext, replication: Replication): InfoFields {
+export function replicationInfo(server: ServiceHost, replication: Replication): InfoFields {
   const { backlog, id, offset, previous } = replication.history
   return {
     role: replication.primary ? 'slave' : 'master',
@@ -24,7 +24,7 @@ export function replicationInfo(server: ServerContext, replication: Replication)
   }
 }
 
-function aboutPrimary({ clock, settings }: ServerContext, replication: Replication): InfoFields {
+function aboutPrimary({ clock, settings }: ServiceHost, replication: Replication): InfoFields {
   const { follower, isLinkUp, offset } = replication
   if (follower === undefined) return {}
   return {
@@ -42,7 +42,7 @@ function aboutPrimary({ clock, settings }: ServerContext, replication: Replicati
   }
 }
 
-function aboutReplicas({ settings }: ServerContext, { replicas }: Replication): InfoFields {
+function aboutReplicas({ settings }: ServiceHost, { replicas }: Replication): InfoFields {
   const fields: InfoFields = { connected_slaves: replicas.feeds.size }
   if (settings.get(setting.minReplicas) > 0 && settings.get(setting.maxLagSeconds) > 0) {
     fields.min_slaves_good_slaves = replicas.countGood()

@@ -2,7 +2,7 @@ import type { Timer } from '../../base/clock.js'
 import { type Account, OFF_HEAP_WEIGHT } from '../../engine/keyspace/budget.js'
 import { SnapshotEncoder } from '../../engine/rdb/snapshot-encoder.js'
 import type { Session } from '../../engine/session/session.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import { Feed, type Outlet, type ReplicaProfile } from './feed.js'
 import type { History } from './history.js'
 import { DATA_SIZE_FIELD, MARK_LENGTH } from './snapshot-receiver.js'
@@ -24,7 +24,7 @@ export class Replicas {
   private stepTimer: Timer | undefined
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     private readonly history: History,
   ) {
     this.backlogAccount = server.engine.memory.budget.open({

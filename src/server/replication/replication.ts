@@ -5,7 +5,7 @@ import { ReplyError } from '../../engine/resp/reply.js'
 import { requestWeight } from '../../engine/resp/weight.js'
 import type { Session } from '../../engine/session/session.js'
 import { type Address, formatAddress } from '../network/network.js'
-import type { RunningService, ServerContext, StopOptions } from '../service.js'
+import type { RunningService, ServiceHost, StopOptions } from '../service.js'
 import { Follower } from './follower.js'
 import { History } from './history.js'
 import { Replicas } from './replicas.js'
@@ -32,7 +32,7 @@ export class Replication implements RunningService {
   private ticksAlone = 0
   private isReady = false
 
-  constructor(private readonly server: ServerContext) {
+  constructor(private readonly server: ServiceHost) {
     this.history = new History(server.random)
     this.replicas = new Replicas(server, this.history)
     server.settings.onChange(setting.backlogSize, (size) => this.history.backlog?.resize(size))

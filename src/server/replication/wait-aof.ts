@@ -4,7 +4,7 @@ import { ReplyError } from '../../engine/resp/reply.js'
 import type { Link } from '../network/network.js'
 import { persistence } from '../persistence/index.js'
 import { appendFsync } from '../persistence/settings.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import type { Feed } from './feed.js'
 import type { Replication } from './replication.js'
 
@@ -13,7 +13,7 @@ const ON_REPLICA =
 const NO_LOG = 'ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.'
 
 /** A replica's part: once its log has synced the stream up to `offset`, it tells the primary, as from Redis 7.2. */
-export function reportFsync(server: ServerContext, link: Link, offset: number): void {
+export function reportFsync(server: ServiceHost, link: Link, offset: number): void {
   const watch = server.service(persistence)?.watchSync()
   function report(): void {
     if (watch!.isSynced())
@@ -48,7 +48,7 @@ export class ReplicaFsyncs {
 }
 
 export function waitAofCommand(
-  server: ServerContext,
+  server: ServiceHost,
   replication: Replication,
   fsyncs: ReplicaFsyncs,
 ): ServerCommandDefinition {

@@ -3,7 +3,7 @@ import type { Engine } from '../../engine/engine.js'
 import { requirepass } from '../../engine/settings/general.js'
 import { configError, messageOf, toText } from '../config/directive.js'
 import { type Edit, NO_EDIT } from '../config/rewrite.js'
-import type { RunningService, ServerContext, Service } from '../service.js'
+import type { RunningService, ServiceHost, Service } from '../service.js'
 import { LinkChannel } from './channel.js'
 import { adminCommands } from './commands/admin.js'
 import { publishCommand, queryCommands } from './commands/queries.js'
@@ -33,7 +33,7 @@ export class RunningSentinel implements RunningService {
   private isReady = false
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     state = readState(server.directives, server.random.hex(40)),
   ) {
     const { engine, clock, random, network, log } = server

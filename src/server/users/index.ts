@@ -5,7 +5,7 @@ import type { Session } from '../../engine/session/session.js'
 import { requirepass } from '../../engine/settings/general.js'
 import { configError, type Directive, messageOf, toBytes, toText } from '../config/directive.js'
 import { type Edit, NO_EDIT } from '../config/rewrite.js'
-import type { ServerContext } from '../service.js'
+import type { ServiceHost } from '../service.js'
 import { aclFile, dir, protectedMode } from '../settings.js'
 import { readAclFile, writeAclFile } from './acl-file.js'
 import { readUsers } from './definitions.js'
@@ -18,7 +18,7 @@ const NO_FILE =
 export class Users {
   private readonly path: string | undefined
 
-  constructor(private readonly server: ServerContext) {
+  constructor(private readonly server: ServiceHost) {
     const { engine, settings } = server
     const name = toText(settings.get(aclFile))
     this.path = name === '' ? undefined : resolve(settings.get(dir), name)

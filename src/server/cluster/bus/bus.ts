@@ -3,7 +3,7 @@ import { requirepass } from '../../../engine/settings/general.js'
 import { messageOf } from '../../config/directive.js'
 import { type Endpoints, isLoopback, isProtected, listenOnAll } from '../../listeners.js'
 import { type Address, formatAddress, type Link, type Listener } from '../../network/network.js'
-import type { ServerContext } from '../../service.js'
+import type { ServiceHost } from '../../service.js'
 import type { Route } from '../protocol/machine.js'
 import type { Message } from '../protocol/messages.js'
 import { MOST_MEMBERS } from '../protocol/roster.js'
@@ -24,7 +24,7 @@ export class Bus {
   private isClosed = false
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     private readonly deliver: (message: Message, route: Route) => void,
   ) {
     server.settings.onChange(requirepass, () => this.closeChannels())

@@ -4,7 +4,7 @@ import { ProtocolError, RequestParser, type RequestLimits } from '../../../engin
 import { requirepass } from '../../../engine/settings/general.js'
 import { messageOf } from '../../config/directive.js'
 import type { Link } from '../../network/network.js'
-import type { ServerContext } from '../../service.js'
+import type { ServiceHost } from '../../service.js'
 import { sendBufferLimit } from '../settings.js'
 
 const GREETING = 'HOLDFAST-BUS-1'
@@ -32,7 +32,7 @@ export class Channel implements RequestLimits {
   private isClosed = false
 
   constructor(
-    private readonly server: ServerContext,
+    private readonly server: ServiceHost,
     readonly link: Link,
     private readonly side: 'dialler' | 'listener',
     private readonly events: ChannelEvents,

@@ -3,7 +3,7 @@ import { encodeCommand } from '../../../engine/resp/encoder.js'
 import { type Reply, ReplyError } from '../../../engine/resp/reply.js'
 import { ReplyParser } from '../../../engine/resp/reply-parser.js'
 import type { Address, Link } from '../../network/network.js'
-import type { ServerContext } from '../../service.js'
+import type { ServiceHost } from '../../service.js'
 
 const IDLE_MS = 10_000
 /** Far more than a status or an error takes. */
@@ -26,7 +26,7 @@ export class Courier {
   private open: { link: Link; name: string } | undefined
   private timer: Timer | undefined
 
-  constructor(private readonly server: ServerContext) {}
+  constructor(private readonly server: ServiceHost) {}
 
   run(errand: Errand): void {
     const { target, commands } = errand
