@@ -2,6 +2,11 @@ import { defineConfig } from 'vitest/config'
 import { luaForVite } from './build/lua.js'
 
 const CONTRACT_TESTS = 'test/contract/**/*.test.ts'
+/** Not heap-guards, which mocks a module and so needs a worker of its own. */
+const ENGINE_TESTS = [
+  'test/compat/**/*.test.ts',
+  'test/unit/{engine,lua,persistence,rdb,server}/**/!(heap-guards).test.ts',
+]
 /** Left to `npm run test:slow`, so that `npm test` stays under five minutes. */
 const SLOW_TESTS = ['test/**/*.slow.test.ts', 'test/simulation/broken/*.test.ts']
 
@@ -24,10 +29,11 @@ const project = (options) => ({
 const USUAL = [
   // Each test cleans up after itself, so the files share workers and the engine is not loaded for every one.
   project({ name: 'contract', include: [CONTRACT_TESTS], exclude: SLOW_TESTS, isolate: false }),
+  project({ name: 'engine', include: ENGINE_TESTS, exclude: SLOW_TESTS, isolate: false }),
   project({
     name: 'other',
     include: ['test/**/*.test.ts'],
-    exclude: [CONTRACT_TESTS, ...SLOW_TESTS, '**/node_modules'],
+    exclude: [CONTRACT_TESTS, ...ENGINE_TESTS, ...SLOW_TESTS, '**/node_modules'],
   }),
 ]
 
