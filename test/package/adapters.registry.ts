@@ -51,9 +51,9 @@ const FLOOD = `
 
 test.each(Object.keys(ADAPTERS))('the example for %s limits requests', async (name) => {
   const { packages, serve } = ADAPTERS[name]
-  const example = (await codeBlocks('docs/frameworks.md', 'js')).find((code) =>
-    code.includes(`from '${name}'`),
-  )
+  const blocks = await codeBlocks(name === 'express' ? 'docs/rate-limiting.md' : 'docs/frameworks.md', 'js')
+  // `serve` has its own route and port.
+  const [example] = blocks.find((code) => code.includes(`from '${name}'`)).split('\napp.get(')
   const project = await projectWith(...asDeveloped(...packages, '@types/node'))
   onTestFinished(project.remove)
   await project.write('app.mts', [STOP_CLOCK, example, serve, FLOOD].join('\n'))

@@ -22,7 +22,7 @@ async function start(directives) {
 test('a script goes on after a SIGSTOP between its debit and its credit that outlasts the limit', async () => {
   const { server, client } = await start({})
   let hasEnded = false
-  const reply = client.eval(TRANSFER, 0, 1e6).finally(() => (hasEnded = true))
+  const reply = client.eval(TRANSFER, 0, 4e6).finally(() => (hasEnded = true))
   await expect.poll(server.output, { interval: 2, timeout: 10_000 }).toContain('debited')
   await sleep(20)
   server.freeze()

@@ -150,17 +150,20 @@ describe('many clients that each hold a little', () => {
   const CLIENTS = 300
 
   test.for([
-    ['half a request', `*99999\r\n${bulk('key').repeat(20_000)}`],
+    ['half a request', `*20001\r\n${bulk('key').repeat(20_000)}`, bulk('last')],
     ['a transaction', `MULTI\r\n${command('ECHO', 'e'.repeat(5000)).repeat(100)}`],
     ['a reply', command('MGET', ...range(8, () => 'text'))],
-  ])('%s', async ([, bytes]) => {
+  ])('%s', async ([, bytes, ending = '']) => {
     const server = await startOnHeap(128)
     await fill(server, 60)
     await server.call('SETRANGE', 'text', 900_000, 'x')
-    await Promise.all(range(CLIENTS, () => pour(server.dial(), bytes, 1)))
-    await eventually(async () =>
-      expect(server.output() + (await server.call('INFO'))).toMatch(/held the most|errorstat_OOM/),
-    )
+    const sockets = range(CLIENTS, server.dial)
+    await Promise.all(sockets.map((socket) => pour(socket, bytes, 1)))
+    await eventually(async () => {
+      // A refused request is answered only once it has ended.
+      sockets.pop()?.write(ending)
+      expect(server.output() + (await server.call('INFO'))).toMatch(/held the most|errorstat_OOM/)
+    })
     expect(await server.call('STRLEN', 'text')).toBe(900_001)
   })
 })
