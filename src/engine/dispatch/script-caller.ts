@@ -1,14 +1,13 @@
 import type { Protocol, Reply } from '../resp/reply.js'
 import type { Command } from './command-table.js'
-import { ServerContext } from './server-context.js'
+import type { ServerContext } from './server-context.js'
 
 /** How one run of a script calls commands. Its SELECT and its protocol do not reach the client. */
 export class ScriptCaller {
   private readonly context: ServerContext
 
-  constructor({ engine, session, db, effectTargets }: ServerContext) {
-    this.context = new ServerContext(engine, session, db, true)
-    this.context.effectTargets = effectTargets
+  constructor(caller: ServerContext) {
+    this.context = caller.forScript()
   }
 
   get protocol(): Protocol {

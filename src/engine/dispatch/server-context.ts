@@ -9,7 +9,7 @@ import type { Session } from '../session/session.js'
 import type { Settings } from '../settings/settings.js'
 import type { Context } from './context.js'
 
-/** What a command runs in. A connection has one, and each run of a script another. It may be destructured. */
+/** What a command runs in. A connection has one, and its scripts another. It may be destructured. */
 export class ServerContext implements Context {
   readonly random: Random
   readonly settings: Settings
@@ -19,6 +19,7 @@ export class ServerContext implements Context {
   effectTargets = ALL_TARGETS
   /** Whether the running command has named its own effects. */
   hasPropagated = false
+  private scriptContext: ServerContext | undefined
 
   constructor(
     readonly engine: Engine,
@@ -52,6 +53,15 @@ export class ServerContext implements Context {
 
   get isPropagating(): boolean {
     return this.engine.effects.isObserved
+  }
+
+  /** For one run of a script, which starts in this database and in RESP2. */
+  forScript(): ServerContext {
+    const context = (this.scriptContext ??= new ServerContext(this.engine, this.session, this.db, true))
+    context.db = this.db
+    context.protocol = 2
+    context.effectTargets = this.effectTargets
+    return context
   }
 
   mayReadAnyKey(argv: readonly string[]): boolean {

@@ -70,9 +70,12 @@ export class KeyTable extends Dict<Value> {
    */
   prefetch(keys: readonly string[]): number[] {
     const rows = this.likelyRows(keys)
+    // A short loop for each step of the way, since the processor overlaps only the reads of nearby instructions.
+    const parts: Value[] = []
+    for (const row of rows) if (row >= 0) parts.push(this.keyAt(row), this.valueAt(row))
     let sum = 0
-    for (const row of rows)
-      if (row >= 0) sum += entryBytes(this.keyAt(row), this.valueAt(row)) + Number(this.isExpiredAt(row, 0))
+    for (const part of parts) if (typeof part === 'string') sum++
+    if (sum < parts.length) for (const part of parts) sum += bytesOf(part)
     this.prefetchedSum = sum
     return rows
   }
