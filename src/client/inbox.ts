@@ -1,4 +1,5 @@
 import type { Clock } from '../base/clock.js'
+import { LinkedList, type ListNode } from '../base/linked-list.js'
 import { wait } from '../base/wait.js'
 import type { Messages } from './messages.js'
 
@@ -38,12 +39,21 @@ export class Waiter {
   }
 }
 
+interface Place {
+  readonly id: string
+  readonly waiter: Waiter
+  /** While it is among the recent ones. */
+  node: ListNode<Place> | undefined
+}
+
 /**
  * Wake-ups for the callers of one instance, on a channel of its own. A script wakes the waiter `<instance>.<n>` by
  * publishing `<instance>.<n> <message>` to `channelPrefix + <instance>`.
  */
 export class Inbox {
-  private readonly waiters = new Map<string, Waiter>()
+  private readonly byId = new Map<string, Waiter>()
+  /** Those opened since the last message. Most close before the next, and so never cost an entry in the Map. */
+  private readonly recent = new LinkedList<Place>()
   private readonly channel: string
   private hasSubscribed = false
 
@@ -63,14 +73,27 @@ export class Inbox {
 
   /** `id` comes from `client.nextId()`. Costs no command: the subscription is made when a waiter first sleeps. */
   open(id: string): Waiter {
-    const waiter = new Waiter(this.clock, this.listen, () => this.waiters.delete(id))
-    this.waiters.set(id, waiter)
+    const waiter = new Waiter(this.clock, this.listen, () => this.close(place))
+    const place: Place = { id, waiter, node: undefined }
+    place.node = this.recent.push(place)
     return waiter
   }
 
   /** Has every waiter look again. */
   wakeAll(): void {
-    for (const waiter of this.waiters.values()) waiter.wake()
+    for (const waiter of this.waiters().values()) waiter.wake()
+  }
+
+  private close(place: Place): void {
+    if (place.node) this.recent.remove(place.node)
+    else this.byId.delete(place.id)
+    place.node = undefined
+  }
+
+  private waiters(): ReadonlyMap<string, Waiter> {
+    for (let place; (place = this.recent.shift()); place.node = undefined)
+      this.byId.set(place.id, place.waiter)
+    return this.byId
   }
 
   private readonly listen = (): void => {
@@ -79,7 +102,9 @@ export class Inbox {
     this.messages.subscribe(this.channel, {
       message: (text) => {
         const [id = ''] = text.split(' ', 1)
-        this.waiters.get(id)?.wake(text.slice(id.length + 1))
+        this.waiters()
+          .get(id)
+          ?.wake(text.slice(id.length + 1))
       },
       subscribed: () => this.wakeAll(),
     })
