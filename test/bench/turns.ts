@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import { startWorkers } from '../support/workers.js'
 
 export const sum = (values) => values.reduce((total, value) => total + Number(value), 0)
@@ -29,6 +30,27 @@ export async function withFleets({ worker, libraries, count = 1, context }, meas
   }
 }
 
+const MOST_STOLEN_SHARE = 0.05
+const MOST_DISTURBED_RUNS = 60
+
+/** Linux's count of all CPU time so far, and of the part that a virtual machine's host gave to others. */
+function cpuTicks() {
+  if (process.platform !== 'linux') return { all: 0, stolen: 0 }
+  const ticks = readFileSync('/proc/stat', 'utf8').split(/\s+/, 9).slice(1).map(Number)
+  return { all: sum(ticks), stolen: ticks[7] }
+}
+
+/** A busy host slows every contender down to the same rate, so such a run is made again. */
+async function undisturbed(run, isWarmUp) {
+  for (let runs = 0; runs < MOST_DISTURBED_RUNS; runs++) {
+    const before = cpuTicks()
+    const result = await run()
+    const { all, stolen } = cpuTicks()
+    if (isWarmUp || stolen - before.stolen <= MOST_STOLEN_SHARE * (all - before.all)) return result
+  }
+  throw new Error("This machine's host keeps taking its CPU time, so nothing can be measured now")
+}
+
 /**
  * Has the contenders take turns for some rounds, after one that warms them up. Gives each one's results. Until they
  * `suffice`, a new round replaces the oldest.
@@ -41,7 +63,10 @@ export async function inTurns(contenders, rounds, measure, suffice?) {
     round++
   ) {
     for (const [library, contender] of Object.entries(contenders)) {
-      const result = await measure(contender, { library, isWarmUp: round === 0 })
+      const result = await undisturbed(
+        () => measure(contender, { library, isWarmUp: round === 0 }),
+        round === 0,
+      )
       if (round > 0) results[library] = [...results[library], result].slice(-rounds)
     }
   }
