@@ -32,7 +32,8 @@ class Context implements LockContext {
     readonly token: number,
   ) {
     this.#hold = hold
-    this.run = (work) => hold.run(work)
+    // V8 makes a closure that is assigned to a field in its old generation, from where it would keep the whole call alive.
+    this.run = hold.run.bind(hold)
     Object.defineProperty(this, 'signal', Context.#signal)
     Object.defineProperty(this, 'tokens', Context.#tokens)
   }
@@ -42,12 +43,12 @@ class Context implements LockContext {
 export class LockHold {
   private readonly context: LockContext
   private controller: AbortController | undefined
-  private abort: ((error: HoldfastError) => void) | undefined
   /** The call itself, until it lets go, and each `run` that is under way. */
   private users = 1
   private releasing: Promise<boolean> | undefined
   private hasEnded = false
   private lossError: HoldfastError | undefined
+  private readonly abort = (error: HoldfastError) => this.controller!.abort(error)
 
   constructor(
     private readonly lifecycle: Lifecycle,
@@ -69,11 +70,10 @@ export class LockHold {
 
   get signal(): AbortSignal {
     if (this.controller) return this.controller.signal
-    const controller = (this.controller = promptController(() => void this.loss))
-    this.abort = (error) => controller.abort(error)
+    this.controller = promptController(() => void this.loss)
     if (this.loss) this.abort(this.loss)
     else if (!this.hasEnded) for (const { request } of this.shares) request.watch(this.abort)
-    return controller.signal
+    return this.controller.signal
   }
 
   /** Runs the work and gives up one use. The work's own error comes before a loss. */
@@ -120,6 +120,6 @@ export class LockHold {
     if (this.users > 0) return
     this.lossError = this.loss
     this.hasEnded = true
-    if (this.abort) for (const { request } of this.shares) request.unwatch(this.abort)
+    if (this.controller) for (const { request } of this.shares) request.unwatch(this.abort)
   }
 }
