@@ -40,6 +40,12 @@ const LOWEST_RATE = 1e-9
 const HIGHEST_RATE = 0.25
 
 export function resolveShape(options: BloomOptions): Shape {
+  if (options === undefined)
+    throw badArgument(
+      'the options of bloom',
+      'an object with a capacity, such as { capacity: 1000 }',
+      options,
+    )
   requireOptions('the options of bloom', options, ['capacity', 'errorRate', 'commitWithin', 'ttl'])
   const capacity = requireInteger('capacity', options.capacity)
   const { errorRate = 0.01 } = options

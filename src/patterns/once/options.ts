@@ -9,6 +9,8 @@ export type Call = ReturnType<typeof parseCall>
 
 export function parseCall(key: string, options: OnceOptions) {
   requireName('key', key)
+  if (options === undefined)
+    throw badArgument('the options of once', "an object with keep, such as { keep: '24h' }", options)
   requireOptions('the options of once', options, ['keep', 'fingerprint', 'ttl', 'wait', 'signal'])
   const { keep, fingerprint, ttl = DEFAULT_TTL_MS, wait = DEFAULT_WAIT_MS, signal } = options
   return {

@@ -136,6 +136,7 @@ contract('a bad argument is named before anything is sent', { only: ['engine'] }
   const bad = (name) =>
     expect.objectContaining({ code: 'BAD_ARGUMENT', message: expect.stringContaining(name) })
   expect(() => app.bloom('', { capacity: 1 })).toThrow(bad('name'))
+  expect(() => app.bloom('ids')).toThrow('{ capacity: 1000 }')
   expect(() => app.bloom('ids')).toThrow(bad('options'))
   for (const capacity of [undefined, 0, 1.5, '100', 400_000_000]) {
     expect(() => app.bloom('ids', { capacity })).toThrow(bad('capacity'))

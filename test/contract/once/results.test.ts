@@ -230,5 +230,6 @@ contract('bad arguments are refused before anything is sent', TIMED, async (worl
     ...options.map((more) => ['k', told, { ...KEEP, ...more }]),
   ]
   for (const args of bad) expect(await failureOf(app.once(...args))).toMatchObject({ code: 'BAD_ARGUMENT' })
+  expect((await failureOf(app.once('k', told))).message).toContain("{ keep: '24h' }")
   expect(app.commands()).toEqual([])
 })
