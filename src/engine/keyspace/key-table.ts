@@ -75,6 +75,7 @@ export class KeyTable extends Dict<Value> {
     for (const row of rows) if (row >= 0) parts.push(this.keyAt(row), this.valueAt(row))
     let sum = 0
     for (const part of parts) if (typeof part === 'string') sum++
+    // Learning a string's type has fetched it. Any other value is fetched by asking for its size.
     if (sum < parts.length) for (const part of parts) sum += bytesOf(part)
     this.prefetchedSum = sum
     return rows
