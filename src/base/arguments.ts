@@ -18,12 +18,10 @@ export function badArgument(name: string, takes: string, got: unknown): Holdfast
   return new HoldfastError('BAD_ARGUMENT', `${name} must be ${takes}; got ${describe(got)}`)
 }
 
-const LONE_SURROGATE = /\p{Surrogate}/u
-
 /** A key, tag or name. UTF-8 has no lone surrogates, so two names that differ only there would share a key. */
 export function requireName(name: string, value: unknown): string {
   if (typeof value !== 'string' || value === '') throw badArgument(name, 'a non-empty string', value)
-  if (LONE_SURROGATE.test(value)) throw badArgument(name, 'well-formed Unicode text', value)
+  if (!value.isWellFormed()) throw badArgument(name, 'well-formed Unicode text', value)
   return value
 }
 

@@ -38,6 +38,12 @@ export function hiddenFrames(): readonly Frame[] {
   return storage.getStore()?.hidden.filter(isRunning) ?? NO_FRAMES
 }
 
+function extend(chain: Chain, frame: Frame, outer: readonly Frame[] | undefined): Chain {
+  const callers = chain.frames.filter(isRunning)
+  const keptOut = outer ? callers.filter((caller) => !outer.includes(caller)) : NO_FRAMES
+  return { frames: [frame, ...(outer ?? callers)], hidden: [...keptOut, ...chain.hidden.filter(isRunning)] }
+}
+
 /** Runs the user's code in a new frame, inside the `outer` ones, which are a part of the call chain. Default: all of it. */
 export function runInFrame<T>(
   runner: object,
@@ -47,12 +53,8 @@ export function runInFrame<T>(
 ): Promise<T> {
   const marker = takeMarker()
   const frame = { runner, subject, markerName: marker.name, isRunning: true }
-  const callers = callChain()
-  const hidden =
-    outer && outer.length < callers.length
-      ? [...callers.filter((caller) => !outer.includes(caller)), ...hiddenFrames()]
-      : hiddenFrames()
-  const chain = { frames: [frame, ...(outer ?? callers)], hidden }
+  const callers = storage.getStore()
+  const chain = callers ? extend(callers, frame, outer) : { frames: [frame], hidden: NO_FRAMES }
   runningFrames++
   return marker(
     () => storage.run(chain, work),
