@@ -3,6 +3,7 @@ import type { Redis, RedisOptions } from 'ioredis'
 import { closed, isErrorReply } from '../failures.js'
 import type { Argument, Operation, Script } from '../script.js'
 import type { Turn } from '../turn.js'
+import { issue } from './issue.js'
 
 /** Makes an unconnected ioredis client for one server, with today's credentials and the given options over the user's. */
 export type Dial = (overrides: RedisOptions) => Promise<Redis>
@@ -105,9 +106,11 @@ export class Connection {
     this.corkedKeys += keys.length || 1
     if (asking) redis.call('asking').catch(() => {})
     const reply =
-      'name' in operation
-        ? redis.call(operation.name, [...keys, ...args])
-        : this.run(operation, keys, args, asking)
+      'sha' in operation
+        ? this.run(operation, keys, args, asking)
+        : keys.length > 0
+          ? issue(redis, operation.name, [...keys, ...args])
+          : redis.call(operation.name, [...args])
     if (this.corkedKeys >= BATCH_SIZE) this.uncork()
     return reply
   }
@@ -143,7 +146,7 @@ export class Connection {
       this.sentScripts.add(script.sha)
       return redis.call('eval', [script.source, keys.length, ...keys, ...args])
     }
-    return redis.call('evalsha', [script.sha, keys.length, ...keys, ...args]).catch((error: unknown) => {
+    return issue(redis, 'evalsha', [script.sha, keys.length, ...keys, ...args]).catch((error: unknown) => {
       if (!isErrorReply(error) || !error.message.startsWith('NOSCRIPT')) throw error
       this.sentScripts.clear()
       return this.send(script, keys, args, asking)
