@@ -17,11 +17,26 @@ export interface BatcherDeps {
   readonly maySpanSlots: () => boolean
 }
 
-interface Batch<Item, Result> extends Activity {
-  readonly items: Item[]
-  readonly resolvers: ((result: Result) => void)[]
-  readonly rejecters: ((error: unknown) => void)[]
-  readonly shared: Map<Item, Promise<Result>> | undefined
+/** The calls that leave together. */
+class Batch<Item, Result> implements Activity {
+  readonly items: Item[] = []
+  /** The calls that brought an item of their own. */
+  calls = 0
+  settle!: (results: Promise<readonly Result[]>) => void
+  readonly results = new Promise<readonly Result[]>((resolve) => (this.settle = resolve))
+  position: number | undefined
+
+  constructor(private readonly indexes: Map<Item, number> | undefined) {}
+
+  /** Gives the index of the item's result. */
+  add(item: Item): number {
+    let index = this.indexes?.get(item)
+    if (index === undefined) {
+      index = this.items.push(item) - 1
+      this.indexes?.set(item, index)
+    }
+    return index
+  }
 }
 
 /** Sends the calls of one turn of the event loop together. No call joins a batch that is already sent. */
@@ -43,24 +58,30 @@ export class Batcher<Item, Result> {
   add(key: string, item: Item): Promise<Result> {
     const group = this.deps.maySpanSlots() ? '' : (hashTag(key) ?? key)
     const batch = this.open?.get(group) ?? this.begin(group)
-    const shared = batch.shared?.get(item)
-    if (shared) return shared
+    const known = batch.items.length
+    const index = batch.add(item)
+    this.count(group, batch, known)
+    return batch.results.then((results) => results[index]!)
+  }
 
-    const result = new Promise<Result>((resolve, reject) => {
-      batch.resolvers.push(resolve)
-      batch.rejecters.push(reject)
-    })
-    batch.shared?.set(item, result)
-    if (batch.items.push(item) === BATCH_SIZE) {
-      this.open!.set(group, undefined)
-      this.dispatch(batch)
-    }
-    return result
+  /** For items that are keys. They are sent in this order, and as one call where they may travel together. */
+  addAll(keys: readonly (Item & string)[]): Promise<Result[]> {
+    if (!this.deps.maySpanSlots()) return Promise.all(keys.map((key) => this.add(key, key)))
+    const batch = this.open?.get('') ?? this.begin('')
+    const known = batch.items.length
+    const indexes = keys.map((key) => batch.add(key))
+    this.count('', batch, known)
+    return batch.results.then((results) => indexes.map((index) => results[index]!))
+  }
+
+  private count(group: string, batch: Batch<Item, Result>, knownItems: number): void {
+    if (batch.items.length === knownItems || ++batch.calls < BATCH_SIZE) return
+    this.open!.set(group, undefined)
+    this.dispatch(batch)
   }
 
   private begin(group: string): Batch<Item, Result> {
-    const shared = this.options.sharesResults ? new Map<Item, Promise<Result>>() : undefined
-    const batch: Batch<Item, Result> = { items: [], resolvers: [], rejecters: [], shared }
+    const batch = new Batch<Item, Result>(this.options.sharesResults ? new Map() : undefined)
     this.deps.lifecycle.begin(batch)
     if (this.open === undefined) this.deps.turn.atEnd(this.flush, this.wasAlone && this.batchesOut === 0)
     ;(this.open ??= new Map()).set(group, batch)
@@ -75,19 +96,13 @@ export class Batcher<Item, Result> {
   }
 
   private dispatch(batch: Batch<Item, Result>): void {
-    const { lifecycle } = this.deps
-    this.wasAlone = this.batchesOut++ === 0 && batch.items.length === 1
-    this.send(batch.items).then(
-      (results) => {
-        this.batchesOut--
-        batch.resolvers.forEach((resolve, index) => resolve(results[index]!))
-        lifecycle.end(batch)
-      },
-      (error: unknown) => {
-        this.batchesOut--
-        for (const reject of batch.rejecters) reject(error)
-        lifecycle.end(batch)
-      },
-    )
+    this.wasAlone = this.batchesOut++ === 0 && batch.calls === 1
+    const sending = this.send(batch.items)
+    const end = () => {
+      this.batchesOut--
+      this.deps.lifecycle.end(batch)
+    }
+    sending.then(end, end)
+    batch.settle(sending)
   }
 }
