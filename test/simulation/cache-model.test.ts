@@ -152,9 +152,9 @@ test('no read is stale, whatever the order of reads, writes and faults', { timeo
 )
 
 test('without the lease check, the same search finds a stale read', async () => {
-  const check = "if not lease or lease.stamp ~= stamp then return 'refused' end"
+  const check = "if not cap then return { 'refused' } end"
   expect(FILL.source).toContain(check)
-  Object.assign(FILL, defineScript(FILL.source.replace(check, 'lease = lease or { cap = 0 }'), FILL.decode))
+  Object.assign(FILL, defineScript(FILL.source.replace(check, 'cap = cap or 0'), FILL.decode))
   const { errorInstance } = await fc.check(neverStale, { ...RUNS, endOnFailure: true })
   expect(errorInstance?.message).toMatch(/^stale reads/)
 })

@@ -34,6 +34,7 @@ import { parsePolicy, parseVersion, type Policy, type ReadOptions } from './poli
 import { Reader } from './reader.js'
 import { SingleFlight } from './single-flight.js'
 import { Store } from './store.js'
+import { Tally } from './tally.js'
 import { createWriteCalls, parseWhenUnavailable } from './write-calls.js'
 import { Writer } from './writer.js'
 
@@ -93,7 +94,7 @@ export function createCache(
   const writer = new Writer(client, local)
   const flights = new SingleFlight(clock, lifecycle.ended)
   const store = new Store(client, writer)
-  const reader = new Reader({ client, store, writer, codec, local, flights })
+  const reader = new Reader({ client, store, writer, codec, local, flights, tally: new Tally(client.events) })
   const inspector = new Inspector(client, store, writer, codec)
   const clearer = new Clearer(client, writer, local)
   const { update, invalidate, clear } = createWriteCalls(client, writer, clearer, whenUnavailable)
@@ -111,6 +112,7 @@ export function createCache(
       loader,
       enclosing: runner.enclosingLoads(),
       source: undefined,
+      isCounted: false,
     }
   }
 

@@ -16,7 +16,8 @@ import type { Load, Loader } from './loaders.js'
 import type { LocalTier } from './local-tier.js'
 import { shareOf, ttlOfValue } from './policy.js'
 import type { Flight, Outcome, SingleFlight } from './single-flight.js'
-import { FILL_LEASE_MS, type FillLease, type Overtake, type Store } from './store.js'
+import { FILL_LEASE_MS, type CachedRead, type FillLease, type Overtake, type Store } from './store.js'
+import type { Tally } from './tally.js'
 import type { Writer } from './writer.js'
 
 /** One caller's need for one key. */
@@ -27,6 +28,8 @@ export interface Read {
   readonly enclosing: readonly Load[]
   /** The entry that answered it, unless its value is not one that Redis holds. */
   source: Entry | undefined
+  /** Its hit or miss has been reported. */
+  isCounted: boolean
 }
 
 export interface CacheDeps {
@@ -36,6 +39,7 @@ export interface CacheDeps {
   readonly codec: Codec
   readonly flights: SingleFlight
   readonly local: LocalTier
+  readonly tally: Tally
 }
 
 interface Loaded extends Outcome {
@@ -80,28 +84,28 @@ export class Filler {
    * only for a wrong setting or a closed instance.
    */
   async fetch(read: Read, flight: Flight, rejected: string): Promise<Outcome> {
-    const { client, store, flights } = this.deps
+    const { client, store, flights, tally } = this.deps
     const { clock, lifecycle, inbox } = client
     const { target, loader } = read
     const id = client.nextId()
+    const claimant = store.claimant(target.entryKey, id)
     const waiter = inbox.open(id)
     let overtake: Overtake = flight.holder ? { holder: flight.holder } : 'nobody'
     try {
       for (let roundsLost = 0; ;) {
         const confirmedAfter = flights.lastTicket
         const sentAt = clock.monotonic()
-        const reply = await store.claim(target.entryKey, id, rejected, overtake)
+        const reply = await store.claim(claimant, rejected, overtake)
+        if (reply[0] !== 'entry') tally.miss(read)
         if (reply[0] === 'lease' || reply[0] === 'writing') {
           flight.holder = id
           flight.since = clock.monotonic()
           if (reply[0] === 'writing') return await this.load(read, false)
-          return await this.loadUnderLease(read, { entryKey: target.entryKey, id, stamp: reply[1] }, sentAt)
+          return await this.loadUnderLease(read, { holder: claimant, stamp: reply[1] }, sentAt)
         }
         if (reply[0] === 'entry') {
-          const stored = await store.judge(target, [reply[1], reply[2]])
-          const payload = stored && stored.freshForMs > 0 ? stored.entry.payload : undefined
-          const copy = copyFor(read, this.deps, payload, stored?.entry)
-          if (stored && copy) return { loadedAfter: 0, confirmedAfter, stored, payload, value: copy.value }
+          const outcome = this.adopt(read, await store.judge(target, [reply[1], reply[2]]), confirmedAfter)
+          if (outcome) return outcome
           const stamp = parseHead(reply[1])?.stamp
           // With no stamp to name it by, it would be offered again and again.
           if (stamp === undefined) overtake = 'replace'
@@ -133,6 +137,12 @@ export class Filler {
         }
       }
     } catch (error) {
+      if (!read.isCounted) {
+        // The read began with this claim, and a Redis that refuses writes may still have its entry.
+        const confirmedAfter = flights.lastTicket
+        const outcome = this.adopt(read, await store.get(target).catch(() => undefined), confirmedAfter)
+        if (outcome) return outcome
+      }
       if (!hasCode(error, 'UNAVAILABLE')) throw error
       flight.since = clock.monotonic()
       return await this.load(read, true)
@@ -141,21 +151,24 @@ export class Filler {
     }
   }
 
+  /** Gives nothing if the entry is of no use to this read. */
+  private adopt(read: Read, stored: CachedRead | undefined, confirmedAfter: number): Outcome | undefined {
+    const payload = stored && stored.freshForMs > 0 ? stored.entry.payload : undefined
+    const copy = copyFor(read, this.deps, payload, stored?.entry)
+    if (!stored || !copy) return void this.deps.tally.miss(read)
+    this.deps.tally.hit(read, 'shared')
+    return { loadedAfter: 0, confirmedAfter, stored, payload, value: copy.value }
+  }
+
   /** Loads and stores in place of the given entry, or of any. Gives undefined if that is left to someone else. */
   async reload(read: Read, replaced: Entry | 'any'): Promise<Outcome | undefined> {
     const { client, store } = this.deps
-    const { entryKey } = read.target
     const isForced = replaced === 'any'
-    const id = client.nextId() + (isForced ? '' : AHEAD)
+    const claimant = store.claimant(read.target.entryKey, client.nextId() + (isForced ? '' : AHEAD))
     const sentAt = client.clock.monotonic()
-    const reply = await store.claim(
-      entryKey,
-      id,
-      isForced ? '' : replaced.stamp,
-      isForced ? 'replace' : 'nobody',
-    )
+    const reply = await store.claim(claimant, isForced ? '' : replaced.stamp, isForced ? 'replace' : 'nobody')
     if (reply[0] !== 'lease') return undefined
-    return this.loadUnderLease(read, { entryKey, id, stamp: reply[1] }, sentAt, isForced)
+    return this.loadUnderLease(read, { holder: claimant, stamp: reply[1] }, sentAt, isForced)
   }
 
   /** Loads without storing. */
@@ -244,7 +257,8 @@ export class Filler {
     const { dependencies } = load
     const confirmedAfter = flights.lastTicket
     const sent = policy.localMs > 0 ? local.now() : undefined
-    const filling = store.fill(grant, { freshMs, staleMs: policy.staleMs, dependencies, payload })
+    const staleMs = freshMs === Infinity ? 0 : policy.staleMs
+    const filling = store.fill({ lease: grant, freshMs, staleMs, dependencies, payload })
     const [entry, lastMs] =
       dependencies.length === 0
         ? [await filling, Infinity]

@@ -24,7 +24,11 @@ export class Reader {
     this.filler = new Filler(deps)
   }
 
-  async read(read: Read, guard: Guard | undefined): Promise<unknown> {
+  read(read: Read, guard: Guard | undefined): Promise<unknown> {
+    return !guard && this.claimsAtOnce(read) ? this.miss(read, guard, undefined) : this.lookUp(read, guard)
+  }
+
+  private async lookUp(read: Read, guard: Guard | undefined): Promise<unknown> {
     const { store, local } = this.deps
     const { target } = read
     const usesLocal = target.policy.localMs > 0
@@ -42,7 +46,10 @@ export class Reader {
     }
 
     hit = found && found.freshForMs > 0 ? this.hit(read, found.entry, 'shared') : undefined
-    if (!found || !hit) return await this.miss(read, guard, found)
+    if (!found || !hit) {
+      this.deps.tally.miss(read)
+      return await this.miss(read, guard, found)
+    }
     if (target.policy.refreshAhead > 0 && refreshInMs(found, target.policy) <= 0)
       this.refreshAhead(read, found.entry)
     else if (sent) local.keep(target, found, sent)
@@ -61,11 +68,21 @@ export class Reader {
     return outcome.value
   }
 
+  /**
+   * A claim gives the entry if there is one, so in a cold cache a read begins with that, and a miss saves a round trip.
+   * Not where a hit needs more than the entry, or where another read would answer for this one.
+   */
+  private claimsAtOnce({ target: { entryKey, tags, policy }, enclosing }: Read): boolean {
+    if (!this.deps.tally.isCold() || tags.length > 0 || enclosing.length > 0) return false
+    const isPlain = policy.localMs === 0 && policy.refreshAhead === 0 && policy.staleMs === 0
+    return isPlain && !this.deps.flights.isUnderWay(entryKey)
+  }
+
   private hit(read: Read, entry: Entry | undefined, tier: 'local' | 'shared') {
     const copy = copyFor(read, this.deps, entry?.payload, entry)
     if (copy === undefined) return undefined
     read.source = entry
-    this.deps.client.events.emit('cache:hit', { key: read.target.key, name: read.target.policy.name, tier })
+    this.deps.tally.hit(read, tier)
     return copy
   }
 
@@ -78,7 +95,6 @@ export class Reader {
     client.lifecycle.begin(activity)
     try {
       if (read.enclosing.length > 0) await refuseOwnKey(target, read.enclosing)
-      client.events.emit('cache:miss', { key, name })
       const verdict = guard ? await guard.check() : 'pass'
       if (verdict === 'refuse') {
         client.events.emit('cache:guarded', { key, name })

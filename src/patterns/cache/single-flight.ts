@@ -61,6 +61,10 @@ export class SingleFlight {
     private readonly ended: AbortSignal,
   ) {}
 
+  isUnderWay(entryKey: string): boolean {
+    return this.flights.has(entryKey)
+  }
+
   /** Follows the key's flight, or leads one if there is none or it takes longer than `wait`. */
   async share(target: Target, roles: Roles): Promise<Outcome> {
     const { entryKey, policy } = target

@@ -31,6 +31,9 @@ import { MARK_MS, type Writer } from './writer.js'
 const noLease = variants({ entry: [text, integer], busy: [text, integer], writing: [] })
 const claimReply = (reply: unknown) =>
   typeof reply === 'string' ? (['lease', reply] as const) : noLease(reply)
+const notAsGiven = variants({ capped: [integer, integer, integer], refused: [], full: [] })
+const fillReply = (reply: unknown) =>
+  Array.isArray(reply) ? notAsGiven(reply) : (['stored', integer(reply)] as const)
 const pinReply = variants({ pinned: [text, integer, integer, integer], writing: [], full: [] })
 
 const MGET = defineCommand('mget', list(nullable(text)), { isRepeatable: true })
@@ -40,7 +43,7 @@ export const READ = defineScript(readLua, tuple(integer, list(text)), {
 })
 export const CLAIM = defineScript(claimLua, list(claimReply))
 export const PIN = defineScript(pinLua, list(pinReply))
-export const FILL = defineScript(fillLua, list(text))
+export const FILL = defineScript(fillLua, list(fillReply))
 export const RENEW = defineScript(renewLua, flag, { isUrgent: true })
 
 /** A dead loader is taken over after this long. */
@@ -78,11 +81,24 @@ export interface CachedRead {
 export type Overtake = 'nobody' | { readonly holder: string } | 'anyone' | 'replace'
 const OVERTAKE = { nobody: '', anyone: '*', replace: '!' }
 
-export interface FillLease {
+/** One load's wish for the lease on one key. */
+export interface Claimant {
   readonly entryKey: string
+  readonly stateKey: string
   readonly id: string
+}
+
+export interface FillLease {
+  readonly holder: Claimant
   readonly stamp: string
 }
+
+interface Fill extends Pick<Entry, 'freshMs' | 'staleMs' | 'dependencies' | 'payload'> {
+  readonly lease: FillLease
+}
+type Filled = Entry | 'refused' | 'full'
+
+const notLanded = () => unavailable('an invalidation of this key has not landed yet')
 
 const toRedis = (ms: number) => (ms === Infinity ? FOR_EVER : ms)
 
@@ -97,7 +113,7 @@ export class Store {
   private readonly heads: Batcher<string, Reading>
   private readonly claims: Batcher<Call, ReturnType<typeof claimReply>>
   private readonly pins: Batcher<string, ReturnType<typeof pinReply>>
-  private readonly fills: Batcher<Call, string>
+  private readonly fills: Batcher<Fill, Filled>
   /** Entries were met whose age had to be asked for. Until this moment every read asks, to stay one round trip. */
   private timedUntil = 0
 
@@ -116,9 +132,7 @@ export class Store {
     this.claims = client.batcher((calls) =>
       this.run(CLAIM, calls, (epoch) => [FILL_LEASE_MS, earliestCap(epoch)]),
     )
-    this.fills = client.batcher((calls) =>
-      this.run(FILL, calls, () => [client.inbox.channelPrefix, changesChannel(client.keys)]),
-    )
+    this.fills = client.batcher((fills) => this.sendFills(fills))
     // As text, so that the loads of one turn share a pin.
     const parseCalls = (calls: string[]) => calls.map((call) => JSON.parse(call) as Call)
     this.pins = client.batcher((calls) => this.run(PIN, parseCalls(calls), () => [client.nextId()]), shared)
@@ -134,9 +148,11 @@ export class Store {
     } else {
       // The reader's tags are nearly always the entry's, so they travel with it.
       const askedAt = this.client.clock.monotonic()
-      const asked = tags.map(([key, writtenAs]) => this.add(batcher, key, key, writtenAs))
-      asked.push(this.add(batcher, entryKey, entryKey))
-      known = { askedAt, tags, readings: await Promise.all(asked) }
+      if (this.writer.isPending(entryKey) || tags.some((tag) => this.writer.isPending(tag[1] ?? tag[0])))
+        throw notLanded()
+      const keys = tags.map((tag) => tag[0])
+      keys.push(entryKey)
+      known = { askedAt, tags, readings: await batcher.addAll(keys) }
       reading = known.readings.pop()!
     }
     const judged = this.judge(target, reading, known)
@@ -159,14 +175,15 @@ export class Store {
     const entry = text ? parseEntry(text) : undefined
     if (entry === undefined || !this.isOfThisEpoch(entryKey, entry.stamp)) return undefined
     const ageMs = now === undefined ? 0 : now - entry.storedAt
-    const isUsable = carriesTags(entry, tags) && !(now !== undefined && hasEnded(entry, now))
-    const freshForMs = isUsable ? freshMsFor(entry, policy) - ageMs : -Infinity
-    if (!isUsable || entry.dependencies.length === 0) return { entry, ageMs, freshForMs }
-    const limitedTo = (lastMs: number) => ({ entry, ageMs, freshForMs: Math.min(freshForMs, lastMs) })
     const { dependencies } = entry
     // Mostly they are just the reader's tags, and nothing more is to be asked or awaited.
-    if (known && dependencies.every(([key], index) => key === tags[index]?.[0]))
-      return limitedTo(this.lastMsOf(dependencies, known.readings, known.askedAt))
+    const areTags =
+      dependencies.length === tags.length && tags.every((tag, at) => tag[0] === dependencies[at]![0])
+    const isUsable = (areTags || carriesTags(entry, tags)) && !(now !== undefined && hasEnded(entry, now))
+    const freshForMs = isUsable ? freshMsFor(entry, policy) - ageMs : -Infinity
+    if (!isUsable || dependencies.length === 0) return { entry, ageMs, freshForMs }
+    const limitedTo = (lastMs: number) => ({ entry, ageMs, freshForMs: Math.min(freshForMs, lastMs) })
+    if (known && areTags) return limitedTo(this.lastMsOf(dependencies, known.readings, known.askedAt))
     return this.check(dependencies, known).then(limitedTo)
   }
 
@@ -188,7 +205,8 @@ export class Store {
     askedAt: number,
   ): number {
     let lastMs = Infinity
-    for (const [index, [key, stamp, until]] of dependencies.entries()) {
+    for (let index = 0; index < dependencies.length; index++) {
+      const [key, stamp, until] = dependencies[index]!
       const [text, now] = readings[index]!
       if (stamp === HEARTBEAT) {
         // One server reads keys in the order that they were asked for.
@@ -206,11 +224,15 @@ export class Store {
     return lastMs
   }
 
+  claimant(entryKey: string, id: string): Claimant {
+    return { entryKey, stateKey: stateKeyOf(this.client.keys, entryKey), id }
+  }
+
   /** `rejected` is the stamp of an entry that the caller cannot use. */
-  claim(entryKey: string, id: string, rejected: string, overtake: Overtake) {
+  claim({ entryKey, stateKey, id }: Claimant, rejected: string, overtake: Overtake) {
     const whom = typeof overtake === 'string' ? OVERTAKE[overtake] : overtake.holder
     const request = rejected || whom ? `${id} ${rejected} ${whom}` : id
-    return this.add(this.claims, entryKey, [entryKey, stateKeyOf(this.client.keys, entryKey), request])
+    return this.add(this.claims, entryKey, [entryKey, stateKey, request])
   }
 
   /** The stamps to store with a load that is about to begin, or undefined if it must not be stored. */
@@ -263,27 +285,38 @@ export class Store {
     return pinned.every((each) => each !== undefined) ? pinned : undefined
   }
 
-  async fill(
-    { entryKey, stamp }: FillLease,
-    {
-      freshMs,
-      staleMs,
-      dependencies,
-      payload,
-    }: Pick<Entry, 'freshMs' | 'staleMs' | 'dependencies' | 'payload'>,
-  ): Promise<Entry | 'refused' | 'full'> {
-    const stateKey = stateKeyOf(this.client.keys, entryKey)
-    const body = formatBody(dependencies, payload)
-    const call: Call = [entryKey, stateKey, stamp, toRedis(freshMs), freshMs === Infinity ? 0 : staleMs, body]
-    const reply = await this.add(this.fills, entryKey, call)
-    if (reply === 'full') return (this.warnFull(), reply)
-    const entry = parseHead(reply)
-    return entry ? Object.assign(entry, { dependencies, payload }) : 'refused'
+  fill(fill: Fill): Promise<Filled> {
+    return this.add(this.fills, fill.lease.holder.entryKey, fill)
   }
 
-  renew({ entryKey, stamp, id }: FillLease, leaseMs = FILL_LEASE_MS): Promise<boolean> {
+  private async sendFills(fills: Fill[]): Promise<Filled[]> {
     const { keys, inbox } = this.client
-    const call: Call = [entryKey, stateKeyOf(keys, entryKey), stamp, id, leaseMs, inbox.channelPrefix]
+    const calls = fills.map(({ lease: { holder, stamp }, freshMs, staleMs, dependencies, payload }): Call => [
+      holder.entryKey,
+      holder.stateKey,
+      `${stamp} ${toRedis(freshMs)} ${staleMs} ${formatBody(dependencies, payload)}`,
+    ])
+    const replies = await this.run(FILL, calls, () => [inbox.channelPrefix, changesChannel(keys)])
+    return replies.map((reply, index) => {
+      if (reply[0] === 'full') this.warnFull()
+      if (reply[0] === 'full' || reply[0] === 'refused') return reply[0]
+      const { lease, freshMs, staleMs, dependencies, payload } = fills[index]!
+      const isCapped = reply[0] === 'capped'
+      return {
+        stamp: lease.stamp,
+        storedAt: reply[1],
+        freshMs: isCapped ? reply[2] : freshMs,
+        staleMs: isCapped ? reply[3] : staleMs,
+        isCapped,
+        isLeased: false,
+        dependencies,
+        payload,
+      }
+    })
+  }
+
+  renew({ holder: { entryKey, stateKey, id }, stamp }: FillLease, leaseMs = FILL_LEASE_MS): Promise<boolean> {
+    const call: Call = [entryKey, stateKey, stamp, id, leaseMs, this.client.inbox.channelPrefix]
     return this.run(RENEW, [call], () => [])
   }
 
@@ -309,8 +342,7 @@ export class Store {
   }
 
   private add<Item, Result>(batcher: Batcher<Item, Result>, key: string, item: Item, writtenAs = key) {
-    if (!this.writer.isPending(writtenAs)) return batcher.add(key, item)
-    return Promise.reject(unavailable('an invalidation of this key has not landed yet'))
+    return this.writer.isPending(writtenAs) ? Promise.reject(notLanded()) : batcher.add(key, item)
   }
 
   private run<Reply>(

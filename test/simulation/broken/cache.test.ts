@@ -15,11 +15,7 @@ const { of } = KeyLayout.prototype
 
 testVariants([
   stale('a fill that needs no lease', 1, () =>
-    rewrite(
-      FILL,
-      "if not lease or lease.stamp ~= stamp then return 'refused' end",
-      'lease = lease or { cap = 0 }',
-    ),
+    rewrite(FILL, "if not cap then return { 'refused' } end", 'cap = cap or 0'),
   ),
   stale('a load that ignores the write mark of its tag', 14, () =>
     rewrite(PIN, "if isMarked then return { 'writing' } end", ''),

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { sleep, systemClock } from '../../../src/base/clock.js'
 import { DEFAULT_TTL_MS } from '../../../src/patterns/lock/options.js'
+import { Tally } from '../../../src/patterns/cache/tally.js'
 import { violationsOf } from '../../support/checkers/index.js'
 import { inVirtualTime } from '../../support/virtual-time.js'
 import { diceOf } from './dice.js'
@@ -94,6 +95,9 @@ export async function simulate(seed, among = PATTERNS) {
   const unhandled = []
   const noteUnhandled = (reason) => unhandled.push(`unhandled rejection: ${reason?.stack ?? reason}`)
   process.on('unhandledRejection', noteUnhandled)
+  // A run has too few reads to make a cache cold.
+  const { isCold } = Tally.prototype
+  if (seed % 3 === 0) Tally.prototype.isCold = () => true
   const { history, commands } = await inVirtualTime(
     async () => {
       const dice = diceOf(seed)
@@ -107,7 +111,10 @@ export async function simulate(seed, among = PATTERNS) {
       }
     },
     { realLimitMs: 60_000 },
-  ).finally(() => process.off('unhandledRejection', noteUnhandled))
+  ).finally(() => {
+    process.off('unhandledRejection', noteUnhandled)
+    Object.assign(Tally.prototype, { isCold })
+  })
 
   const traffic = commands.map(({ name, sha, from, connection }) => [name, sha, from, connection])
   const digest = createHash('sha256')

@@ -1,39 +1,55 @@
 -- Stores each entry whose lease still stands, and wakes its waiters.
 -- KEYS: for each, the value key and its state.
--- ARGV: the epoch, the inbox prefix, and the channel of changes. Then for each: the lease's stamp, freshMs (-1 for
---   ever), staleMs, and the dependencies with the payload.
--- Replies, for each: the head of the entry as it was stored, 'refused', or 'full'.
+-- ARGV: the epoch, the inbox prefix, and the channel of changes. Then for each, `<stamp> <freshMs> <staleMs> <body>`:
+--   the lease's stamp, -1 to be fresh for ever, and the dependencies with the payload.
+-- Replies, for each: the time if it was stored as given, { 'capped', time, freshMs, staleMs }, { 'refused' } or
+--   { 'full' }.
 
 local state = require('./state.lua')
+local call, find, sub = redis.call, string.find, string.sub
 local epoch, inboxPrefix, changesChannel = ARGV[1], ARGV[2], ARGV[3]
 local now = state.now()
+local storedAt = string.format(' %d ', now)
 local room = state.readMemory()
 local isContended = state.isContended(KEYS)
 
-local function fill(valueKey, stateKey, stamp, freshMs, staleMs, body)
-  local lease, replaced = state.read(valueKey, epoch, now)
-  if not lease or lease.stamp ~= stamp then return 'refused' end
-  if lease.cap > 0 then
-    local leftMs = lease.cap - now
-    if leftMs <= 0 then return 'refused' end
+-- Gives the cap of the lease with this stamp and the entry that it replaces, or nothing if that lease has ended.
+local function readLease(valueKey, stamp)
+  local text = call('MGET', valueKey)[1] or ''
+  -- Mostly the key holds a lease alone, with no cap: no entry ends so. It expires with the lease, and needs no parsing.
+  if sub(text, -3) == ' 0\n' and find(text, stamp, 3, true) == 3 and sub(stamp, -#epoch) == epoch then return 0 end
+  local lease, replaced = state.parse(text, epoch, now)
+  if lease and lease.stamp == stamp then return lease.cap, replaced end
+end
+
+local function fill(valueKey, stateKey, request)
+  local stampEnd = find(request, ' ', 1, true)
+  local stamp = sub(request, 1, stampEnd - 1)
+  local cap, replaced = readLease(valueKey, stamp)
+  if not cap then return { 'refused' } end
+
+  local _, headEnd, lifetimes, freshMs, staleMs = find(request, '^ ((%S+) (%S+)) ', stampEnd)
+  freshMs, staleMs = tonumber(freshMs), tonumber(staleMs)
+  if cap > 0 then
+    local leftMs = cap - now
+    if leftMs <= 0 then return { 'refused' } end
     freshMs = freshMs < 0 and leftMs or math.min(freshMs, leftMs)
     staleMs = math.min(staleMs, leftMs - freshMs)
+    lifetimes = string.format('%d %d', freshMs, staleMs)
   end
-  local growth = #body - (replaced and #replaced.text or 0)
-  if growth > math.max(room, 0) then return 'full' end
+  local growth = #request - headEnd - (replaced and #replaced.text or 0)
+  if growth > 0 and growth > room then return { 'full' } end
   room = room - growth
 
-  local head = string.format('2 %s %d %d %d %d ', stamp, now, freshMs, staleMs, lease.cap > 0 and 1 or 0)
-  state.save(valueKey, nil, { text = head .. body, ends = freshMs < 0 and math.huge or now + freshMs + staleMs })
+  local text = '2 ' .. stamp .. storedAt .. lifetimes .. (cap > 0 and ' 1' or ' 0') .. sub(request, headEnd)
+  state.set(valueKey, text, freshMs < 0 and math.huge or now + freshMs + staleMs)
   if replaced then redis.pcall('PUBLISH', changesChannel, valueKey) end
   if isContended then state.wakeWaiters(stateKey, inboxPrefix) end
-  return head
+  return cap > 0 and { 'capped', now, freshMs, staleMs } or now
 end
 
 local replies = {}
-for i = 1, (#ARGV - 3) / 4 do
-  local at = 4 * i
-  local freshMs, staleMs = tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
-  replies[i] = fill(KEYS[2 * i - 1], KEYS[2 * i], ARGV[at], freshMs, staleMs, ARGV[at + 3])
+for i = 1, #ARGV - 3 do
+  replies[i] = fill(KEYS[2 * i - 1], KEYS[2 * i], ARGV[i + 3])
 end
 return replies

@@ -22,9 +22,7 @@ function state.now()
 end
 
 -- Gives the lease and the entry, each if there is one that has not ended.
-function state.read(valueKey, epoch, now)
-  -- MGET, because a key of another type is a miss, not an error.
-  local text = redis.call('MGET', valueKey)[1] or ''
+function state.parse(text, epoch, now)
   local lease, entry
   local stamp, holder, ends, cap, rest = string.match(text, '^L (%S+) (%S+) (%d+) (%d+)\n()')
   if stamp then
@@ -44,19 +42,24 @@ function state.read(valueKey, epoch, now)
   return lease, entry
 end
 
+function state.read(valueKey, epoch, now)
+  -- MGET, because a key of another type is a miss, not an error.
+  return state.parse(redis.call('MGET', valueKey)[1] or '', epoch, now)
+end
+
+function state.set(valueKey, text, ends)
+  if ends == math.huge then return redis.call('SET', valueKey, text) end
+  return redis.call('SET', valueKey, text, 'PXAT', string.format('%d', ends))
+end
+
 function state.save(valueKey, lease, entry)
   local text, ends = entry and entry.text or '', entry and entry.ends or 0
   if lease then
     text = string.format('L %s %s %d %d\n', lease.stamp, lease.holder, lease.ends, lease.cap) .. text
     ends = math.max(ends, lease.ends)
   end
-  if text == '' then
-    redis.call('DEL', valueKey)
-  elseif ends == math.huge then
-    redis.call('SET', valueKey, text)
-  else
-    redis.call('SET', valueKey, text, 'PXAT', string.format('%d', ends))
-  end
+  if text == '' then return redis.call('DEL', valueKey) end
+  return state.set(valueKey, text, ends)
 end
 
 -- Gives whether a write is in progress, and `settle`. It stops at the first mark that stands and removes the others
