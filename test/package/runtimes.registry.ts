@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { build } from 'esbuild'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
@@ -36,6 +36,7 @@ beforeAll(async () => {
   project = await projectWith()
   await project.write('example.mjs', example)
   await project.write('socket.mjs', overSocket)
+  await project.write('ownership.mjs', readFileSync(new URL('./locks/ownership.js', import.meta.url), 'utf8'))
   const bundle = (contents, name, options) =>
     build({
       stdin: { contents, resolveDir: project.dir },
@@ -72,7 +73,7 @@ describe.each([
     args: ['run', '--allow-all'],
     hasServer: true,
   },
-])('on $name', ({ from, program, version, args = [], hasServer }) => {
+])('on $name', ({ name, from, program, version, args = [], hasServer }) => {
   let home, failure
   let path = process.execPath
   beforeAll(async () => {
@@ -108,6 +109,21 @@ describe.each([
     const output = await run(context, 'socket.mjs', { REDIS_URL: (await engine.listen()).url })
     expect(words(output)).toEqual(words(PROMISED_OUTPUT))
     expect(await engine.client().keys('*product:7*')).not.toEqual([])
+  })
+
+  test('a call re-enters a lock only if the holder awaits it', async (context) => {
+    // Bun's traces stop at a promise that is passed on without an await.
+    const passedOn = name === 'Bun' ? expect.stringMatching(/^(entered|DEADLOCK)$/) : 'entered'
+    expect(JSON.parse(await run(context, 'ownership.mjs'))).toEqual({
+      awaited: 'entered',
+      returned: 'entered',
+      inParallel: 'entered',
+      returnedFromAsync: passedOn,
+      chained: passedOn,
+      throughRun: 'entered',
+      detached: 'DEADLOCK',
+      notAwaited: 'DEADLOCK',
+    })
   })
 
   if (hasServer) {

@@ -1,5 +1,5 @@
 // Prints who was let into a held lock, on whichever runtime runs it.
-import { connect } from '../../../dist/index.js'
+import { connect } from 'holdfast'
 
 const { lock, on, close } = connect('memory://')
 on('warning', () => {})
