@@ -42,6 +42,8 @@ function requireKey(key: unknown): string {
 class NamedLimiter {
   private readonly keyPrefix: string
   private readonly plainTake: Operation
+  /** What each decision charged, unless it was a plain take. */
+  private readonly charges = new WeakMap<Decision, Operation>()
 
   constructor(
     private readonly client: Client,
@@ -61,7 +63,8 @@ class NamedLimiter {
     try {
       const operation =
         cost === 1 ? this.plainTake : this.operationOf('take', optionsOf('take', cost, TAKE_OPTIONS))
-      return this.store.submit(this.callOf(key, operation)) as Promise<Decision>
+      const deciding = this.store.submit(this.callOf(key, operation)) as Promise<Decision>
+      return cost === 1 ? deciding : this.remember(operation, deciding)
     } catch (error) {
       return Promise.reject(error as Error)
     }
@@ -78,16 +81,19 @@ class NamedLimiter {
     const maxWaitMs = parseDuration('maxWait', options.maxWait ?? Infinity, { zero: true, infinite: true })
     const call = this.callOf(key, this.operationOf('wait', options))
     signal?.throwIfAborted()
-    return this.waiters.wait(call, Math.min(maxWaitMs, CENTURY_MS), signal)
+    return this.remember(call.operation, this.waiters.wait(call, Math.min(maxWaitMs, CENTURY_MS), signal))
   }
 
   readonly refund: Limiter['refund'] = async (key, cost = 1) => {
     const options = optionsOf<RefundOptions>('refund', cost, REFUND_OPTIONS)
-    const { cost: amount = 1, rule, decision } = options
+    const { rule, decision } = options
+    const charge = decision && this.charges.get(decision)
+    const { cost: amount = charge?.cost ?? 1 } = options
+    const rules = charge && rule === undefined ? charge.rules : this.rulesFor(rule)
     // Any amount will do, since it is often a difference, and no more comes back than was used.
     const call = this.callOf(
       key,
-      new Operation(decision ? 'revoke' : 'refund', this.rulesFor(rule), requireInteger('cost', amount, 0)),
+      new Operation(decision ? 'revoke' : 'refund', rules, requireInteger('cost', amount, 0)),
     )
     if (amount === 0 || decision?.allowed === false) return
     this.waiters.pacer.follow(call.key, call.operation)
@@ -103,6 +109,12 @@ class NamedLimiter {
     this.store.local.forget(call.key)
     this.waiters.pacer.follow(call.key, RESET)
     if (call.outage) throw call.outage
+  }
+
+  private async remember(charge: Operation, deciding: Promise<Decision>): Promise<Decision> {
+    const decision = await deciding
+    this.charges.set(decision, charge)
+    return decision
   }
 
   private operationOf(action: Action, { cost = 1, rule }: TakeOptions): Operation {

@@ -37,8 +37,8 @@ export interface WaitOptions extends TakeOptions {
 
 export interface RefundOptions extends TakeOptions {
   /**
-   * The decision that made the charge. The refund then goes where that went, also across an outage, and lifts a block
-   * that began meanwhile.
+   * The decision that made the charge. Its cost and rule are then the defaults. The refund goes where the charge went,
+   * also across an outage, and lifts a block that began meanwhile.
    */
   decision?: Decision | undefined
 }

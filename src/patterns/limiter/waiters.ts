@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { offAbort, onAbort } from '../../base/abort.js'
 import { HoldfastError } from '../../base/errors.js'
 import { LinkedList } from '../../base/linked-list.js'
@@ -179,7 +180,9 @@ export class Waiters {
     const queue = this.queues.get(key) ?? { waiters: new LinkedList(), backlog: 0, refusal }
     const leftMs = waiter.since + waiter.maxWaitMs - clock.monotonic()
     const forecast = () => this.forecast(queue, operation.cost)
-    if (queue.backlog > 0 && forecast().retryAfterMs > Math.max(0, Math.ceil(leftMs)))
+    const isTooLate = queue.backlog > 0 && forecast().retryAfterMs > Math.max(0, Math.ceil(leftMs))
+    // The forecast is by the rules of the first waiter, and says nothing of a caller with others.
+    if (isTooLate && isDeepStrictEqual(operation.rules, queue.refusal.rules))
       return this.refuse(waiter, forecast())
 
     // Other processes can make the forecast wrong. A waiter that is asking is left to its answer.

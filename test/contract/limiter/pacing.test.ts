@@ -204,3 +204,13 @@ contract('a reset from elsewhere frees a waiter within seconds', VIRTUAL, async 
   await b.reset('k')
   expect((await resuming)[1] - start).toBe(2000)
 })
+
+contract("a waiter is not refused by the forecast for another's rule", VIRTUAL, async (world) => {
+  const limiter = (await world.connect()).limiter('api', { limit: 1, per: '10s' })
+  await limiter.take('k')
+  const first = limiter.wait('k')
+  await world.sleep('1s')
+  await expect(limiter.wait('k', { maxWait: '15s' })).rejects.toMatchObject({ code: 'RATE_LIMITED' })
+  const second = limiter.wait('k', { rule: { limit: 1000, per: '10s' }, maxWait: '15s' })
+  expect(await Promise.all([first, second])).toMatchObject([{ allowed: true }, { allowed: true }])
+})

@@ -160,3 +160,17 @@ for (const algorithm of ['token-bucket', 'sliding-window']) {
     }
   })
 }
+
+contract('the refund of a decision gives back its cost, under its rule', async (world) => {
+  const { take, wait, peek, refund } = (await world.connect()).limiter('api', { limit: 10, per: '1h' })
+  const rule = { limit: 100, per: '30d' }
+  for (const charge of [take, wait]) {
+    await refund('k', { decision: await charge('k', 5) })
+    await refund('plan', { decision: await charge('plan', { cost: 3, rule }) })
+    expect([await peek('k'), await peek('plan', { rule })].map(({ remaining }) => remaining)).toEqual([
+      10, 100,
+    ])
+  }
+  await refund('k', { decision: await take('k', 5), cost: 2 })
+  expect((await peek('k')).remaining).toBe(7)
+})
