@@ -110,8 +110,9 @@ export class Client {
     yield* scan(await this.topology.primaries({ anew: true }), pattern)
   }
 
-  get isCluster(): boolean {
-    return this.topology.isCluster
+  /** A cluster, or one address that refuses a script across slots. */
+  get isSharded(): boolean {
+    return this.topology.isCluster || !this.scriptsSpanSlots
   }
 
   /** False from the `outage` of the server that holds the key until its `recovery`. */

@@ -9,6 +9,7 @@ const AS_TEXT = { replyEncoding: 'utf8' } as const
  * is at once, since there is no offline queue.
  */
 export function issue(redis: Redis, name: string, words: Argument[]): Promise<unknown> {
+  // Only the constructor of a Command prepares it for Buffers.
   if (words.some((word) => typeof word === 'object')) return redis.call(name, words)
   const command = new Command(name, [], AS_TEXT)
   command.args = words.map(String)

@@ -109,6 +109,7 @@ export function createCache(
     }
     return {
       target: targetOf(keys, key, policy),
+      ticket: ++flights.lastTicket,
       loader,
       enclosing: runner.enclosingLoads(),
       source: undefined,

@@ -23,12 +23,14 @@ import type { Writer } from './writer.js'
 /** One caller's need for one key. */
 export interface Read {
   readonly target: Target
+  /** It may share any load that starts after this was given out. */
+  readonly ticket: number
   readonly loader: Loader
   /** The loads that it is made in. */
   readonly enclosing: readonly Load[]
   /** The entry that answered it, unless its value is not one that Redis holds. */
   source: Entry | undefined
-  /** Its hit or miss has been reported. */
+  /** Redis has said whether it is a hit or a miss, or has failed to, and that has been reported. */
   isCounted: boolean
 }
 
@@ -101,10 +103,10 @@ export class Filler {
           flight.holder = id
           flight.since = clock.monotonic()
           if (reply[0] === 'writing') return await this.load(read, false)
-          return await this.loadUnderLease(read, { holder: claimant, stamp: reply[1] }, sentAt)
+          return await this.loadUnderLease(read, { claimant, stamp: reply[1] }, sentAt)
         }
         if (reply[0] === 'entry') {
-          const outcome = this.adopt(read, await store.judge(target, [reply[1], reply[2]]), confirmedAfter)
+          const outcome = this.serve(read, await store.judge(target, [reply[1], reply[2]]), confirmedAfter)
           if (outcome) return outcome
           const stamp = parseHead(reply[1])?.stamp
           // With no stamp to name it by, it would be offered again and again.
@@ -140,7 +142,7 @@ export class Filler {
       if (!read.isCounted) {
         // The read began with this claim, and a Redis that refuses writes may still have its entry.
         const confirmedAfter = flights.lastTicket
-        const outcome = this.adopt(read, await store.get(target).catch(() => undefined), confirmedAfter)
+        const outcome = this.serve(read, await store.get(target).catch(() => undefined), confirmedAfter)
         if (outcome) return outcome
       }
       if (!hasCode(error, 'UNAVAILABLE')) throw error
@@ -151,8 +153,8 @@ export class Filler {
     }
   }
 
-  /** Gives nothing if the entry is of no use to this read. */
-  private adopt(read: Read, stored: CachedRead | undefined, confirmedAfter: number): Outcome | undefined {
+  /** Counts a hit and gives its outcome, or counts a miss if the entry is of no use to this read. */
+  private serve(read: Read, stored: CachedRead | undefined, confirmedAfter: number): Outcome | undefined {
     const payload = stored && stored.freshForMs > 0 ? stored.entry.payload : undefined
     const copy = copyFor(read, this.deps, payload, stored?.entry)
     if (!stored || !copy) return void this.deps.tally.miss(read)
@@ -168,7 +170,7 @@ export class Filler {
     const sentAt = client.clock.monotonic()
     const reply = await store.claim(claimant, isForced ? '' : replaced.stamp, isForced ? 'replace' : 'nobody')
     if (reply[0] !== 'lease') return undefined
-    return this.loadUnderLease(read, { holder: claimant, stamp: reply[1] }, sentAt, isForced)
+    return this.loadUnderLease(read, { claimant, stamp: reply[1] }, sentAt, isForced)
   }
 
   /** Loads without storing. */

@@ -25,7 +25,7 @@ export class Reader {
   }
 
   read(read: Read, guard: Guard | undefined): Promise<unknown> {
-    return !guard && this.claimsAtOnce(read) ? this.miss(read, guard, undefined) : this.lookUp(read, guard)
+    return !guard && this.claimsAtOnce(read) ? this.miss(read) : this.lookUp(read, guard)
   }
 
   private async lookUp(read: Read, guard: Guard | undefined): Promise<unknown> {
@@ -70,7 +70,7 @@ export class Reader {
 
   /**
    * A claim gives the entry if there is one, so in a cold cache a read begins with that, and a miss saves a round trip.
-   * Not where a hit needs more than the entry, or where another read would answer for this one.
+   * Not where a hit needs more than the entry, or where this process is already fetching the key.
    */
   private claimsAtOnce({ target: { entryKey, tags, policy }, enclosing }: Read): boolean {
     if (!this.deps.tally.isCold() || tags.length > 0 || enclosing.length > 0) return false
@@ -86,7 +86,7 @@ export class Reader {
     return copy
   }
 
-  private async miss(read: Read, guard: Guard | undefined, found: CachedRead | undefined): Promise<unknown> {
+  private async miss(read: Read, guard?: Guard, found?: CachedRead): Promise<unknown> {
     const { client } = this.deps
     const { target } = read
     const { key, policy } = target
@@ -120,7 +120,7 @@ export class Reader {
 
   /** `awaited` differs from the read's target only in the signal that ends its wait for another's load. */
   private share(read: Read, rejected: string, awaited = read.target): Promise<Outcome> {
-    return this.deps.flights.share(awaited, {
+    return this.deps.flights.share(awaited, read.ticket, {
       lead: (flight) => this.filler.fetch(read, flight, rejected),
       onFollow: () => read.loader.skipKey?.(),
       adopt: (outcome) => this.copyOf(outcome, read),

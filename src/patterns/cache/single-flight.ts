@@ -13,7 +13,7 @@ export interface Flight {
   followers: Set<Follower> | undefined
 }
 
-/** How a flight ended. Each caller has a ticket, numbered in order of arrival. */
+/** How a flight ended. Each read has a ticket, numbered in the order in which they began. */
 export interface Outcome {
   /** Callers up to this ticket came before the load began, so no write that they know of can be missing from it. */
   loadedAfter: number
@@ -66,9 +66,8 @@ export class SingleFlight {
   }
 
   /** Follows the key's flight, or leads one if there is none or it takes longer than `wait`. */
-  async share(target: Target, roles: Roles): Promise<Outcome> {
+  async share(target: Target, ticket: number, roles: Roles): Promise<Outcome> {
     const { entryKey, policy } = target
-    const ticket = ++this.lastTicket
     const arrivedAt = this.clock.monotonic()
     for (let now = arrivedAt; ; now = this.clock.monotonic()) {
       policy.signal?.throwIfAborted()

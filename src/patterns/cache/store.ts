@@ -81,7 +81,7 @@ export interface CachedRead {
 export type Overtake = 'nobody' | { readonly holder: string } | 'anyone' | 'replace'
 const OVERTAKE = { nobody: '', anyone: '*', replace: '!' }
 
-/** One load's wish for the lease on one key. */
+/** Who asks for a lease, and on which key. */
 export interface Claimant {
   readonly entryKey: string
   readonly stateKey: string
@@ -89,7 +89,7 @@ export interface Claimant {
 }
 
 export interface FillLease {
-  readonly holder: Claimant
+  readonly claimant: Claimant
   readonly stamp: string
 }
 
@@ -209,8 +209,8 @@ export class Store {
       const [key, stamp, until] = dependencies[index]!
       const [text, now] = readings[index]!
       if (stamp === HEARTBEAT) {
-        // One server reads keys in the order that they were asked for.
-        const skewMs = this.client.isCluster ? this.client.clock.monotonic() - askedAt : 0
+        // One server reads keys in the order that they were asked for. Shards do not, behind a proxy either.
+        const skewMs = this.client.isSharded ? this.client.clock.monotonic() - askedAt : 0
         const lastsMs = heartbeatLastsMs(text, now, skewMs)
         if (!(lastsMs > 0)) return -Infinity
         lastMs = Math.min(lastMs, lastsMs)
@@ -286,16 +286,18 @@ export class Store {
   }
 
   fill(fill: Fill): Promise<Filled> {
-    return this.add(this.fills, fill.lease.holder.entryKey, fill)
+    return this.add(this.fills, fill.lease.claimant.entryKey, fill)
   }
 
   private async sendFills(fills: Fill[]): Promise<Filled[]> {
     const { keys, inbox } = this.client
-    const calls = fills.map(({ lease: { holder, stamp }, freshMs, staleMs, dependencies, payload }): Call => [
-      holder.entryKey,
-      holder.stateKey,
-      `${stamp} ${toRedis(freshMs)} ${staleMs} ${formatBody(dependencies, payload)}`,
-    ])
+    const calls = fills.map(
+      ({ lease: { claimant, stamp }, freshMs, staleMs, dependencies, payload }): Call => [
+        claimant.entryKey,
+        claimant.stateKey,
+        `${stamp} ${toRedis(freshMs)} ${staleMs} ${formatBody(dependencies, payload)}`,
+      ],
+    )
     const replies = await this.run(FILL, calls, () => [inbox.channelPrefix, changesChannel(keys)])
     return replies.map((reply, index) => {
       if (reply[0] === 'full') this.warnFull()
@@ -315,7 +317,10 @@ export class Store {
     })
   }
 
-  renew({ holder: { entryKey, stateKey, id }, stamp }: FillLease, leaseMs = FILL_LEASE_MS): Promise<boolean> {
+  renew(
+    { claimant: { entryKey, stateKey, id }, stamp }: FillLease,
+    leaseMs = FILL_LEASE_MS,
+  ): Promise<boolean> {
     const call: Call = [entryKey, stateKey, stamp, id, leaseMs, this.client.inbox.channelPrefix]
     return this.run(RENEW, [call], () => [])
   }

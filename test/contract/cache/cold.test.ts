@@ -2,7 +2,7 @@ import { expect } from 'vitest'
 import { READ_EPOCH } from '../../../src/client/topology/epoch.js'
 import { CLAIM, FILL } from '../../../src/patterns/cache/store.js'
 import { contract } from '../../support/contract.js'
-import { BOTH, fakeRow, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
+import { BOTH, failing, fakeRow, mustNotLoad, NO_DELAY, times, TTL } from './support.js'
 
 const VIRTUAL = { virtual: true, skip: ['proxy'] }
 const STEPS = { [CLAIM.sha]: 'claim', [FILL.sha]: 'fill' }
@@ -63,6 +63,15 @@ contract('cold instances load a key once, and count each read once', async (worl
     const [hitsNow, missesNow] = countsOf(app)
     expect(hitsNow - hits + missesNow - misses).toBe(20)
   }
+})
+
+contract('the callers of one moment share a load that fails, in a cold cache too', VIRTUAL, async (world) => {
+  const app = await connectCold(world)
+  let loads = 0
+  const load = () => (loads++, world.sleep('100ms').then(failing))
+  const reads = times(10, () => app.cacheAside('k', load, { ...TTL, fallback: 'none' }))
+  expect(await Promise.all(reads)).toEqual(times(10, () => 'none'))
+  expect(loads).toBe(1)
 })
 
 contract('a write that overtakes the load of a cold cache leaves no stale entry', async (world) => {

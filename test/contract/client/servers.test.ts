@@ -1,4 +1,5 @@
 // Servers and users that allow less than a default Redis, or answer otherwise.
+import { heartbeatTag } from '../../../src/patterns/cache/heartbeat.js'
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
 import { imitate, numbersAsDoubles, rewritingInfo, scriptsAcrossSlots } from '../../support/imitations.js'
@@ -125,3 +126,20 @@ contract('replicas: n is refused where WAIT is', ON_ENGINE, async (world) => {
   const refuse = ([name]) => (/^wait$/i.test(name) ? "ERR unknown command 'wait'" : undefined)
   await expectRefusal(world.connectNow({ replicas: 1 }, through({ refuse })), /WAIT is refused.*replicas: 1/)
 })
+
+contract(
+  'behind one address over shards, a heartbeat vouches only for reads that began while it stood',
+  { only: ['proxy'] },
+  async (world) => {
+    const app = await world.connect()
+    const tag = heartbeatTag('rows')
+    const beat = (stoodMs) =>
+      world.redis.set(`${world.prefix}tag:${tag}`, `${Date.now() + 60_000} ${stoodMs}`)
+    const read = (value) => app.cacheAside('k', () => value, { ttl: '1m', tags: [tag, 'row'] })
+    app.faults.delay(20, 'replies')
+    await beat(1000)
+    expect([await read('old'), await read('new')]).toEqual(['old', 'old'])
+    await beat(10)
+    expect(await read('new')).toBe('new')
+  },
+)
