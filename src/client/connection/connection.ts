@@ -105,12 +105,10 @@ export class Connection {
     }
     this.corkedKeys += keys.length || 1
     if (asking) redis.call('asking').catch(() => {})
-    const reply =
-      'sha' in operation
-        ? this.run(operation, keys, args, asking)
-        : keys.length > 0
-          ? issue(redis, operation.name, [...keys, ...args])
-          : redis.call(operation.name, [...args])
+    let reply: Promise<unknown>
+    if ('sha' in operation) reply = this.run(operation, keys, args, asking)
+    else if (keys.length > 0) reply = issue(redis, operation.name, [...keys, ...args])
+    else reply = redis.call(operation.name, [...args])
     if (this.corkedKeys >= BATCH_SIZE) this.uncork()
     return reply
   }

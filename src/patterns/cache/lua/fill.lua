@@ -16,8 +16,8 @@ local isContended = state.isContended(KEYS)
 -- Gives the cap of the lease with this stamp and the entry that it replaces, or nothing if that lease has ended.
 local function readLease(valueKey, stamp)
   local text = call('MGET', valueKey)[1] or ''
-  -- Mostly the key holds a lease alone, with no cap, and expires with it. An entry ends otherwise: in its payload, which
-  -- has no newline, or for an empty one in the newline after a space or a bracket.
+  -- Mostly the key holds a lease alone, with no cap, and expires with it. An entry never ends as that does: its payload
+  -- has no newline, and the newline before an empty payload follows a space or a bracket.
   if sub(text, -3) == ' 0\n' and find(text, stamp, 3, true) == 3 and sub(stamp, -#epoch) == epoch then return 0 end
   local lease, replaced = state.parse(text, epoch, now)
   if lease and lease.stamp == stamp then return lease.cap, replaced end
