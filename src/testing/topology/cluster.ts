@@ -1,6 +1,7 @@
 import { Cluster, type ClusterOptions } from 'ioredis'
+import pRetry from 'p-retry'
 import { badArgument, requireInteger, requireOptions } from '../../base/arguments.js'
-import { HoldfastError } from '../../base/errors.js'
+import { hasCode, HoldfastError } from '../../base/errors.js'
 import { SLOT_COUNT, slotOfText } from '../../base/key-slot.js'
 import { ReplyError } from '../../engine/resp/reply.js'
 import { cluster as clusterService, clusterOn } from '../../server/cluster/index.js'
@@ -46,6 +47,8 @@ export interface TestCluster extends Topology {
 }
 
 const NODE_TIMEOUT_MS = 2000
+const MEETING_MS = 3000
+const MOST_MEETINGS = 10
 const MOST_NODES = 100
 
 /** A local node, with a way into its cluster state. */
@@ -103,17 +106,27 @@ function tell({ server }: Peer, ...words: (string | number)[]): void {
     throw new HoldfastError('UNAVAILABLE', `CLUSTER ${words[0]} failed: ${reply.message}`)
 }
 
+/** A meeting lapses after the node timeout, as in Redis, and a stall of a busy test process can be that long. */
+function meet(site: Site, peers: Peer[]): Promise<void> {
+  for (const [index, peer] of peers.entries()) {
+    for (const other of peers.slice(0, index).filter(({ id }) => !peer.state().view.members.has(id)))
+      tell(peer, 'MEET', other.host, other.port, other.state().view.myself.busPort)
+  }
+  const haveMet = () => peers.every((peer) => peer.state().view.members.size === peers.length)
+  return site.until('the nodes to meet', haveMet, MEETING_MS)
+}
+
 async function form(site: Site, peers: Peer[], shards: number): Promise<void> {
   const firstSlot = (shard: number) => Math.round((shard * SLOT_COUNT) / shards)
   for (const [index, peer] of peers.entries()) {
     tell(peer, 'SET-CONFIG-EPOCH', index + 1)
     if (index < shards) tell(peer, 'ADDSLOTSRANGE', firstSlot(index), firstSlot(index + 1) - 1)
-    for (const other of peers.slice(0, index))
-      tell(peer, 'MEET', other.host, other.port, other.state().view.myself.busPort)
   }
-  await site.until('the nodes to meet', () =>
-    peers.every((peer) => peer.state().view.members.size === peers.length),
-  )
+  await pRetry(() => meet(site, peers), {
+    retries: MOST_MEETINGS - 1,
+    minTimeout: 0,
+    shouldRetry: ({ error }) => hasCode(error, 'UNAVAILABLE'),
+  })
   for (const [index, peer] of peers.entries())
     if (index >= shards) tell(peer, 'REPLICATE', peers[index % shards]!.id)
 }

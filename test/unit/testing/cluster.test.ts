@@ -1,4 +1,5 @@
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { Machine } from '../../../src/server/cluster/protocol/machine.js'
 import { startCluster } from '../../../src/testing/index.js'
 import { inVirtualTime } from '../../support/virtual-time.js'
 
@@ -36,6 +37,12 @@ describe('a local cluster', () => {
       expect(Date.now() - startedAt).toBe(0)
       await cluster.close()
     }))
+
+  test('forms although a meeting has come to nothing', () => {
+    const meet = vi.spyOn(Machine.prototype, 'meet').mockImplementationOnce(() => {})
+    onTestFinished(() => meet.mockRestore())
+    return simulate((cluster) => expect(cluster.primaries()).toHaveLength(2), { shards: 2, replicas: 0 })
+  })
 
   test('replaces a killed primary, which comes back as a replica and never takes a write', () =>
     simulate(async (cluster, [primary, , , replica]) => {
