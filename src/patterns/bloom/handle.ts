@@ -12,10 +12,8 @@ export interface FilterHandle {
   readonly ttlMs: number
 }
 
-/** While the filter stands, it shows whether its journal was evicted. If both can go, nothing in Redis does. */
-export function isEvictable(client: Client, { key, ttlMs }: FilterHandle): boolean {
+/** A filter shows whether its journal was evicted. But it may be deleted, end or be evicted too, and then nothing does. */
+export function isEvictable(client: Client, { key }: FilterHandle): boolean {
   const info = client.factsOf(key)?.info
-  const policy = info?.get('maxmemory_policy')
-  if (policy === 'noeviction' || info?.get('maxmemory') === '0') return false
-  return ttlMs > 0 || !policy?.startsWith('volatile')
+  return info?.get('maxmemory_policy') !== 'noeviction' && info?.get('maxmemory') !== '0'
 }

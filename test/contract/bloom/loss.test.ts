@@ -59,6 +59,13 @@ const LOSSES = {
     { config: { maxmemory: '100mb', 'maxmemory-policy': 'allkeys-lru' } },
     async (world) => world.redis.del(await world.keys()),
   ],
+  'a delete of the filter and an eviction of its journal': [
+    { config: { maxmemory: '100mb', 'maxmemory-policy': 'volatile-lru' } },
+    async (world) => {
+      await (await openShop(world)).filter.delete()
+      await world.redis.del(await world.keys())
+    },
+  ],
 }
 
 for (const [loss, [options, lose]] of Object.entries(LOSSES)) {
