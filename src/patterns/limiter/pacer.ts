@@ -3,10 +3,14 @@ import type { Clock } from '../../base/clock.js'
 import { decisionOf } from './decision.js'
 import { LocalStore, MOST_KEYS, SLACK_MS } from './local-store.js'
 import { Operation } from './operation.js'
+import type { Call } from './store.js'
 
 /** As in Redis, so that the two counts agree. */
 const EXACT_ENTRIES = 1000
 const AT_ONCE = { id: 0, waitedMs: 0, maxWaitMs: 0, ticket: 0 }
+
+/** Redis knows nothing of the callers of an outage, so counted with its own they would pass for a reset. */
+const countOf = (key: string, isInOutage: boolean) => (isInOutage ? `local ${key}` : `shared ${key}`)
 
 /**
  * Redis counts a caller when it grants the slot, but a stall can hold the reply back until the next slots are due too.
@@ -22,7 +26,9 @@ export class Pacer {
   }
 
   /** Counts a caller who has a slot and gives 0, or gives the ms for which it must still be held. */
-  admit(key: string, { counted, cost }: Operation, askedAt: number): number {
+  admit(call: Call, askedAt: number): number {
+    const { counted, cost } = call.operation
+    const key = countOf(call.key, call.outage !== undefined)
     // This process cannot know where Redis's fixed windows begin.
     const rules = counted.filter(({ algorithm }) => algorithm !== 'fixed-window')
     if (rules.length === 0) return 0
@@ -41,6 +47,7 @@ export class Pacer {
 
   /** Follows a refund or a reset. */
   follow(key: string, operation: Operation): void {
-    if (this.lags?.has(key)) this.resumed.apply(key, operation)
+    for (const count of [countOf(key, false), countOf(key, true)])
+      if (this.lags?.has(count)) this.resumed.apply(count, operation)
   }
 }

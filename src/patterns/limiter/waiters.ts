@@ -152,7 +152,7 @@ export class Waiters {
   private async resume(waiter: Waiter, call: Call, decision: Decision, askedAt: number): Promise<void> {
     const isPaced = !decision.degraded || call.limiter.whenUnavailable === 'local'
     while (isPaced && !waiter.isOver) {
-      const holdMs = this.pacer.admit(call.key, call.operation, askedAt)
+      const holdMs = this.pacer.admit(call, askedAt)
       if (holdMs === 0) break
       await wait(this.client.clock, holdMs, [this.client.lifecycle.closing])
       if (this.client.lifecycle.closing.aborted) waiter.end({ error: this.client.lifecycle.closing.reason })

@@ -214,3 +214,18 @@ contract("a waiter is not refused by the forecast for another's rule", VIRTUAL, 
   const second = limiter.wait('k', { rule: { limit: 1000, per: '10s' }, maxWait: '15s' })
   expect(await Promise.all([first, second])).toMatchObject([{ allowed: true }, { allowed: true }])
 })
+
+contract('the pace holds when replies stall just after an outage', VIRTUAL, async (world) => {
+  const app = await world.connect({ timeout: '5s' })
+  app.on('outage', () => {})
+  const limiter = app.limiter('partner', { limit: 1, per: '10s', burst: 3 })
+  app.faults.cut()
+  expect(await limiter.wait('k', 2)).toMatchObject({ degraded: true })
+  app.faults.heal()
+  await world.until(async () => !(await limiter.peek('k')).degraded)
+  app.faults.delay(900, 'replies')
+  const times = await resumeTimes(world, limiter, 3)
+  app.faults.heal()
+  times.push(...(await resumeTimes(world, limiter, 1)))
+  expect(mostWithin(times, 9990)).toBe(3)
+})
