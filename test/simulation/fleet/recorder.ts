@@ -62,6 +62,14 @@ export class Recorder {
     Object.assign(call, { outcome, endedAt: this.now() })
   }
 
+  /** Records a fault, which lasts until `strike` resolves. */
+  async fault(name, strike) {
+    const fault = { name, from: this.now(), until: Infinity }
+    this.history.faults.push(fault)
+    await strike()
+    fault.until = this.now()
+  }
+
   get isIdle() {
     return [...this.running].every(({ app }) => app.isKilled)
   }

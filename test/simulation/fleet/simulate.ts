@@ -18,8 +18,8 @@ const STORM_STEPS = 80
 const CALM_STEPS = 10
 /** A call that is still running after this long never settles. */
 const PATIENCE_MS = 90_000
-/** What a fault left in Redis has expired after this long. A write mark lasts the longest. */
-const AFTERMATH_MS = 12_000 + MOST_STEPPED_BACK_MS
+/** What a fault left in Redis has expired after this long. A tag's write mark lasts the longest. */
+const AFTERMATH_MS = 22_000 + MOST_STEPPED_BACK_MS
 
 /** `copesWith` names the kinds of Redis on which the pattern keeps its guarantee. See `Fleet.start`. */
 const WORKLOADS = {
@@ -69,9 +69,7 @@ async function play({ fleet, dice, recorder, among }) {
     await makeCalls()
     if (!dice.chance(faultChance)) continue
     const [name, strike] = dice.pick(faults)
-    const fault = { name, from: recorder.now(), until: Infinity }
-    recorder.history.faults.push(fault)
-    striking.push(Promise.resolve(strike()).then(() => (fault.until = recorder.now())))
+    striking.push(recorder.fault(name, strike))
   }
   await Promise.all(striking)
   await untilIdle(recorder)

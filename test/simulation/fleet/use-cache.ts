@@ -124,7 +124,7 @@ export function cacheCalls({ dice, fleet, recorder, hasLaggingReplica: mayLag })
         // Chance alone seldom has Redis evict a mark, and readers come on both sides of the commit.
         const evicts = fleet.policy !== 'noeviction' && !recorder.isCalm && dice.chance(0.3)
         if (evicts) {
-          await fleet.evict(0.7)
+          await recorder.fault('evict', () => fleet.evict(0.7))
           await readPart(app, rows[0], dice.pick(shapes), false).catch(() => {})
         }
         const written = commit(rows)
