@@ -20,7 +20,7 @@ function ignoreNewEpochs() {
 }
 
 testVariants([
-  hiding('a guard that trusts an older snapshot', 36, ignoreNewEpochs),
+  hiding('a guard that trusts an older snapshot', 121, ignoreNewEpochs),
   hiding('a rebuild that skips the journal', 1, () =>
     rewrite(finishDraft, 'kept_until >= began_at', 'false'),
   ),

@@ -14,13 +14,13 @@ const stale = (fault, firstSeed, apply) => ({
 const { of } = KeyLayout.prototype
 
 testVariants([
-  stale('a fill that needs no lease', 1, () =>
+  stale('a fill that needs no lease', 10, () =>
     rewrite(FILL, "if not cap then return { 'refused' } end", 'cap = cap or 0'),
   ),
-  stale('a load that ignores the write mark of its tag', 14, () =>
+  stale('a load that ignores the write mark of its tag', 28, () =>
     rewrite(PIN, "if isMarked then return { 'writing' } end", ''),
   ),
-  stale('an entry that counts in any epoch', 62, () => override(Store, 'isOfThisEpoch', () => true)),
+  stale('an entry that counts in any epoch', 129, () => override(Store, 'isOfThisEpoch', () => true)),
   stale('a write mark that a volatile policy may evict', 10, () =>
     rewrite(WRITE, "redis.call('PERSIST', stateKey)", 'state.keepFor(stateKey, markMs + delay)'),
   ),
