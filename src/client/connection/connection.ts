@@ -99,11 +99,8 @@ export class Connection {
     asking: boolean,
   ): Promise<unknown> {
     const redis = this.redis!
-    if (this.corkedKeys === 0) {
-      redis.stream.cork()
-      this.turn.atEnd(this.uncork)
-    }
-    this.corkedKeys += keys.length || 1
+    // As in Nagle's algorithm, an idle connection sends at once, and the commands behind that one share a write.
+    if (redis.commandQueue.length > 0) this.cork(keys.length || 1)
     if (asking) redis.call('asking').catch(() => {})
     let reply: Promise<unknown>
     if ('sha' in operation) reply = this.run(operation, keys, args, asking)
@@ -149,6 +146,14 @@ export class Connection {
       this.sentScripts.clear()
       return this.send(script, keys, args, asking)
     })
+  }
+
+  private cork(keyCount: number): void {
+    if (this.corkedKeys === 0) {
+      this.redis!.stream.cork()
+      this.turn.atEnd(this.uncork)
+    }
+    this.corkedKeys += keyCount
   }
 
   private readonly uncork = (): void => {
