@@ -22,8 +22,12 @@ class Batch<Item, Result> implements Activity {
   readonly items: Item[] = []
   /** The calls that brought an item of their own. */
   calls = 0
-  settle!: (results: Promise<readonly Result[]>) => void
-  readonly results = new Promise<readonly Result[]>((resolve) => (this.settle = resolve))
+  resolve!: (results: readonly Result[]) => void
+  reject!: (error: unknown) => void
+  readonly results = new Promise<readonly Result[]>((resolve, reject) => {
+    this.resolve = resolve
+    this.reject = reject
+  })
   position: number | undefined
 
   constructor(private readonly indexes: Map<Item, number> | undefined) {}
@@ -83,9 +87,16 @@ export class Batcher<Item, Result> {
   private begin(group: string): Batch<Item, Result> {
     const batch = new Batch<Item, Result>(this.options.sharesResults ? new Map() : undefined)
     this.deps.lifecycle.begin(batch)
-    if (this.open === undefined) this.deps.turn.atEnd(this.flush, this.wasAlone && this.batchesOut === 0)
+    if (this.open === undefined) this.scheduleFlush()
     ;(this.open ??= new Map()).set(group, batch)
     return batch
+  }
+
+  private scheduleFlush(): void {
+    const { turn } = this.deps
+    // Not even a lone call may overtake an earlier one of another kind, as an acquisition would a release.
+    if (this.wasAlone && this.batchesOut === 0 && !turn.hasCallbacks) void Promise.resolve().then(this.flush)
+    else turn.atEnd(this.flush)
   }
 
   private readonly flush = (): void => {
@@ -97,12 +108,15 @@ export class Batcher<Item, Result> {
 
   private dispatch(batch: Batch<Item, Result>): void {
     this.wasAlone = this.batchesOut++ === 0 && batch.calls === 1
-    const sending = this.send(batch.items)
-    const end = () => {
-      this.batchesOut--
-      this.deps.lifecycle.end(batch)
-    }
-    sending.then(end, end)
-    batch.settle(sending)
+    this.send(batch.items).then(
+      (results) => this.end(batch).resolve(results),
+      (error: unknown) => this.end(batch).reject(error),
+    )
+  }
+
+  private end(batch: Batch<Item, Result>): Batch<Item, Result> {
+    this.batchesOut--
+    this.deps.lifecycle.end(batch)
+    return batch
   }
 }

@@ -9,11 +9,15 @@ const realSetImmediate = timers.setImmediate
 export class Turn {
   private callbacks: (() => void)[] = []
 
-  /** A callback that another one adds runs in the same turn. With `expectsNoOthers` the end of the tick will do. */
-  atEnd(callback: () => void, expectsNoOthers = false): void {
+  get hasCallbacks(): boolean {
+    return this.callbacks.length > 0
+  }
+
+  /** A callback that another one adds runs in the same turn. */
+  atEnd(callback: () => void): void {
     if (this.callbacks.push(callback) > 1) return
     // Under fake timers a command must need no time: a fake turn never ends, and fake time would race a real one.
-    if (!expectsNoOthers && globalThis.setImmediate === realSetImmediate) realSetImmediate(this.end)
+    if (globalThis.setImmediate === realSetImmediate) realSetImmediate(this.end)
     else process.nextTick(this.end)
   }
 

@@ -49,6 +49,31 @@ contract(
   },
 )
 
+contract(
+  'the calls that a lone caller makes at once still travel together',
+  { only: ['single'] },
+  async (world) => {
+    const app = await world.connect()
+    const limiter = app.limiter('api', { limit: 5, per: '1m' })
+    await limiter.take('first')
+    world.clearCommands()
+    await Promise.all(NAMES.map((name) => limiter.take(name)))
+    expect(app.commands().map(({ args }) => Number(args[1]))).toEqual([20])
+  },
+)
+
+contract(
+  'a lone acquisition does not overtake an earlier release',
+  { only: ['engine', 'redis'] },
+  async (world) => {
+    const { lock } = await world.connect({ durable: true })
+    const [a, b, c] = [await lock.acquire('a'), await lock.acquire('b'), await lock.acquire('c')]
+    await Promise.all([a.release(), b.release()])
+    const [, next] = await Promise.all([c.release(), lock.tryAcquire('c')])
+    expect(await next?.release()).toBe(true)
+  },
+)
+
 contract('a key that several callers of a batch want is read once', async (world) => {
   const app = await world.connect()
   await app.cacheAside('k', () => ({ id: 1 }), TTL)
