@@ -4,6 +4,7 @@ import { dirname, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 const REQUIRE = /\brequire\('([./][^']*\.lua)'\)/g
+const ONLY_RETURNS = /^(?:(?:--.*)?\n)*return /
 
 /** The script, with each module evaluated once, just before the top-level line that first needs it. */
 export function bundleLua(entry) {
@@ -18,7 +19,9 @@ export function bundleLua(entry) {
     if (!names.has(path)) {
       names.set(path, `module_${names.size + 1}`)
       const body = link(path)
-      definitions.push(`local ${names.get(path)} = (function()\n${body}end)()\n`)
+      // Each closure costs Redis time, so a module that only returns something gets none.
+      const value = ONLY_RETURNS.test(body) ? body.replace(/^return /m, '') : `(function()\n${body}end)()\n`
+      definitions.push(`local ${names.get(path)} =\n${value}`)
     }
     return names.get(path)
   }
