@@ -39,6 +39,12 @@ export const list =
   (reply) =>
     array(reply).map(decode)
 
+/** A batched script's reply to each call. It may give a lone number bare, since a list costs Redis more. */
+export const eachOf =
+  <T>(decode: Decoder<T>): Decoder<T[]> =>
+  (reply) =>
+    Array.isArray(reply) ? reply.map(decode) : [decode(reply)]
+
 export const tuple =
   <Ds extends Decoder<unknown>[]>(...decoders: Ds): Decoder<{ [Index in keyof Ds]: Decoded<Ds[Index]> }> =>
   (reply) => {

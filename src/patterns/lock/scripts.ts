@@ -1,4 +1,4 @@
-import { flag, ignored, integer, list, text, tuple, variants } from '../../client/replies.js'
+import { eachOf, flag, ignored, integer, list, text, tuple, variants } from '../../client/replies.js'
 import { defineScript } from '../../client/script.js'
 import acquireLua from './lua/acquire.lua'
 import forceReleaseLua from './lua/force-release.lua'
@@ -17,7 +17,7 @@ const contended = variants({
 
 export type AcquireReply = ReturnType<typeof contended>
 
-const acquired = list((item): AcquireReply =>
+const acquired = eachOf((item): AcquireReply =>
   Array.isArray(item) ? contended(item) : ['granted', integer(item), false],
 )
 
@@ -25,7 +25,7 @@ export const ACQUIRE = defineScript(acquireLua, acquired)
 /** For a request that Redis has answered before: a waiter's sign of life, or its taking of an offer, cannot wait. */
 export const ACQUIRE_AGAIN = defineScript(acquireLua, acquired, { isUrgent: true })
 export const RENEW = defineScript(renewLua, list(flag), { isUrgent: true })
-export const RELEASE = defineScript(releaseLua, list(flag))
+export const RELEASE = defineScript(releaseLua, eachOf(flag))
 export const GIVE_BACK = defineScript(giveBackLua, ignored, { isUrgent: true })
 export const FORCE_RELEASE = defineScript(forceReleaseLua, flag)
 export const INSPECT = defineScript(inspectLua, tuple(text, integer, integer, list(text)))

@@ -3,7 +3,7 @@
 -- ARGV: the prefix of the inboxes, and whether there is an index; then each request and its terms. Those are its ttl,
 --   the time before which nothing may be granted, its ticket, whether it must not queue, and the number of RedLock's
 --   attempt. The last four are left out if all are 0.
--- Replies: for each request its token if the lock was free, or else
+-- Replies (see `eachOf` in replies.ts): for each request its token if the lock was free, or else
 --   { 'granted', token, was_known }, { 'busy', ticket, was_known, check_in_ms, holder, follows_own },
 --   { 'recovering', wait_ms } or { 'upgrade' }. Last, where there is an index, { 'due', locks }, which
 --   are due for a sweep.
@@ -49,7 +49,7 @@ for i = 1, count do
     replies[i], granted = token, granted + 1
   end
 end
-if granted == count then return replies end
+if granted == count then return #replies == 1 and replies[1] or replies end
 
 local open_holds = require('./holds.lua')
 local open_queue = require('./queue.lua')

@@ -2,7 +2,7 @@
 -- request it only sweeps. Its first write is a delete, so a full Redis runs it.
 -- KEYS: the lock and queue of each request; last, where Redis evicts, the index of pinned locks.
 -- ARGV: the prefix of the inboxes, and whether there is an index; then each request.
--- Replies: for each, whether it held the lock.
+-- Replies (see `eachOf` in replies.ts): for each, whether it held the lock.
 
 local count = #ARGV - 2
 local index = ARGV[2] == '1' and KEYS[2 * count + 1]
@@ -15,7 +15,7 @@ for i = 1, count do
 end
 
 local are_all_free = redis.call('EXISTS', unpack(KEYS, 1, 2 * count)) == 0
-if are_all_free and not index then return replies end
+if are_all_free and not index then return count == 1 and replies[1] or replies end
 
 local open_holds = require('./holds.lua')
 local open_queue = require('./queue.lua')
