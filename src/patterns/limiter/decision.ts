@@ -36,12 +36,8 @@ export type Readings = readonly number[]
 
 export const READINGS_PER_RULE = 4
 
-export function decisionOf(
-  operation: Operation,
-  readings: Readings,
-  offset: number,
-  degraded: boolean,
-): Decision {
+export function decisionOf(operation: Operation, readings: Readings, degraded: boolean): Decision {
+  let offset = 0
   const rules = operation.rules.map((rule): RuleStatus => {
     const { name, limit, perMs } = rule
     const status = {

@@ -28,7 +28,7 @@ export abstract class Meter {
 }
 
 export class Bucket extends Meter {
-  private credit = 0
+  credit = 0
 
   copy(): Meter {
     return Object.assign(new Bucket(this.rule, this.at), this)

@@ -44,16 +44,22 @@ export class Operation {
   /** As lua/apply.lua takes it, with the calendars' boundaries around `time`. */
   encode(time: number): string {
     if (this.json !== undefined) return this.json
-    const { action, cost, waiter } = this.effective
+    const json = JSON.stringify(this.effective.fields(time))
+    if (!this.counted.some(({ calendar }) => calendar)) this.json = json
+    return json
+  }
+
+  private fields(time: number): unknown[] {
+    const { action, cost, waiter, counted } = this
+    const [first, second] = counted
+    // Redis spends more on decoding a number than on the bucket's arithmetic.
+    if (action === 'take' && first?.tag === 0 && first.blockMs === 0 && !second)
+      return [cost, first.perMs, first.limit, first.capacity]
     const terms = waiter ? [waiter.id, waiter.waitedMs, waiter.maxWaitMs, waiter.ticket] : 0
-    const rules = this.counted.flatMap(({ tag, perMs, limit, capacity, blockMs, calendar }) => [
+    const rules = counted.flatMap(({ tag, perMs, limit, capacity, blockMs, calendar }) => [
       ...[tag, perMs, limit, capacity, blockMs],
       calendar?.boundariesAround(time) ?? 0,
     ])
-    // Redis spends more on decoding a number than on the bucket's arithmetic.
-    while (rules.at(-1) === 0) rules.pop()
-    const json = JSON.stringify([action, cost, terms, ...rules])
-    if (!this.counted.some(({ calendar }) => calendar)) this.json = json
-    return json
+    return [action, cost, terms, ...rules]
   }
 }

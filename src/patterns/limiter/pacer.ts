@@ -34,7 +34,7 @@ export class Pacer {
     if (rules.length === 0) return 0
     this.lags ??= new LRUCache({ max: MOST_KEYS })
     const operation = new Operation('wait', rules, cost, AT_ONCE)
-    const ask = () => decisionOf(operation, this.resumed.apply(key, operation), 0, false).retryAfterMs
+    const ask = () => decisionOf(operation, this.resumed.apply(key, operation), false).retryAfterMs
     const lagMs = Math.max(this.lags.get(key) ?? 0, this.clock.monotonic() - askedAt)
     this.lags.set(key, lagMs)
 

@@ -4,7 +4,7 @@ import type { Client } from '../../client/client.js'
 import { decisionOf, READINGS_PER_RULE, type Decision, type Readings } from './decision.js'
 import { LocalStore } from './local-store.js'
 import type { Operation } from './operation.js'
-import { applyOperations, FOREIGN, NO_TICKET, OFF_CALENDAR } from './script.js'
+import { applyOperations, FOREIGN, NO_TICKET, OFF_CALENDAR, readingsOf } from './script.js'
 
 export const OUTAGE_POLICIES = ['local', 'allow', 'deny'] as const
 
@@ -46,7 +46,7 @@ export class LimiterStore {
   /** Only a take, a peek and a wait get a decision. */
   submit(call: Call): Promise<Answer> {
     const { counted, action } = call.operation
-    if (counted.length === 0 && action !== 'reset') return Promise.resolve(this.decide(call, [], 0))
+    if (counted.length === 0 && action !== 'reset') return Promise.resolve(this.decide(call, []))
     return this.batcher.add(call.key, call) as Promise<Answer>
   }
 
@@ -55,53 +55,46 @@ export class LimiterStore {
     else this.client.events.emit('limiter:refused', { name, degraded, retryAfterMs })
   }
 
-  private async send(calls: Call[]): Promise<(Answer | Promise<Answer>)[]> {
+  private send(calls: Call[]): Promise<(Answer | Promise<Answer>)[]> {
     const time = this.client.clock.now() + this.clockOffsetMs
     const keys = calls.map(({ key }) => key)
     const operations = calls.map(({ operation, serverTime }) => operation.encode(serverTime ?? time))
     while (operations.length > 1 && operations.at(-1) === operations.at(-2)) operations.pop()
 
-    try {
-      return this.read(calls, await this.client.query(applyOperations, keys, operations))
-    } catch (error) {
-      if (!hasCode(error, 'UNAVAILABLE')) throw error
-      return calls.map((call) => this.decideAlone(call, error))
-    }
+    return this.client.query(applyOperations, keys, operations).then(
+      (replies) => calls.map((call, index) => this.read(call, readingsOf(call.operation, replies[index]!))),
+      (error: unknown) => {
+        if (!hasCode(error, 'UNAVAILABLE')) throw error
+        return calls.map((call) => this.decideAlone(call, error))
+      },
+    )
   }
 
-  private read(calls: Call[], reply: Readings): (Answer | Promise<Answer>)[] {
-    let next = 0
-    return calls.map((call) => {
-      const offset = next++
-      if (reply[offset] === FOREIGN) return Promise.reject(foreignKey(call))
-      if (reply[offset] === OFF_CALENDAR) {
-        call.serverTime = reply[next++]!
-        this.clockOffsetMs = call.serverTime - this.client.clock.now()
-        return this.submit(call)
-      }
-      const { isQuestion, counted, effective } = call.operation
-      if (isQuestion) next = offset + counted.length * READINGS_PER_RULE + Number(effective.action === 'wait')
-      return this.decide(call, reply, offset)
-    })
+  private read(call: Call, readings: Readings): Answer | Promise<Answer> {
+    if (readings[0] === FOREIGN) return Promise.reject(foreignKey(call))
+    if (readings[0] !== OFF_CALENDAR) return this.decide(call, readings)
+    call.serverTime = readings[1]!
+    this.clockOffsetMs = call.serverTime - this.client.clock.now()
+    return this.submit(call)
   }
 
   private decideAlone(call: Call, outage: HoldfastError): Answer {
     const { limiter, key, operation } = call
     call.outage = outage
     if (!operation.isQuestion) return undefined
-    if (limiter.whenUnavailable === 'local') return this.decide(call, this.local.apply(key, operation), 0)
+    if (limiter.whenUnavailable === 'local') return this.decide(call, this.local.apply(key, operation))
     if (limiter.whenUnavailable === 'deny' && operation.effective.action === 'wait') return undefined
     const { timeoutMs } = this.client
     const readings = operation.counted.flatMap(({ capacity }) =>
       limiter.whenUnavailable === 'allow' ? [capacity, 0, 0, 0] : [0, timeoutMs, timeoutMs, timeoutMs],
     )
-    return this.decide(call, readings, 0)
+    return this.decide(call, readings)
   }
 
-  private decide(call: Call, readings: Readings, offset: number): Answer {
+  private decide(call: Call, readings: Readings): Answer {
     const { operation } = call
     if (!operation.isQuestion) return undefined
-    const decision = decisionOf(operation, readings, offset, call.outage !== undefined)
+    const decision = decisionOf(operation, readings, call.outage !== undefined)
     // An outage must not lift a block that this process has seen. A key with something left has none.
     if (operation.blockMs > 0 && !decision.degraded) {
       const { remaining, retryAfterMs } = decision
@@ -110,7 +103,7 @@ export class LimiterStore {
     // A wait may ask many times, and is reported when it ends.
     if (operation.action === 'take') this.report(call, decision)
     else if (operation.effective.action === 'wait') {
-      call.ticket = readings[offset + operation.counted.length * READINGS_PER_RULE] ?? NO_TICKET
+      call.ticket = readings[operation.counted.length * READINGS_PER_RULE] ?? NO_TICKET
     }
     return decision
   }

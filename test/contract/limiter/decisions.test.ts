@@ -156,6 +156,30 @@ contract('the decisions of one tick are one script call', { skip: ['cluster', 'p
   expect(app.stats()).toMatchObject({ 'limiter:allowed': { count: 4 }, 'limiter:refused': { count: 1 } })
 })
 
+contract('resetting a key that was never used does nothing, alone or among takes', async (world) => {
+  const limiter = (await world.connect()).limiter('api', { limit: 5, per: '1h' })
+  await limiter.reset('unused')
+  const [before, , after] = await Promise.all([limiter.take('k'), limiter.reset('unused'), limiter.take('k')])
+  expect([before, after]).toMatchObject([
+    { remaining: 4, degraded: false },
+    { remaining: 3, degraded: false },
+  ])
+  expect(await world.keys()).toEqual([`${world.prefix}limit:api:k`])
+})
+
+contract('a bucket counts exactly, however much of a long period is used', async (world) => {
+  const app = await world.connect()
+  const limiter = app.limiter('api', { limit: 6000, per: '100y' })
+  let used = 0
+  // One token of this rule is 3e15 credits, so the second is past what an integer reply carries.
+  for (const cost of [1, 1, 1, 5996, 1]) {
+    used += cost
+    expect(await limiter.take('k', cost)).toMatchObject({ allowed: true, remaining: 6000 - used })
+  }
+  const { allowed, retryAfterMs } = await limiter.take('k')
+  expect([allowed, Math.round(retryAfterMs / 3_600_000)]).toEqual([false, 146])
+})
+
 contract('names and keys never run together, and a long key is stored short', async (world) => {
   const app = await world.connect()
   const long = 'x'.repeat(100_000)

@@ -26,7 +26,7 @@ for (const { history, rules, hex, remaining } of keys) {
     const key = `${world.prefix}stored`
     await world.redis.set(key, Buffer.from(hex, 'hex'))
     const peek = new Operation('peek', resolveRules('plan', rules), 1)
-    expect(decisionOf(peek, await scriptAt(world, key)(AN_HOUR_LATER * 1000, peek), 0, false).remaining).toBe(
+    expect(decisionOf(peek, await scriptAt(world, key)(AN_HOUR_LATER * 1000, peek), false).remaining).toBe(
       remaining,
     )
   })

@@ -66,7 +66,7 @@ async function holdToModel(apply, given, steps) {
   for (const { action, cost, gap } of steps) {
     time += gap
     const operation = new Operation(action, rules, cost)
-    const { allowed, retryAfterMs, remaining } = decisionOf(operation, await apply(time, operation), 0, false)
+    const { allowed, retryAfterMs, remaining } = decisionOf(operation, await apply(time, operation), false)
     expect(allowed).toBe(allFit(time, cost))
     expect(allFit(time + retryAfterMs * 1000, cost)).toBe(true)
     if (!allowed) expect(allFit(time + (retryAfterMs - 1) * 1000, cost)).toBe(false)
@@ -123,7 +123,10 @@ contract(
   ENGINE_AND_REDIS,
   async (world) => {
     let runs = 0
-    const plainPlan = anyRule(['token-bucket']).map((rule) => [rule])
+    // The longer period makes debts that do not fit in one number.
+    const plainPlan = fc
+      .tuple(anyRule(['token-bucket']), fc.boolean())
+      .map(([rule, isLong]) => [isLong ? { ...rule, per: '20y' } : rule])
     const property = fc.asyncProperty(
       fc.tuple(fc.oneof(plainPlan, anyPlan, anyPlan), anyPlan),
       fc.array(anyOperation, { minLength: 50, maxLength: 60 }),
@@ -137,7 +140,7 @@ contract(
           const operation =
             action === 'cancel'
               ? waits.pop()
-              : new Operation(action, resolveRules('api', plans[plan]), cost, terms)
+              : new Operation(action, action === 'reset' ? [] : resolveRules('api', plans[plan]), cost, terms)
           if (operation === undefined) continue
           const readings = await inRedis(time, operation)
           expect(inProcess(time, operation)).toEqual(readings)

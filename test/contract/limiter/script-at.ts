@@ -1,4 +1,4 @@
-import { applyOperations } from '../../../src/patterns/limiter/script.js'
+import { applyOperations, readingsOf } from '../../../src/patterns/limiter/script.js'
 
 /**
  * The real script with its clock handed in, in microseconds, since Redis's own cannot be set. Expiry would still follow
@@ -10,6 +10,8 @@ export function scriptAt(world, key) {
     .replace("string.format('%d', ttl)", '3600000')
     .replace(/'PX', string\.format.*/, "'PX', 3600000)")
   const loading = world.redis.script('LOAD', source)
-  return async (time, operation) =>
-    world.redis.evalsha(await loading, 1, key, operation.encode(time / 1000), time)
+  return async (time, operation) => {
+    const reply = await world.redis.evalsha(await loading, 1, key, operation.encode(time / 1000), time)
+    return readingsOf(operation, applyOperations.decode(reply)[0])
+  }
 }

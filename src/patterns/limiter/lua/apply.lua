@@ -1,41 +1,41 @@
 -- Carries out one operation for each key.
 -- KEYS: limiter keys, which may repeat.
 -- ARGV: the operations; the last stands for all that follow it. Each is a JSON array: the action, the cost, a waiter's
--- terms or 0, and for each rule its tag, period, limit, capacity, block, and calendar boundaries or 0. Times are ms.
--- The last rule leaves out the zeros at its end.
--- Replies: a flat list that has, for each operation, one of
---   * for each rule of a take, peek or wait: what remains, and the ms until the cost fits, until more remains, and
---     until all is back. A wait adds its ticket;
---   * 0 for any other action;
---   * -1 if the key holds something else;
---   * -2 and the time, if that lies outside a calendar's boundaries. Nothing was done.
+--   terms or 0, and for each rule its tag, period, limit, capacity, block, and calendar boundaries or 0. Times are ms.
+--   A take under one token bucket with no block has a short form: the cost, period, limit and capacity.
+-- Replies, for each operation (see `eachOf` in replies.ts):
+--   * for a take that the first loop settles, its bucket's debt, which is negative for a refusal. In place of one that
+--     a client would round, { used, credit, 1 if it passed };
+--   * for any other take, peek or wait, a list that has for each rule: what remains, and the ms until the cost fits,
+--     until more remains, and until all is back. A wait adds its ticket;
+--   * { 0 } for any other action;
+--   * { -1 } if the key holds something else;
+--   * { -2, time } if that lies outside a calendar's boundaries. Nothing was done.
 
-local bucket = require('./bucket.lua')
+local refill = require('./bucket.lua')
 
-local call, ceil, keys, argv = redis.call, math.ceil, KEYS, ARGV
+local call, keys, argv = redis.call, KEYS, ARGV
 local clock = call('TIME')
 local now = clock[1] * 1000000 + clock[2]
-local values, written = call('MGET', unpack(keys)), {}
-local reply, replied, fields = { 0, 0, 0, 0 }, 0, nil
+local replies, fields = {}, nil
 
--- Most operations are a take under one token bucket, on a key that knows no other rule and has no block or claim. This
--- loop settles those with no table and no closure, in less than half the time. It stops at the first that is not so.
+-- Most operations are in the short form, on a key that knows no other rule and has no block or claim. This loop settles
+-- those with no closure, in less than half the time. It stops at the first that is not so.
 local first = 1
 do
   -- A header and one meter. See state.lua.
   local PLAIN, PLAIN_BYTES = '<BdddBdddddI4', 70
-  local refill, time_for = bucket.refill, bucket.time_for
   local cost, per, limit, capacity
   for index = 1, #keys do
-    local text = argv[index]
+    local key, text = keys[index], argv[index]
     if text and text ~= argv[index - 1] then
       fields = cjson.decode(text)
-      if fields[1] ~= 'take' or fields[4] ~= 0 or fields[8] then break end
-      cost, per, limit, capacity = fields[2], fields[5] * 1000, fields[6], fields[7]
+      if #fields ~= 4 then break end
+      cost, per, limit, capacity = fields[1], fields[2] * 1000, fields[3], fields[4]
     end
 
-    local key = keys[index]
-    local value = written[key] or values[index]
+    -- A key of another type gives an error, whose length is 0.
+    local value = redis.pcall('GET', key)
     local serial, expires_at, used, credit = now, 0, 0, 0
     if value then
       if #value ~= PLAIN_BYTES then break end
@@ -48,31 +48,32 @@ do
       used, credit = refill(used, credit, now - at, limit, per)
     end
 
-    local excess = used + cost - capacity
-    if excess <= 0 then used = used + cost end
-    local idle_in = time_for(used, credit, limit, per)
-    if excess <= 0 then
+    local fits = used + cost <= capacity
+    if fits then used = used + cost end
+    local debt = used * per - credit
+    if fits then
       -- Setting an expiry costs more than all the rest, so each has room for later charges, up to a whole refill.
-      local ttl = now + idle_in > expires_at and ceil(math.min(2 * idle_in + 1e6, capacity * per / limit) / 1000)
+      local ttl = now + debt / limit > expires_at
+        and math.ceil(math.min(2 * debt / limit + 1e6, capacity * per / limit) / 1000)
       if ttl then expires_at = now + ttl * 1000 end
       local charged = struct.pack(PLAIN, 1, serial + 1, 0, expires_at, 0, per, limit, now, used, credit, 0)
-      if not ttl then
+      if ttl then
+        call('SET', key, charged, 'PX', string.format('%d', ttl))
+      else
         call('SETRANGE', key, '0', charged)
-      -- MGET shows a key of another type as missing.
-      elseif not call('SET', key, charged, 'PX', string.format('%d', ttl), value and 'XX' or 'NX') then
-        break
       end
-      if index < #keys then written[key] = charged end
     end
 
-    reply[replied + 1] = capacity - used
-    reply[replied + 2] = excess > 0 and ceil(time_for(excess, credit, limit, per) / 1000) or 0
-    reply[replied + 3] = ceil(time_for(1, credit, limit, per) / 1000)
-    reply[replied + 4] = ceil(idle_in / 1000)
-    replied, first = replied + 4, index + 1
+    local reply = fits and debt or -debt
+    if debt >= 2 ^ 52 then
+      reply = { used, credit, fits and 1 or 0 }
+    elseif #keys == 1 then
+      return reply
+    end
+    replies[index], first = reply, index + 1
   end
 end
-if first > #keys then return reply end
+if first > #keys then return replies end
 
 local meters = require('./meter.lua')()
 local states = require('./state.lua')(meters, now)
@@ -80,6 +81,7 @@ local decide = require('./decide.lua')(meters, states, now)
 local DONE, FOREIGN, OFF_CALENDAR = { 0 }, { -1 }, { -2, math.floor(now / 1000) }
 
 local function parse(f)
+  if #f == 4 then f = { 'take', f[1], 0, 0, f[2], f[3], f[4], 0, 0 } end
   local op = { action = f[1], cost = f[2], rules = {} }
   if f[3] ~= 0 then op.id, op.waited, op.max_wait, op.ticket = f[3][1], f[3][2] * 1000, f[3][3] * 1000, f[3][4] end
   for at = 4, #f, 6 do
@@ -88,7 +90,7 @@ local function parse(f)
       op.is_off_calendar = true
     end
     op.rules[#op.rules + 1] = { tag = f[at], per = f[at + 1] * 1000, limit = f[at + 2], capacity = f[at + 3],
-      block = (f[at + 4] or 0) * 1000, boundaries = boundaries }
+      block = f[at + 4] * 1000, boundaries = boundaries }
   end
   return op
 end
@@ -97,6 +99,7 @@ end
 local opened = {}
 
 local function open(key, value)
+  -- MGET shows a key of another type as missing.
   if not value then return call('EXISTS', key) == 0 and states.new() end
   local is_sound, state = pcall(states.decode, value)
   return is_sound and state
@@ -118,11 +121,10 @@ local function apply(op, key, value)
   return FOREIGN
 end
 
-local op = parse(fields)
-reply = replied > 0 and reply or {}
+local op, values = parse(fields), call('MGET', unpack(keys, first))
 for index = first, #keys do
   if index > first and argv[index] and argv[index] ~= argv[index - 1] then op = parse(cjson.decode(argv[index])) end
-  for _, item in ipairs(apply(op, keys[index], written[keys[index]] or values[index])) do reply[#reply + 1] = item end
+  replies[index] = apply(op, keys[index], values[index - first + 1])
 end
 -- Each key is saved once, since a cluster may stop a script that touches a key after deleting it.
 for index = first, #keys do
@@ -132,4 +134,4 @@ for index = first, #keys do
     state.is_changed = false
   end
 end
-return reply
+return replies

@@ -2,7 +2,7 @@
 -- of (time, cost) entries, oldest first, whose costs add up to `used`. An entry counts for `per` after its time.
 -- A fixed window is a log of one entry, dated `per` before the window's end.
 
-local bucket = require('./bucket.lua')
+local refill = require('./bucket.lua')
 
 -- Called only by a script that needs meters, since each closure costs Redis time.
 return function()
@@ -34,7 +34,7 @@ return function()
       end
       if first > 1 then meter.log = log:sub(first) end
     else
-      meter.used, meter.credit = bucket.refill(meter.used, meter.credit, time - meter.at, meter.limit, meter.per)
+      meter.used, meter.credit = refill(meter.used, meter.credit, time - meter.at, meter.limit, meter.per)
     end
     meter.at = time
   end
@@ -42,7 +42,9 @@ return function()
   -- When the amount will have come back. What is beyond `used` counts as if it were charged now.
   function meters.freed_at(meter, amount)
     if amount <= 0 then return 0 end
-    if meter.tag % 3 ~= WINDOW then return meter.at + bucket.time_for(amount, meter.credit, meter.limit, meter.per) end
+    if meter.tag % 3 ~= WINDOW then
+      return meter.at + math.ceil((amount * meter.per - meter.credit) / meter.limit)
+    end
     if amount > meter.used then return meter.at + meter.per end
     local log = meter.log
     if amount == meter.used then return unpack_from(ENTRY, log, #log - ENTRY_BYTES + 1) + meter.per end
