@@ -114,7 +114,7 @@ export class RequestLimiter<Args extends [object, ...unknown[]]> {
       try {
         // Once time has given this charge back, a refund would take away a later request's.
         if ((await isCounted!(...args)) || systemClock.monotonic() >= lapsesAt) return
-        await limiter.refund(who, { ...terms, decision })
+        await limiter.refund(who, { decision })
       } catch (error) {
         // The response is made, so there is nobody to hand the error to.
         if (hasCode(error, 'CLOSED')) return
