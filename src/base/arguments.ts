@@ -55,10 +55,10 @@ export function optionalSignal(name: string, value: unknown): AbortSignal | unde
   throw badArgument(name, 'an AbortSignal', value)
 }
 
-/** Refuses an option that is not known: a misspelt one would silently switch a protection off. */
-export function requireOptions(name: string, value: unknown, known: readonly string[]): void {
+/** Refuses an option that is not known: a misspelt one would silently switch a protection off. `needs` names a required one. */
+export function requireOptions(name: string, value: unknown, known: readonly string[], needs?: string): void {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) {
-    throw badArgument(name, `an object with any of ${known.join(', ')}`, value)
+    throw badArgument(name, `an object with ${needs ?? `any of ${known.join(', ')}`}`, value)
   }
   for (const option in value) {
     if (!known.includes(option)) {

@@ -38,15 +38,10 @@ const MOST_BITS = 2 ** 32
 const FIRST_LAYER_SHARE = 0.6
 const LOWEST_RATE = 1e-9
 const HIGHEST_RATE = 0.25
+const OPTIONS = ['capacity', 'errorRate', 'commitWithin', 'ttl']
 
 export function resolveShape(options: BloomOptions): Shape {
-  if (options === undefined)
-    throw badArgument(
-      'the options of bloom',
-      'an object with a capacity, such as { capacity: 1000 }',
-      options,
-    )
-  requireOptions('the options of bloom', options, ['capacity', 'errorRate', 'commitWithin', 'ttl'])
+  requireOptions('the options of bloom', options, OPTIONS, 'a capacity, such as { capacity: 1000 }')
   const capacity = requireInteger('capacity', options.capacity)
   const { errorRate = 0.01 } = options
   if (typeof errorRate !== 'number' || !(errorRate >= LOWEST_RATE && errorRate <= HIGHEST_RATE)) {

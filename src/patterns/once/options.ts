@@ -4,14 +4,14 @@ import { parseDuration, parseLifetime } from '../../base/duration.js'
 import { DEFAULT_TTL_MS, DEFAULT_WAIT_MS, parseTtl } from '../lock/options.js'
 import type { OnceOptions } from './public.js'
 
+const OPTIONS = ['keep', 'fingerprint', 'ttl', 'wait', 'signal']
+
 /** The key and options of a call, checked and with their defaults. */
 export type Call = ReturnType<typeof parseCall>
 
 export function parseCall(key: string, options: OnceOptions) {
   requireName('key', key)
-  if (options === undefined)
-    throw badArgument('the options of once', "an object with keep, such as { keep: '24h' }", options)
-  requireOptions('the options of once', options, ['keep', 'fingerprint', 'ttl', 'wait', 'signal'])
+  requireOptions('the options of once', options, OPTIONS, "keep, such as { keep: '24h' }")
   const { keep, fingerprint, ttl = DEFAULT_TTL_MS, wait = DEFAULT_WAIT_MS, signal } = options
   return {
     key,
