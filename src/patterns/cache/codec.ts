@@ -40,8 +40,10 @@ function isPlainJson(value: unknown, seen: Set<object>): boolean {
     ? prototype === Array.prototype && isDense(value)
     : prototype === Object.prototype && !('toJSON' in value)
   if (!isPlain || Object.getOwnPropertySymbols(value).length > 0) return false
-  for (const member of Array.isArray(value) ? value : Object.values(value)) {
-    if (!isPlainJson(member, seen)) return false
+  if (Array.isArray(value)) {
+    for (const member of value) if (!isPlainJson(member, seen)) return false
+  } else {
+    for (const name in value) if (!isPlainJson(value[name as never], seen)) return false
   }
   return true
 }
