@@ -122,6 +122,7 @@ describe.each([
       chained: passedOn,
       throughRun: 'entered',
       detached: 'DEADLOCK',
+      inLoader: 'DEADLOCK at once',
       notAwaited: 'DEADLOCK',
     })
   })

@@ -1,7 +1,7 @@
 // Prints who was let into a held lock, on whichever runtime runs it.
 import { connect } from 'holdfast'
 
-const { lock, on, close } = connect('memory://')
+const { cacheAside, lock, on, close } = connect('memory://')
 on('warning', () => {})
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms))
 const call = () => lock.withLock('job', ({ token }) => token, { wait: '200ms' })
@@ -17,6 +17,14 @@ const WAYS = {
   chained: () => sleep(1).then(call),
   throughRun: ({ run }) => detached(() => run(call)),
   detached: () => detached(call),
+  // Refused at once, which only the message tells from a wait that ran out.
+  inLoader: async () => {
+    try {
+      return await cacheAside('k', call, { ttl: '1m' })
+    } catch ({ code, message }) {
+      return message.includes('a cache loader') ? `${code} at once` : code
+    }
+  },
   async notAwaited() {
     const stray = call().catch((error) => error.code)
     let outcome
