@@ -3,7 +3,8 @@
 // none, the answer is no.
 import { randomUUID } from 'node:crypto'
 
-export type Marker = <T>(work: () => T | PromiseLike<T>, onEnd: () => void) => Promise<T>
+export type OnEnd = (failure?: { readonly error: unknown }) => void
+export type Marker = <T>(work: () => T | PromiseLike<T>, onEnd: OnEnd) => Promise<T>
 
 // Unlike those of any other copy of this library in the process.
 const NAME_PREFIX = `holdfastWork_${randomUUID().slice(0, 8)}_`
@@ -16,14 +17,21 @@ function makeMarker(name: string): Marker {
   if (process.versions.bun) {
     // eslint-disable-next-line @typescript-eslint/no-implied-eval, @typescript-eslint/no-unsafe-call
     return Function(
-      `return async function ${name}(work, onEnd) { try { return await work() } finally { onEnd() } }`,
+      `return async function ${name}(work, onEnd) {
+        let failure
+        try { return await work() } catch (error) { failure = { error }; throw error } finally { onEnd(failure) }
+      }`,
     )() as Marker
   }
   const marker: Marker = async (work, onEnd) => {
+    let failure
     try {
       return await work()
+    } catch (error) {
+      failure = { error }
+      throw error
     } finally {
-      onEnd()
+      onEnd(failure)
     }
   }
   return Object.defineProperty(marker, 'name', { value: name })

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
-import { giveBackMarker, takeMarker } from './async-stack.js'
+import { giveBackMarker, takeMarker, type OnEnd } from './async-stack.js'
 
 /** One piece of the user's code that Holdfast is running: work under a lock, a loader, a write. */
 export interface Frame {
@@ -50,6 +50,7 @@ export function runInFrame<T>(
   subject: object,
   work: () => T | PromiseLike<T>,
   outer?: readonly Frame[],
+  onEnd?: OnEnd,
 ): Promise<T> {
   const marker = takeMarker()
   const frame = { runner, subject, markerName: marker.name, isRunning: true }
@@ -58,11 +59,12 @@ export function runInFrame<T>(
   runningFrames++
   return marker(
     () => storage.run(chain, work),
-    () => {
+    (failure) => {
       frame.isRunning = false
       giveBackMarker(marker)
       // On Node 20 an enabled storage slows every promise in the process.
       if (--runningFrames === 0) storage.disable()
+      onEnd?.(failure)
     },
   )
 }

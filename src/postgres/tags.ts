@@ -1,7 +1,7 @@
 import { badArgument, requireOptions } from '../base/arguments.js'
 import type { KeyLayout } from '../client/keys.js'
-import { tagKeyOf } from '../patterns/cache/entry.js'
 import { heartbeatTag } from '../patterns/cache/heartbeat.js'
+import { tagKeyOf } from '../patterns/cache/tags.js'
 import { ALL_ROWS, type Changes } from './changes.js'
 import { suffixOf } from './keys.js'
 import { sha256, token } from './names.js'

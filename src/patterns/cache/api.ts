@@ -3,7 +3,8 @@ import type { GuardOption } from '../bloom/guard.js'
 import type { CacheTypes } from './classes.js'
 import type { ClearProgress } from './clearer.js'
 import type { EntryState } from './inspector.js'
-import type { ReadOptions, Tags } from './policy.js'
+import type { ReadOptions } from './policy.js'
+import type { Tags } from './tags.js'
 
 /** The options of `connect` that concern the cache. */
 export interface CacheSettings {

@@ -138,7 +138,7 @@ export function createCache(
   function cacheAside(key: string, load: () => unknown, options: AnyReadOptions): Promise<unknown> {
     try {
       const loader = loaderOf(key, load)
-      const policy = parsePolicy(options)
+      const policy = parsePolicy(keys, options)
       return read(key, policy, loader, options.guard === undefined ? undefined : resolveGuard(options.guard))
     } catch (error) {
       return Promise.reject(error as Error)
@@ -149,7 +149,7 @@ export function createCache(
     requireKeyCount('keys', given)
     const distinct = requireNames('key', given)
     requireFunction('loadMissing', loadMissing)
-    const policy = parsePolicy(options)
+    const policy = parsePolicy(keys, options)
     const guards = distinct.map((key) => guardOfKey(options.guard as GuardOfMany | undefined, key))
     lifecycle.admit()
     policy.signal?.throwIfAborted()
@@ -187,7 +187,7 @@ export function createCache(
     many: many as CacheMany,
     async refresh<T>(key: string, load: () => unknown, options: ReadOptions<never>) {
       const loader = loaderOf(key, load)
-      return (await refresh(key, parsePolicy(options), loader)) as T
+      return (await refresh(key, parsePolicy(keys, options), loader)) as T
     },
     update: (keyOrKeys, write, options) => update(keyOrKeys, write, options),
     invalidate: (keyOrKeys, options) => invalidate(keyOrKeys, [], options),

@@ -13,7 +13,8 @@ import { keyOfCall, snapshotOf } from './argument.js'
 import { Batch, requireKeyCount, requireRows } from './batch.js'
 import type { EntryState } from './inspector.js'
 import type { Loader, LoadRunner } from './loaders.js'
-import { parsePolicy, parseTags, READ_OPTIONS, type Policy } from './policy.js'
+import { parsePolicy, READ_OPTIONS, type Policy } from './policy.js'
+import { parseTags } from './tags.js'
 
 /** The cache's calls by key, which a defined function is made of. `name` is for events. */
 export interface KeyedCalls {
@@ -51,7 +52,7 @@ class Definition {
     { loadMany, tags, ...options }: AnyDefineOptions,
   ) {
     this.policy = {
-      ...parsePolicy({ ...options, tags: typeof tags === 'function' ? undefined : tags }),
+      ...parsePolicy(client.keys, { ...options, tags: typeof tags === 'function' ? undefined : tags }),
       name,
     }
     this.tagsOfArgument = typeof tags === 'function' ? tags : undefined
@@ -78,7 +79,7 @@ class Definition {
     if (options !== undefined) requireOptions(`the options of a call of ${this.name}`, options, CALL_OPTIONS)
     return {
       ...policy,
-      tags: tagsOfArgument ? parseTags('tags', tagsOfArgument(argument)) : policy.tags,
+      tags: tagsOfArgument ? parseTags(this.client.keys, 'tags', tagsOfArgument(argument)) : policy.tags,
       signal: optionalSignal('signal', options?.signal),
     }
   }

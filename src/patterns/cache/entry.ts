@@ -2,10 +2,8 @@ import { unescape } from 'node:querystring'
 import type { KeyLayout } from '../../client/keys.js'
 import { literal } from '../../client/scan.js'
 import { isNullPayload } from './codec.js'
-import { parseTags, shareOf, type Policy } from './policy.js'
-
-/** A Redis key that holds a stamp, and the key that its writers name, where that is another. */
-export type Tag = readonly [key: string, writtenAs?: string]
+import { shareOf, type Policy } from './policy.js'
+import { parseTags, type Tag } from './tags.js'
 
 /**
  * A tag or an inner entry, as it was when an entry was built. The entry is valid while that key holds the stamp, and
@@ -46,7 +44,6 @@ const HEAD = /^(L [^\n]*\n)?2 ([\w.]+@\w+) (\d+) (-1|\d+) (\d+) ([01]) /
 
 export const entryKeyOf = (keys: KeyLayout, key: string, version?: string) =>
   keys.of(version === undefined ? 'cache' : `cache@${encodeURIComponent(version)}`, key)
-export const tagKeyOf = (keys: KeyLayout, tag: string) => keys.of('tag', tag)
 export const stateKeyOf = (keys: KeyLayout, valueKey: string) => keys.beside(valueKey, 'state')
 export const versionsKeyOf = (keys: KeyLayout, entryKey: string) => keys.beside(entryKey, 'versions')
 /** Carries the Redis key of each entry or tag that has changed, for the local tiers. */
@@ -73,7 +70,7 @@ export const writtenKeyOf = ([key, , , writtenAs]: Dependency) => writtenAs ?? k
 /** Each version has an entry of its own. They share one more tag, which a write of the key ends. */
 export function targetOf(keys: KeyLayout, key: string, policy: Policy): Target {
   const entryKey = entryKeyOf(keys, key)
-  const tags = policy.tags.length === 0 ? NONE : policy.tags.map((tag): Tag => [tagKeyOf(keys, tag)])
+  const { tags } = policy
   if (policy.version === undefined) return { key, entryKey, tags, policy }
   return {
     key,
@@ -85,7 +82,7 @@ export function targetOf(keys: KeyLayout, key: string, policy: Policy): Target {
 
 export function tagsOfValue(keys: KeyLayout, { tagsOf }: Policy, value: unknown): readonly Tag[] {
   if (tagsOf === undefined) return NONE
-  return parseTags('the tags that tagsOf returns', tagsOf(value as never)).map((tag) => [tagKeyOf(keys, tag)])
+  return parseTags(keys, 'the tags that tagsOf returns', tagsOf(value as never))
 }
 
 /** Reads an entry as far as its dependencies, and leaves the rest in `payload`. */

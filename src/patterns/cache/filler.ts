@@ -1,6 +1,5 @@
 import { hasCode } from '../../base/errors.js'
 import type { Client } from '../../client/client.js'
-import { Lease } from '../lease/lease.js'
 import { NO_ROW, Uncacheable, type Codec } from './codec.js'
 import {
   carriesTags,
@@ -9,14 +8,14 @@ import {
   tagsOfValue,
   type Dependency,
   type Entry,
-  type Tag,
   type Target,
 } from './entry.js'
 import type { Load, Loader } from './loaders.js'
 import type { LocalTier } from './local-tier.js'
 import { shareOf, ttlOfValue } from './policy.js'
 import type { Flight, Outcome, SingleFlight } from './single-flight.js'
-import { FILL_LEASE_MS, type CachedRead, type FillLease, type Overtake, type Store } from './store.js'
+import type { CachedRead, FillLease, Overtake, Store } from './store.js'
+import type { Tag } from './tags.js'
 import type { Tally } from './tally.js'
 import type { Writer } from './writer.js'
 
@@ -96,14 +95,13 @@ export class Filler {
     try {
       for (let roundsLost = 0; ;) {
         const confirmedAfter = flights.lastTicket
-        const sentAt = clock.monotonic()
         const reply = await store.claim(claimant, rejected, overtake)
         if (reply[0] !== 'entry') tally.miss(read)
         if (reply[0] === 'lease' || reply[0] === 'writing') {
           flight.holder = id
           flight.since = clock.monotonic()
           if (reply[0] === 'writing') return await this.load(read, false)
-          return await this.loadUnderLease(read, { claimant, stamp: reply[1] }, sentAt)
+          return await this.loadUnderLease(read, reply[1])
         }
         if (reply[0] === 'entry') {
           const outcome = this.serve(read, await store.judge(target, [reply[1], reply[2]]), confirmedAfter)
@@ -167,10 +165,9 @@ export class Filler {
     const { client, store } = this.deps
     const isForced = replaced === 'any'
     const claimant = store.claimant(read.target.entryKey, client.nextId() + (isForced ? '' : AHEAD))
-    const sentAt = client.clock.monotonic()
     const reply = await store.claim(claimant, isForced ? '' : replaced.stamp, isForced ? 'replace' : 'nobody')
     if (reply[0] !== 'lease') return undefined
-    return this.loadUnderLease(read, { claimant, stamp: reply[1] }, sentAt, isForced)
+    return this.loadUnderLease(read, reply[1], isForced)
   }
 
   /** Loads without storing. */
@@ -196,32 +193,30 @@ export class Filler {
   }
 
   /** With `mustReplace` it does not resolve while the old entry stands, unless a later load is to replace that. */
-  private async loadUnderLease(
-    read: Read,
-    grant: FillLease,
-    sentAt: number,
-    mustReplace = false,
-  ): Promise<Outcome> {
+  private async loadUnderLease(read: Read, grant: FillLease, mustReplace = false): Promise<Outcome> {
     const { client, store, writer } = this.deps
     const { target } = read
-    const renew = () => store.renew(grant)
-    const lease = new Lease(client, { subject: 'a fill lease', ttlMs: FILL_LEASE_MS, sentAt, renew })
-    const activity = { abort: () => lease.end() }
+    const { renewal } = grant
+    renewal.add(grant)
+    const activity = { abort: () => renewal.delete(grant) }
     client.lifecycle.begin(activity)
     let loaded: Loaded | undefined
     try {
       let pinned = target.tags.length === 0 ? NONE : await store.pin(target)
       // Nothing will be stored, so no other process should wait for this load.
       if (pinned === undefined) void store.release(grant)
-      const beganAt = client.clock.monotonic()
       loaded = await this.load(read, false)
       const { ttlMs, lateTags } = loaded
       if (pinned && ttlMs && lateTags && (lateTags.length > 0 || target.policy.ttlOf)) {
-        const more = await store.pinAfterLoad(target, grant, { lateTags, ttlMs, beganAt })
+        const more = await store.pinAfterLoad(target, grant, {
+          lateTags,
+          ttlMs,
+          beganAt: loaded.load!.beganAt,
+        })
         if (!more) client.events.emit('cache:fill-refused', { key: target.key, name: target.policy.name })
         pinned = more && [...pinned, ...more]
       }
-      lease.end()
+      renewal.delete(grant)
       const wasOffered = pinned !== undefined && (await this.fill(target, grant, loaded, pinned))
       if (mustReplace && !wasOffered && !loaded.failure) await writer.discard(target.entryKey)
       return loaded
@@ -231,7 +226,7 @@ export class Filler {
       if (hasCode(error, 'MISCONFIGURED')) client.events.warn('HOLDFAST_FILL_FAILED', error.message)
       return loaded
     } finally {
-      lease.end()
+      renewal.delete(grant)
       if (loaded?.stored === undefined) {
         const releasing = store.release(grant)
         // A process may be frozen as soon as its caller has the answer. But an outage must not cost a second timeout.

@@ -1,5 +1,6 @@
 import type { KeyLayout } from '../../client/keys.js'
-import { tagKeyOf, type Dependency } from './entry.js'
+import type { Dependency } from './entry.js'
+import { tagKeyOf } from './tags.js'
 
 // A heartbeat is a tag that readers never create. Something else keeps its key alive for as long as it vouches for the
 // tags that follow it in a read's list. Entries that carry it are neither served nor stored while the key is gone, and

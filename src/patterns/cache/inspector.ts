@@ -10,7 +10,6 @@ import {
   hasEnded,
   parseEntry,
   stateKeyOf,
-  tagKeyOf,
   versionsKeyOf,
   writtenKeyOf,
   type Dependency,
@@ -19,6 +18,7 @@ import {
 import { HEARTBEAT } from './heartbeat.js'
 import inspectLua from './lua/inspect.lua'
 import type { Store } from './store.js'
+import { tagKeyOf } from './tags.js'
 import type { Writer } from './writer.js'
 
 const INSPECT = defineScript(inspectLua, tuple(integer, text, fields, flag), { isRepeatable: true })

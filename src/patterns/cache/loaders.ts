@@ -1,7 +1,7 @@
 import { HoldfastError } from '../../base/errors.js'
 import { wait } from '../../base/wait.js'
 import { awaitingFunctions } from '../../client/async-stack.js'
-import { callChain, runInFrame } from '../../client/call-chain.js'
+import { callChain, runInFrame, type Frame } from '../../client/call-chain.js'
 import type { Client } from '../../client/client.js'
 import { freshMsFor, NONE, type Dependency, type Entry, type Target } from './entry.js'
 
@@ -22,6 +22,8 @@ export class Load {
 
   constructor(
     private readonly targets: readonly Target[],
+    /** On the monotonic clock. */
+    readonly beganAt: number,
     readonly mostDependencies = Math.min(
       MOST_DEPENDENCIES,
       Math.floor(MOST_DEPENDENCIES_OF_BATCH / targets.length),
@@ -35,7 +37,7 @@ export class Load {
   /** With the tags of one key, which are nothing to the others of a batch. */
   withTags(pinned: readonly Dependency[]): Load {
     if (pinned.length === 0 || this.isUnstorable) return this
-    const own = new Load(this.targets, MOST_DEPENDENCIES)
+    const own = new Load(this.targets, this.beganAt, MOST_DEPENDENCIES)
     own.dependOn(this.dependencies)
     own.dependOn(pinned)
     return own
@@ -118,22 +120,28 @@ export class LoadRunner {
     return { isBatch: false, load: (target, options) => this.run([target], load, options) }
   }
 
-  async run<T>(targets: readonly Target[], work: () => T | PromiseLike<T>, options: LoadOptions): Promise<T> {
-    const { clock, events, lifecycle } = this.client
+  run<T>(targets: readonly Target[], work: () => T | PromiseLike<T>, options: LoadOptions): Promise<T> {
     // Others share the load, so it owns none of this caller's locks.
     const outerLoads = callChain().filter(({ subject }) => subject instanceof Load)
+    const start = () => this.start(targets, work, options, outerLoads)
     // A load within a load uses the outer one's turn, or the outer ones could hold every turn and wait for ever.
-    const takesTurn = options.isInOutage && outerLoads.length === 0
-    if (takesTurn && this.running < this.maxRunning) this.running++
-    else if (takesTurn) await this.awaitTurn(targets[0]!.policy.waitMs)
+    return options.isInOutage && outerLoads.length === 0
+      ? this.inTurn(targets[0]!.policy.waitMs, start)
+      : start()
+  }
 
-    const load = new Load(targets)
+  private start<T>(
+    targets: readonly Target[],
+    work: () => T | PromiseLike<T>,
+    options: LoadOptions,
+    outerLoads: readonly Frame[],
+  ): Promise<T> {
+    const { clock, events, lifecycle } = this.client
+    const load = new Load(targets, clock.monotonic())
     options.onStart(load)
-    const startedAt = clock.monotonic()
     const keys = targets.map(({ key }) => key)
     const { name } = targets[0]!.policy
     let wrapped = work
-    let failure: { error: unknown } | undefined
     events.emit('cache:loading', {
       keys,
       name,
@@ -142,15 +150,19 @@ export class LoadRunner {
         wrapped = () => around(async () => inner())
       },
     })
-    try {
-      return await runInFrame(lifecycle, load, wrapped, outerLoads)
-    } catch (error) {
-      failure = { error }
-      throw error
-    } finally {
-      const durationMs = clock.monotonic() - startedAt
+    return runInFrame(lifecycle, load, wrapped, outerLoads, (failure) => {
+      const durationMs = clock.monotonic() - load.beganAt
       events.emit('cache:load', { keys, name, durationMs, failed: failure !== undefined, ...failure })
-      if (takesTurn) this.passTurn()
+    })
+  }
+
+  private async inTurn<T>(waitMs: number, load: () => Promise<T>): Promise<T> {
+    if (this.running < this.maxRunning) this.running++
+    else await this.awaitTurn(waitMs)
+    try {
+      return await load()
+    } finally {
+      this.passTurn()
     }
   }
 

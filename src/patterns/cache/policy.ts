@@ -3,13 +3,11 @@ import {
   optionalSignal,
   requireFunction,
   requireName,
-  requireNames,
   requireOptions,
 } from '../../base/arguments.js'
 import { parseDuration, parseLifetime, type Duration } from '../../base/duration.js'
-
-/** A name, or a list of names and lists. */
-export type Tags = string | readonly Tags[]
+import type { KeyLayout } from '../../client/keys.js'
+import { parseTags, type Tag, type Tags } from './tags.js'
 
 export interface ReadOptions<T = unknown> {
   /**
@@ -79,7 +77,7 @@ export interface Policy {
   readonly hasNullTtl: boolean
   readonly jitter: Share
   readonly waitMs: number
-  readonly tags: readonly string[]
+  readonly tags: readonly Tag[]
   readonly tagsOf: ((value: never) => unknown) | undefined
   readonly staleAfterMs: number | undefined
   readonly version: string | undefined
@@ -112,10 +110,7 @@ const DEFAULT_JITTER = 0.1
 const LONGEST_DEFAULT_NULL_TTL_MS = 300_000
 const DEFAULT_WAIT_MS = 10_000
 const DEFAULT_LOCAL_MS = 10_000
-/** Each is read on every hit. */
-const MOST_TAGS = 100
-const MOST_LEVELS = 8
-const NO_TAGS: readonly string[] = []
+const NO_TAGS: readonly Tag[] = []
 const OR_INFINITY = { infinite: true }
 
 function parseShare(name: string, value: Duration, ttlMs: number): Share {
@@ -130,17 +125,6 @@ export function shareOf(share: Share, ttlMs: number): number {
   if (ttlMs === Infinity) return 0
   if (share < 1) return share * ttlMs
   return share < ttlMs ? share : ttlMs / 2
-}
-
-/** As one list without repeats. */
-export function flattenTags(name: string, tags: unknown): string[] {
-  return requireNames(name, Array.isArray(tags) && tags.some(Array.isArray) ? tags.flat(MOST_LEVELS) : tags)
-}
-
-export function parseTags(name: string, tags: unknown): readonly string[] {
-  const names = flattenTags(name, tags)
-  if (names.length > MOST_TAGS) throw badArgument('the number of tags', `at most ${MOST_TAGS}`, names.length)
-  return names
 }
 
 /** How long to keep a value that was just loaded. */
@@ -170,10 +154,8 @@ function parseLocal(local: boolean | Duration): number {
   return local === true ? DEFAULT_LOCAL_MS : parseLifetime('local', local)
 }
 
-export function parsePolicy(options: ReadOptions<never> & { fallback?: unknown }): Policy {
-  if (options === undefined)
-    throw badArgument('options', "an object with a ttl, such as { ttl: '10m' }", options)
-  requireOptions('the options of a cache read', options, READ_OPTIONS)
+export function parsePolicy(keys: KeyLayout, options: ReadOptions<never> & { fallback?: unknown }): Policy {
+  requireOptions('the options of a cache read', options, READ_OPTIONS, "a ttl, such as { ttl: '10m' }")
   const { ttl, jitter, nullTtl, wait, tags, tagsOf, version, refreshAhead, staleIfError, local, fallback } =
     options
   const ttlOf = typeof ttl === 'function' ? ttl : undefined
@@ -191,7 +173,7 @@ export function parsePolicy(options: ReadOptions<never> & { fallback?: unknown }
         : parseLifetime('nullTtl', nullTtl, { zero: true, infinite: true }),
     jitter: jitter === undefined ? DEFAULT_JITTER : parseShare('jitter', jitter, ttlMs),
     waitMs: wait === undefined ? DEFAULT_WAIT_MS : parseDuration('wait', wait, OR_INFINITY),
-    tags: tags === undefined ? NO_TAGS : parseTags('tags', tags),
+    tags: tags === undefined ? NO_TAGS : parseTags(keys, 'tags', tags),
     tagsOf,
     staleAfterMs: options.staleAfter === undefined ? undefined : parseStaleAfter(options),
     version: version === undefined ? undefined : parseVersion(version),

@@ -19,4 +19,5 @@ export type {
 export type { CacheTypes, ClassCodec } from './classes.js'
 export type { ClearProgress } from './clearer.js'
 export type { DependencyState, EntryState, MissReason, VersionState } from './inspector.js'
-export type { ReadOptions, Tags } from './policy.js'
+export type { ReadOptions } from './policy.js'
+export type { Tags } from './tags.js'

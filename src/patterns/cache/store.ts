@@ -17,7 +17,6 @@ import {
   writtenKeyOf,
   type Dependency,
   type Entry,
-  type Tag,
   type Target,
 } from './entry.js'
 import { asHeartbeat, HEARTBEAT, heartbeatLastsMs } from './heartbeat.js'
@@ -26,11 +25,13 @@ import fillLua from './lua/fill.lua'
 import pinLua from './lua/pin.lua'
 import readLua from './lua/read.lua'
 import renewLua from './lua/renew.lua'
+import { FILL_LEASE_MS, Renewal } from './renewal.js'
+import type { Tag } from './tags.js'
 import { MARK_MS, type Writer } from './writer.js'
 
-const noLease = variants({ entry: [text, integer], busy: [text, integer], writing: [] })
+const notNew = variants({ takeover: [text], entry: [text, integer], busy: [text, integer], writing: [] })
 const claimReply = (reply: unknown) =>
-  typeof reply === 'string' ? (['lease', reply] as const) : noLease(reply)
+  Array.isArray(reply) ? notNew(reply) : (['new', integer(reply)] as const)
 const notAsGiven = variants({ capped: [integer, integer, integer], refused: [], full: [] })
 const fillReply = (reply: unknown) =>
   Array.isArray(reply) ? notAsGiven(reply) : (['stored', integer(reply)] as const)
@@ -46,8 +47,6 @@ export const PIN = defineScript(pinLua, list(pinReply))
 export const FILL = defineScript(fillLua, list(fillReply))
 export const RENEW = defineScript(renewLua, flag, { isUrgent: true })
 
-/** A dead loader is taken over after this long. */
-export const FILL_LEASE_MS = 4000
 /** A tag is pinned before the load, so it must last for the load as well as for the entry. */
 const LOAD_ALLOWANCE_MS = 60_000
 /** Stands for a ttl that depends on the value, until that has been loaded. */
@@ -91,7 +90,15 @@ export interface Claimant {
 export interface FillLease {
   readonly claimant: Claimant
   readonly stamp: string
+  /** Keeps it alive from `add` to `delete`. */
+  readonly renewal: Renewal
 }
+
+interface Claim {
+  readonly claimant: Claimant
+  readonly request: string
+}
+type Claimed = readonly ['lease', FillLease] | Exclude<ReturnType<typeof notNew>, ['takeover', string]>
 
 interface Fill extends Pick<Entry, 'freshMs' | 'staleMs' | 'dependencies' | 'payload'> {
   readonly lease: FillLease
@@ -111,7 +118,7 @@ export class Store {
   private readonly plain: Batcher<string, Reading>
   private readonly timed: Batcher<string, Reading>
   private readonly heads: Batcher<string, Reading>
-  private readonly claims: Batcher<Call, ReturnType<typeof claimReply>>
+  private readonly claims: Batcher<Claim, Claimed>
   private readonly pins: Batcher<string, ReturnType<typeof pinReply>>
   private readonly fills: Batcher<Fill, Filled>
   /** Entries were met whose age had to be asked for. Until this moment every read asks, to stay one round trip. */
@@ -129,9 +136,7 @@ export class Store {
     this.plain = client.batcher(mget, { ...shared, isMget: true })
     this.timed = client.batcher(readTo(-1), shared)
     this.heads = client.batcher(readTo(HEAD_BYTES), shared)
-    this.claims = client.batcher((calls) =>
-      this.run(CLAIM, calls, (epoch) => [FILL_LEASE_MS, earliestCap(epoch)]),
-    )
+    this.claims = client.batcher((claims) => this.sendClaims(claims))
     this.fills = client.batcher((fills) => this.sendFills(fills))
     // As text, so that the loads of one turn share a pin.
     const parseCalls = (calls: string[]) => calls.map((call) => JSON.parse(call) as Call)
@@ -229,10 +234,28 @@ export class Store {
   }
 
   /** `rejected` is the stamp of an entry that the caller cannot use. */
-  claim({ entryKey, stateKey, id }: Claimant, rejected: string, overtake: Overtake) {
+  claim(claimant: Claimant, rejected: string, overtake: Overtake): Promise<Claimed> {
+    const { entryKey, id } = claimant
     const whom = typeof overtake === 'string' ? OVERTAKE[overtake] : overtake.holder
     const request = rejected || whom ? `${id} ${rejected} ${whom}` : id
-    return this.add(this.claims, entryKey, [entryKey, stateKey, request])
+    return this.add(this.claims, entryKey, { claimant, request })
+  }
+
+  private async sendClaims(claims: Claim[]): Promise<Claimed[]> {
+    const { client } = this
+    const renewal = new Renewal(client, client.clock.monotonic(), (lease) => this.renew(lease))
+    const calls = claims.map(({ claimant, request }): Call => [claimant.entryKey, claimant.stateKey, request])
+    let epochId!: string
+    const replies = await this.run(CLAIM, calls, (epoch) => {
+      epochId = epoch.id
+      return [FILL_LEASE_MS, earliestCap(epoch)]
+    })
+    return replies.map((reply, index) => {
+      if (reply[0] !== 'new' && reply[0] !== 'takeover') return reply
+      const { claimant } = claims[index]!
+      const stamp = reply[0] === 'new' ? `${claimant.id}@${epochId}` : reply[1]
+      return ['lease', { claimant, stamp, renewal }]
+    })
   }
 
   /** The stamps to store with a load that is about to begin, or undefined if it must not be stored. */
@@ -317,7 +340,7 @@ export class Store {
     })
   }
 
-  renew(
+  private renew(
     { claimant: { entryKey, stateKey, id }, stamp }: FillLease,
     leaseMs = FILL_LEASE_MS,
   ): Promise<boolean> {

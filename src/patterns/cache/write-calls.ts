@@ -4,8 +4,8 @@ import type { Client } from '../../client/client.js'
 import type { HoldfastEvents } from '../../client/events.js'
 import type { InvalidateOptions, UpdateOptions, WriteContext } from './api.js'
 import type { Clearer } from './clearer.js'
-import { entryKeyOf, tagKeyOf } from './entry.js'
-import { flattenTags } from './policy.js'
+import { entryKeyOf } from './entry.js'
+import { flattenTags, tagKeyOf } from './tags.js'
 import type { Writer } from './writer.js'
 
 type Written = Omit<HoldfastEvents['cache:write'], 'durationMs' | 'failed'>
@@ -28,7 +28,7 @@ export function createWriteCalls(
   const { clock, keys, lifecycle } = client
 
   function namesOf(keyOrKeys: unknown, tags: unknown) {
-    return { keys: requireNames('key', keyOrKeys), tags: flattenTags('tag', tags) }
+    return { keys: requireNames('key', keyOrKeys), tags: requireNames('tag', flattenTags(tags)) }
   }
 
   function redisKeysOf(names: ReturnType<typeof namesOf>): string[] {

@@ -8,10 +8,11 @@ import { RetryQueue } from '../../client/retry-queue.js'
 import { retry } from '../../client/retry.js'
 import { defineScript } from '../../client/script.js'
 import { Lease } from '../lease/lease.js'
-import { changesChannel, stateKeyOf, tagKeyOf, versionsKeyOf } from './entry.js'
+import { changesChannel, stateKeyOf, versionsKeyOf } from './entry.js'
 import type { LocalTier } from './local-tier.js'
 import endTagsLua from './lua/end-tags.lua'
 import writeLua from './lua/write.lua'
+import { tagKeyOf } from './tags.js'
 
 export const WRITE = defineScript(writeLua, tuple(flag, flag))
 const END_TAGS = defineScript(endTagsLua, ignored)

@@ -202,3 +202,22 @@ contract('ending a tag costs one command, and all bookkeeping expires', { virtua
   world.skip('3m')
   expect(await world.keys()).toEqual([])
 })
+
+contract('instances with different prefixes keep a tag of one name apart', BOTH, async (world) => {
+  const [a, b] = [await world.connect(), await world.connect({ prefix: `${world.prefix}other:` })]
+  const readBoth = (value) =>
+    Promise.all([a, b].map((app) => app.cacheAside('k', () => value, { ...TTL, tags: 'shop' })))
+  await readBoth('old')
+  await b.cache.invalidateTag('shop')
+  expect(await readBoth('new')).toEqual(['old', 'new'])
+})
+
+contract('a repeated tag counts once, and every tag is checked', { only: ['engine'] }, async (world) => {
+  const { cacheAside } = await world.connect()
+  const read = (tags) => cacheAside('k', () => 1, { ...TTL, tags })
+  const hundred = times(100, (index) => `tag ${index}`)
+  expect(await read([hundred, hundred])).toBe(1)
+  await expect(read([hundred, 'a', 'b'])).rejects.toThrow('the number of tags must be at most 100; got 102')
+  for (const bad of ['', undefined, 7, '\ud800'])
+    await expect(read(['tag 0', bad])).rejects.toMatchObject({ code: 'BAD_ARGUMENT' })
+})

@@ -1,7 +1,7 @@
 import { expect } from 'vitest'
 import { calls, contract } from '../../support/contract.js'
 import { READ_EPOCH } from '../../../src/client/topology/epoch.js'
-import { CLAIM, FILL } from '../../../src/patterns/cache/store.js'
+import { CLAIM, FILL, RENEW } from '../../../src/patterns/cache/store.js'
 import { BOTH, failing, fakeRow, missed, mustNotLoad, times, TTL } from './support.js'
 
 contract('a cold key is loaded once for all callers of all instances', async (world) => {
@@ -184,6 +184,29 @@ for (const where of ['the same', 'another']) {
   )
 }
 
+contract('a slow loader keeps its lease when those claimed with it end', { virtual: true }, async (world) => {
+  const [a, b] = [await world.connect(), await world.connect()]
+  const [slow, revoked] = [fakeRow().slowLoad(), fakeRow().slowLoad()]
+  const loads = { first: () => 1, revoked: revoked.load, slow: slow.load, last: failing }
+  // One hash tag, so that a cluster claims them together too.
+  const reads = Promise.allSettled(
+    Object.entries(loads).map(([key, load]) => a.cacheAside(`{k}${key}`, load, TTL)),
+  )
+  await revoked.started
+  await b.cache.invalidate('{k}revoked')
+  await world.sleep('20s')
+  slow.finish()
+  revoked.finish()
+  await reads
+  expect(await b.cacheAside('{k}slow', mustNotLoad, TTL)).toBe('v1')
+  expect(await b.cacheAside('{k}revoked', () => 'v2', TTL)).toBe('v2')
+
+  await world.sleep('1s')
+  world.clearCommands()
+  await world.sleep('20s')
+  expect(a.commands(calls(RENEW))).toEqual([])
+})
+
 contract('a loader that is slower than wait still fills the key', { virtual: true }, async (world) => {
   const apps = [await world.connect(), await world.connect()]
   let loads = 0
@@ -295,7 +318,7 @@ contract(
       [() => cacheAside(undefined, load, TTL), /^key must be a non-empty string; got undefined/],
       [() => cacheAside('\ud800', load, TTL), /^key must be well-formed/],
       [() => cacheAside('k', Promise.resolve(), TTL), /^load must be a function; got a promise/],
-      [() => cacheAside('k', load), /^options must be an object with a ttl/],
+      [() => cacheAside('k', load), /^the options of a cache read must be an object with a ttl/],
       [() => cacheAside('k', load, {}), /^ttl must be a duration above zero/],
       [() => cacheAside('k', load, { ttl: 0 }), /^ttl must be a duration above zero/],
       [() => cacheAside('k', load, { ttl: '60' }), /^ttl must be .* text with a unit/],

@@ -20,14 +20,14 @@ testVariants([
   stale('a load that ignores the write mark of its tag', 28, () =>
     rewrite(PIN, "if isMarked then return { 'writing' } end", ''),
   ),
-  stale('an entry that counts in any epoch', 129, () => override(Store, 'isOfThisEpoch', () => true)),
+  stale('an entry that counts in any epoch', 212, () => override(Store, 'isOfThisEpoch', () => true)),
   stale('a write mark that a volatile policy may evict', 10, () =>
     rewrite(WRITE, "redis.call('PERSIST', stateKey)", 'state.keepFor(stateKey, markMs + delay)'),
   ),
   stale('an entry that does not end with those that it was built from', 1, () =>
     override(Load, 'noteRead', () => {}),
   ),
-  stale('an inner update whose marks end with it', 28, () => override(Writer, 'enclosingWrites', () => [])),
+  stale('an inner update whose marks end with it', 43, () => override(Writer, 'enclosingWrites', () => [])),
   stale('a write that leaves the versions of its key', 1, () =>
     rewrite(WRITE, 'valueKey, versionsKey)', 'valueKey)'),
   ),

@@ -3,7 +3,8 @@
 -- ARGV: the epoch, the lease in ms, and the earliest cap. Then for each, `<id>` or `<id> <rejected> <overtake>`: the
 --   caller, the stamp of an entry that it cannot use, and whom it does not wait for: a holder's id, '*' for anyone, '!'
 --   to end their lease too, or ''.
--- Replies, for each: the stamp of its lease, { 'entry', text, now }, { 'busy', holder, remainingMs } or { 'writing' }.
+-- Replies, for each: 1 for a new lease, whose stamp is `<id>@<epoch>`, { 'takeover', stamp }, { 'entry', text, now },
+--   { 'busy', holder, remainingMs } or { 'writing' }.
 
 local state = require('./state.lua')
 local epoch, leaseMs, earliestCap = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -19,10 +20,8 @@ local isContended = state.isContended(KEYS)
 
 local function claim(valueKey, stateKey, request)
   if not isContended and not string.find(request, ' ', 1, true) then
-    local stamp = request .. '@' .. epoch
-    if redis.call('SET', valueKey, 'L ' .. stamp .. ' ' .. request .. leaseTail, 'NX', 'PX', ARGV[2]) then
-      return stamp
-    end
+    local text = 'L ' .. request .. '@' .. epoch .. ' ' .. request .. leaseTail
+    if redis.call('SET', valueKey, text, 'NX', 'PX', ARGV[2]) then return 1 end
   end
 
   local id, rejected, overtake = string.match(request, '^(%S+) ?(%S*) ?(%S*)')
@@ -42,14 +41,14 @@ local function claim(valueKey, stateKey, request)
     if lease.cap == 0 or lease.cap > now then
       lease.holder, lease.ends = id, now + leaseMs
       state.save(valueKey, lease, entry)
-      return lease.stamp
+      return { 'takeover', lease.stamp }
     end
   end
 
   local isMarked, settle = state.readWrites(stateKey, now)
   if isMarked then return { 'writing' } end
   state.save(valueKey, { stamp = stamp, holder = id, ends = now + leaseMs, cap = capOf(settle) }, entry)
-  return stamp
+  return 1
 end
 
 local replies = {}
