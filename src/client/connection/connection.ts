@@ -99,8 +99,8 @@ export class Connection {
     asking: boolean,
   ): Promise<unknown> {
     const redis = this.redis!
-    // As in Nagle's algorithm, an idle connection sends at once, and the commands behind that one share a write.
-    if (redis.commandQueue.length > 0) this.cork(keys.length || 1)
+    const isIdle = redis.commandQueue.length === 0
+    if (!isIdle || !operation.isUrgent) this.cork(keys.length || 1, isIdle)
     if (asking) redis.call('asking').catch(() => {})
     let reply: Promise<unknown>
     if ('sha' in operation) reply = this.run(operation, keys, args, asking)
@@ -148,10 +148,12 @@ export class Connection {
     })
   }
 
-  private cork(keyCount: number): void {
+  /** An idle connection waits only for the rest of the tick, so that a release and the next acquisition share a write. */
+  private cork(keyCount: number, isIdle: boolean): void {
     if (this.corkedKeys === 0) {
       this.redis!.stream.cork()
-      this.turn.atEnd(this.uncork)
+      if (isIdle) process.nextTick(this.uncork)
+      else this.turn.atEnd(this.uncork)
     }
     this.corkedKeys += keyCount
   }

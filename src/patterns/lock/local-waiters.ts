@@ -56,7 +56,7 @@ export class LocalWaiters {
     this.queues.get(name)?.waiters.first?.wake('check')
   }
 
-  /** This instance is releasing the lock. A waiter that is likely to be next asks right behind that, ahead of its message. */
+  /** This instance is releasing the lock. A waiter that is likely to be next asks in the same write, ahead of its message. */
   wakeSuccessor(name: string): void {
     const next = this.queues.get(name)?.waiters.first
     if (next && (next.followsOwn || this.inbox.isDeaf)) next.wake('turn')
