@@ -51,7 +51,7 @@ contract(
 
 contract(
   'the calls that a lone caller makes at once still travel together',
-  { only: ['single'] },
+  { only: ['engine', 'redis'] },
   async (world) => {
     const app = await world.connect()
     const limiter = app.limiter('api', { limit: 5, per: '1m' })
