@@ -3,7 +3,10 @@ import type { Decoder } from './replies.js'
 import type { Epoch } from './topology/epoch.js'
 
 export interface Traits {
-  /** It waits behind no bulk: as a query it has a connection of its own, and as a write it goes ahead of those queued. */
+  /**
+   * It waits behind no bulk: as a query it has a connection of its own, and as a write it goes ahead of those queued.
+   * On an idle connection it is written at once.
+   */
   readonly isUrgent?: boolean
   /** It may run twice and out of order, as a read may, so it need not wait for proof that an idle connection lives. */
   readonly isRepeatable?: boolean

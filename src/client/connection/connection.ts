@@ -88,7 +88,12 @@ export class Connection {
     keys: readonly string[] = [],
     args: readonly Argument[] = [],
   ): Promise<Reply> {
-    return operation.decode(await this.send(operation, keys, args, false))
+    try {
+      return operation.decode(await this.send(operation, keys, args, false))
+    } catch (error) {
+      if (!this.noteLostScripts(error)) throw error
+      return await this.call(operation, keys, args)
+    }
   }
 
   /** `asking` follows a cluster's ASK redirection, which holds for the next command only. */
@@ -100,14 +105,22 @@ export class Connection {
   ): Promise<unknown> {
     const redis = this.redis!
     const isIdle = redis.commandQueue.length === 0
+    // An urgent command on an idle connection has nothing to share a write with, so it goes at once.
     if (!isIdle || !operation.isUrgent) this.cork(keys.length || 1, isIdle)
     if (asking) redis.call('asking').catch(() => {})
     let reply: Promise<unknown>
-    if ('sha' in operation) reply = this.run(operation, keys, args, asking)
+    if ('sha' in operation) reply = this.run(operation, keys, args)
     else if (keys.length > 0) reply = issue(redis, operation.name, [...keys, ...args])
     else reply = redis.call(operation.name, [...args])
     if (this.corkedKeys >= BATCH_SIZE) this.uncork()
     return reply
+  }
+
+  /** Gives whether the error is NOSCRIPT. The script did not run then, and carries its source when it is sent again. */
+  noteLostScripts(error: unknown): boolean {
+    const areLost = isErrorReply(error) && error.message.startsWith('NOSCRIPT')
+    if (areLost) this.sentScripts.clear()
+    return areLost
   }
 
   onMessage(listener: (channel: string, text: string) => void): void {
@@ -130,22 +143,12 @@ export class Connection {
   }
 
   // A script's first use carries its source: a retry after NOSCRIPT would run behind later commands.
-  private run(
-    script: Script,
-    keys: readonly string[],
-    args: readonly Argument[],
-    asking: boolean,
-  ): Promise<unknown> {
+  private run(script: Script, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
     const redis = this.redis!
-    if (!this.sentScripts.has(script.sha)) {
-      this.sentScripts.add(script.sha)
-      return redis.call('eval', [script.source, keys.length, ...keys, ...args])
-    }
-    return issue(redis, 'evalsha', [script.sha, keys.length, ...keys, ...args]).catch((error: unknown) => {
-      if (!isErrorReply(error) || !error.message.startsWith('NOSCRIPT')) throw error
-      this.sentScripts.clear()
-      return this.send(script, keys, args, asking)
-    })
+    if (this.sentScripts.has(script.sha))
+      return issue(redis, 'evalsha', [script.sha, keys.length, ...keys, ...args])
+    this.sentScripts.add(script.sha)
+    return redis.call('eval', [script.source, keys.length, ...keys, ...args])
   }
 
   /** An idle connection waits only for the rest of the tick, so that a release and the next acquisition share a write. */

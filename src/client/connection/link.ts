@@ -3,7 +3,7 @@ import type { HoldfastError } from '../../base/errors.js'
 import { classify, closed, isErrorReply, unavailable } from '../failures.js'
 import { ignored } from '../replies.js'
 import { backoffMs } from '../retry.js'
-import { defineCommand, sizeOf, type Request } from '../script.js'
+import { defineCommand, sizeOf, type Argument, type Request } from '../script.js'
 import type { Settings } from '../settings.js'
 import type { Epoch } from '../topology/epoch.js'
 import { CallQueue, type Call } from './call-queue.js'
@@ -152,14 +152,15 @@ export class Link {
     const { connection, calls } = this
     if (!connection?.isWritable) return
     for (let call = calls.next(this.isSuspect); call; call = calls.next(this.isSuspect)) {
-      this.transmitOne(connection, call)
+      const { keys, args } = call.request
+      const words = typeof args === 'function' ? args(this.options.epoch!()) : args
+      calls.sent(call, sizeOf(keys) + sizeOf(words))
+      this.transmitOne(connection, call, words)
     }
   }
 
-  private transmitOne(connection: Connection, call: Call): void {
-    const { operation, keys, args } = call.request
-    const words = typeof args === 'function' ? args(this.options.epoch!()) : args
-    this.calls.sent(call, sizeOf(keys) + sizeOf(words))
+  private transmitOne(connection: Connection, call: Call, words: readonly Argument[]): void {
+    const { operation, keys } = call.request
     const { checking } = this
     const sending = connection.send(operation, keys, words, call.asking)
     const answer = checking ? sending.finally(() => checking) : sending
@@ -175,6 +176,7 @@ export class Link {
       },
       (error: unknown) => {
         if (!isErrorReply(error)) return this.onEnd(connection, error)
+        if (connection.noteLostScripts(error) && call.place) return this.transmitOne(connection, call, words)
         if (this.calls.answered(call)) call.reject(error)
         this.transmit()
       },
