@@ -27,6 +27,10 @@ export abstract class Meter {
   abstract discharge(amount: number): void
 }
 
+/** How long a bucket that has `credit` takes to buy back so many tokens. */
+export const refillTime = (tokens: number, credit: number, limit: number, per: number) =>
+  Math.ceil((tokens * per - credit) / limit)
+
 export class Bucket extends Meter {
   credit = 0
 
@@ -44,7 +48,7 @@ export class Bucket extends Meter {
   }
 
   freedAt(amount: number): number {
-    return amount > 0 ? this.at + Math.ceil((amount * this.per - this.credit) / this.limit) : -Infinity
+    return amount > 0 ? this.at + refillTime(amount, this.credit, this.limit, this.per) : -Infinity
   }
 
   charge(cost: number): void {

@@ -1,3 +1,4 @@
+import type { Clock } from '../../base/clock.js'
 import { isCounted, neverAdmits, type ResolvedRule } from './rule.js'
 
 /** A `revoke` is the refund of a known charge. It also lifts a block, since the refusal that began it counted that charge. */
@@ -41,10 +42,10 @@ export class Operation {
     return this.isHopeless ? new Operation('peek', this.counted, 1) : this
   }
 
-  /** As lua/apply.lua takes it, with the calendars' boundaries around `time`. */
-  encode(time: number): string {
+  /** As lua/apply.lua takes it, with the calendars' boundaries around `time`, or else around the clock's. */
+  encode(clock: Pick<Clock, 'now'>, time?: number): string {
     if (this.json !== undefined) return this.json
-    const json = JSON.stringify(this.effective.fields(time))
+    const json = JSON.stringify(this.effective.fields(time ?? clock.now()))
     if (!this.counted.some(({ calendar }) => calendar)) this.json = json
     return json
   }

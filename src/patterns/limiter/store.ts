@@ -35,11 +35,13 @@ export class LimiterStore {
   private readonly batcher: Batcher<Call, Answer | Promise<Answer>>
   /** How far Redis's clock is ahead. Learned only when it is so far off that a calendar misses it. */
   private clockOffsetMs = 0
+  private readonly redisClock = {
+    now: () => this.client.clock.now() + this.clockOffsetMs,
+    monotonic: () => this.client.clock.monotonic(),
+  }
 
   constructor(private readonly client: Client) {
-    const { clock } = client
-    const asRedis = { now: () => clock.now() + this.clockOffsetMs, monotonic: () => clock.monotonic() }
-    this.local = new LocalStore(asRedis, EXACT_ENTRIES_IN_OUTAGE)
+    this.local = new LocalStore(this.redisClock, EXACT_ENTRIES_IN_OUTAGE)
     this.batcher = client.batcher((calls) => this.send(calls))
   }
 
@@ -56,9 +58,8 @@ export class LimiterStore {
   }
 
   private send(calls: Call[]): Promise<(Answer | Promise<Answer>)[]> {
-    const time = this.client.clock.now() + this.clockOffsetMs
     const keys = calls.map(({ key }) => key)
-    const operations = calls.map(({ operation, serverTime }) => operation.encode(serverTime ?? time))
+    const operations = calls.map(({ operation, serverTime }) => operation.encode(this.redisClock, serverTime))
     while (operations.length > 1 && operations.at(-1) === operations.at(-2)) operations.pop()
 
     return this.client.query(applyOperations, keys, operations).then(

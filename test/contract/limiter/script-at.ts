@@ -11,7 +11,13 @@ export function scriptAt(world, key) {
     .replace(/'PX', string\.format.*/, "'PX', 3600000)")
   const loading = world.redis.script('LOAD', source)
   return async (time, operation) => {
-    const reply = await world.redis.evalsha(await loading, 1, key, operation.encode(time / 1000), time)
+    const reply = await world.redis.evalsha(
+      await loading,
+      1,
+      key,
+      operation.encode({ now: () => time / 1000 }),
+      time,
+    )
     return readingsOf(operation, applyOperations.decode(reply)[0])
   }
 }

@@ -4,8 +4,7 @@
 --   terms or 0, and for each rule its tag, period, limit, capacity, block, and calendar boundaries or 0. Times are ms.
 --   A take under one token bucket with no block has a short form: the cost, period, limit and capacity.
 -- Replies, for each operation (see `eachOf` in replies.ts):
---   * for a take that the first loop settles, its bucket's debt, which is negative for a refusal. In place of one that
---     a client would round, { used, credit, 1 if it passed };
+--   * for a take that the first loop settles, its bucket's debt, which is negative for a refusal;
 --   * for any other take, peek or wait, a list that has for each rule: what remains, and the ms until the cost fits,
 --     until more remains, and until all is back. A wait adds its ticket;
 --   * { 0 } for any other action;
@@ -51,6 +50,8 @@ do
     local fits = used + cost <= capacity
     if fits then used = used + cost end
     local debt = used * per - credit
+    -- A client would round a larger number.
+    if debt >= 2 ^ 52 then break end
     if fits then
       -- Setting an expiry costs more than all the rest, so each has room for later charges, up to a whole refill.
       local ttl = now + debt / limit > expires_at
@@ -65,11 +66,7 @@ do
     end
 
     local reply = fits and debt or -debt
-    if debt >= 2 ^ 52 then
-      reply = { used, credit, fits and 1 or 0 }
-    elseif #keys == 1 then
-      return reply
-    end
+    if #keys == 1 then return reply end
     replies[index], first = reply, index + 1
   end
 end
