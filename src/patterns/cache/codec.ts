@@ -36,8 +36,9 @@ function isPlainJson(value: unknown, seen: Set<object>): boolean {
   if (seen.has(value)) return false
   seen.add(value)
   const prototype: unknown = Object.getPrototypeOf(value)
+  // An array with another field has a key too many, or else a hole, which reads as `undefined`.
   const isPlain = Array.isArray(value)
-    ? prototype === Array.prototype && isDense(value)
+    ? prototype === Array.prototype && Object.keys(value).length === value.length
     : prototype === Object.prototype && !('toJSON' in value)
   if (!isPlain || Object.getOwnPropertySymbols(value).length > 0) return false
   if (Array.isArray(value)) {
@@ -46,12 +47,6 @@ function isPlainJson(value: unknown, seen: Set<object>): boolean {
     for (const name in value) if (!isPlainJson(value[name as never], seen)) return false
   }
   return true
-}
-
-/** No holes and no other fields. Indexes are listed first, and in order. */
-function isDense(array: unknown[]): boolean {
-  const keys = Object.keys(array)
-  return keys.length === array.length && (keys.length === 0 || keys.at(-1) === String(keys.length - 1))
 }
 
 function hasExtraFields(builtIn: object): boolean {

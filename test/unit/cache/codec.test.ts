@@ -66,6 +66,7 @@ test.each([
   [new (class Index extends Map {})(), 'value is a Index'],
   [new (class LocalDate extends Date {})(), 'value is a LocalDate'],
   [Object.assign([1], { count: 1 }), 'value is a kind of Array'],
+  [Object.assign([], { 1: 'x', count: 1 }), 'value is a kind of Array'],
   [{ [Symbol('s')]: 1 }, 'value is a kind of Object'],
   [{ error: new Error('e') }, 'value.error is a kind of Error'],
 ])('what would come back changed is refused, with its path (%#)', (value, message) => {
