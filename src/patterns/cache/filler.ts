@@ -43,6 +43,8 @@ export interface CacheDeps {
   readonly tally: Tally
 }
 
+type Pinned = readonly Dependency[] | undefined
+
 interface Loaded extends Outcome {
   load?: Load
   /** What the policy makes of the value. */
@@ -101,7 +103,8 @@ export class Filler {
           flight.holder = id
           flight.since = clock.monotonic()
           if (reply[0] === 'writing') return await this.load(read, false)
-          return await this.loadUnderLease(read, reply[1])
+          const pinned = target.tags.length === 0 ? NONE : await this.pin(target, reply[1])
+          return await this.save(target, reply[1], pinned, await this.load(read, false))
         }
         if (reply[0] === 'entry') {
           const outcome = this.serve(read, await store.judge(target, [reply[1], reply[2]]), confirmedAfter)
@@ -167,7 +170,8 @@ export class Filler {
     const claimant = store.claimant(read.target.entryKey, client.nextId() + (isForced ? '' : AHEAD))
     const reply = await store.claim(claimant, isForced ? '' : replaced.stamp, isForced ? 'replace' : 'nobody')
     if (reply[0] !== 'lease') return undefined
-    return this.loadUnderLease(read, reply[1], isForced)
+    const pinned = await this.pin(read.target, reply[1])
+    return this.save(read.target, reply[1], pinned, await this.load(read, false), isForced)
   }
 
   /** Loads without storing. */
@@ -192,20 +196,33 @@ export class Filler {
     return loaded
   }
 
-  /** With `mustReplace` it does not resolve while the old entry stands, unless a later load is to replace that. */
-  private async loadUnderLease(read: Read, grant: FillLease, mustReplace = false): Promise<Outcome> {
-    const { client, store, writer } = this.deps
-    const { target } = read
-    const { renewal } = grant
-    renewal.add(grant)
-    const activity = { abort: () => renewal.delete(grant) }
-    client.lifecycle.begin(activity)
-    let loaded: Loaded | undefined
+  /** Gives the stamps of the reader's tags before the load, or undefined if it must not be stored. */
+  private async pin(target: Target, grant: FillLease): Promise<Pinned> {
+    const { store } = this.deps
     try {
-      let pinned = target.tags.length === 0 ? NONE : await store.pin(target)
+      const pinned = await store.pin(target)
       // Nothing will be stored, so no other process should wait for this load.
       if (pinned === undefined) void store.release(grant)
-      loaded = await this.load(read, false)
+      return pinned
+    } catch (error) {
+      await this.release(target, grant)
+      throw error
+    }
+  }
+
+  /**
+   * Ends the lease, by a fill if it can. With `mustReplace` it does not resolve while the old entry stands, unless a
+   * later load is to replace that.
+   */
+  private async save(
+    target: Target,
+    grant: FillLease,
+    pinned: Pinned,
+    loaded: Loaded,
+    mustReplace = false,
+  ): Promise<Outcome> {
+    const { client, store, writer } = this.deps
+    try {
       const { ttlMs, lateTags } = loaded
       if (pinned && ttlMs && lateTags && (lateTags.length > 0 || target.policy.ttlOf)) {
         const more = await store.pinAfterLoad(target, grant, {
@@ -216,25 +233,25 @@ export class Filler {
         if (!more) client.events.emit('cache:fill-refused', { key: target.key, name: target.policy.name })
         pinned = more && [...pinned, ...more]
       }
-      renewal.delete(grant)
+      grant.renewal.delete(grant)
       const wasOffered = pinned !== undefined && (await this.fill(target, grant, loaded, pinned))
       if (mustReplace && !wasOffered && !loaded.failure) await writer.discard(target.entryKey)
-      return loaded
     } catch (error) {
-      if (mustReplace || loaded === undefined) throw error
+      if (mustReplace) throw error
       // The caller has its value, and only the saving is lost. A wrong setting must still come to light.
       if (hasCode(error, 'MISCONFIGURED')) client.events.warn('HOLDFAST_FILL_FAILED', error.message)
-      return loaded
     } finally {
-      renewal.delete(grant)
-      if (loaded?.stored === undefined) {
-        const releasing = store.release(grant)
-        // A process may be frozen as soon as its caller has the answer. But an outage must not cost a second timeout.
-        if (client.isWell(target.entryKey)) await releasing
-        else client.lifecycle.inBackground(releasing)
-      }
-      client.lifecycle.end(activity)
+      if (loaded.stored === undefined) await this.release(target, grant)
     }
+    return loaded
+  }
+
+  private async release({ entryKey }: Target, grant: FillLease): Promise<void> {
+    const { client, store } = this.deps
+    const releasing = store.release(grant)
+    // A process may be frozen as soon as its caller has the answer. But an outage must not cost a second timeout.
+    if (client.isWell(entryKey)) await releasing
+    else client.lifecycle.inBackground(releasing)
   }
 
   /** Adds Redis's word to the outcome if it stores the value. Gives false for a value that is not to be stored. */

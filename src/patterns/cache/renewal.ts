@@ -1,4 +1,6 @@
-import type { Sources } from '../../client/retry.js'
+import { LinkedList } from '../../base/linked-list.js'
+import type { Client } from '../../client/client.js'
+import type { Activity } from '../../client/lifecycle.js'
 import { Lease } from '../lease/lease.js'
 import type { FillLease } from './store.js'
 
@@ -6,20 +8,22 @@ import type { FillLease } from './store.js'
 export const FILL_LEASE_MS = 4000
 
 /** Renews the fill leases that one batch of claims got. They began together, so one timer serves them all. */
-export class Renewal {
-  private readonly grants = new Set<FillLease>()
+export class Renewal implements Activity {
+  private readonly grants = new LinkedList<FillLease>()
   private lease: Lease | undefined
 
   constructor(
-    private readonly sources: Sources,
+    private readonly client: Client,
     private readonly sentAt: number,
     private readonly renewOne: (grant: FillLease) => Promise<boolean>,
   ) {}
 
   add(grant: FillLease): void {
-    this.grants.add(grant)
-    const { sources, sentAt } = this
-    this.lease ??= new Lease(sources, {
+    grant.place = this.grants.push(grant)
+    if (this.lease) return
+    const { client, sentAt } = this
+    client.lifecycle.begin(this)
+    this.lease = new Lease(client, {
       subject: 'a fill lease',
       ttlMs: FILL_LEASE_MS,
       sentAt,
@@ -28,9 +32,17 @@ export class Renewal {
   }
 
   delete(grant: FillLease): void {
-    if (!this.grants.delete(grant) || this.grants.size > 0) return
+    if (grant.place === undefined) return
+    this.grants.remove(grant.place)
+    grant.place = undefined
+    if (this.grants.first) return
     this.lease!.end()
     this.lease = undefined
+    this.client.lifecycle.end(this)
+  }
+
+  abort(): void {
+    this.lease?.end()
   }
 
   private async renew(): Promise<boolean> {

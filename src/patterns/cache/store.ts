@@ -1,3 +1,4 @@
+import type { ListNode } from '../../base/linked-list.js'
 import type { Batcher } from '../../client/batcher.js'
 import type { Client } from '../../client/client.js'
 import { unavailable } from '../../client/failures.js'
@@ -90,8 +91,10 @@ export interface Claimant {
 export interface FillLease {
   readonly claimant: Claimant
   readonly stamp: string
-  /** Keeps it alive from `add` to `delete`. */
+  /** Keeps it alive until it is deleted there, or released. */
   readonly renewal: Renewal
+  /** Among the leases that are being renewed. */
+  place: ListNode<FillLease> | undefined
 }
 
 interface Claim {
@@ -254,7 +257,9 @@ export class Store {
       if (reply[0] !== 'new' && reply[0] !== 'takeover') return reply
       const { claimant } = claims[index]!
       const stamp = reply[0] === 'new' ? `${claimant.id}@${epochId}` : reply[1]
-      return ['lease', { claimant, stamp, renewal }]
+      const lease = { claimant, stamp, renewal, place: undefined }
+      renewal.add(lease)
+      return ['lease', lease]
     })
   }
 
@@ -318,7 +323,7 @@ export class Store {
       ({ lease: { claimant, stamp }, freshMs, staleMs, dependencies, payload }): Call => [
         claimant.entryKey,
         claimant.stateKey,
-        `${stamp} ${toRedis(freshMs)} ${staleMs} ${formatBody(dependencies, payload)}`,
+        [stamp, toRedis(freshMs), staleMs, formatBody(dependencies, payload)].join(' '),
       ],
     )
     const replies = await this.run(FILL, calls, () => [inbox.channelPrefix, changesChannel(keys)])
@@ -350,6 +355,7 @@ export class Store {
 
   /** A lease that cannot be released runs out. */
   async release(lease: FillLease): Promise<void> {
+    lease.renewal.delete(lease)
     await this.client.lifecycle.track(this.renew(lease, 0)).catch(() => {})
   }
 
