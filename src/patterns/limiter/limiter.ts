@@ -11,7 +11,7 @@ import { parseDuration } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
 import type { Decision } from './decision.js'
 import { Operation, type Action } from './operation.js'
-import { CENTURY_MS, resolveRules, RULE_OPTIONS, type ResolvedRule, type Rule } from './rule.js'
+import { CENTURY_MS, isWindow, resolveRules, RULE_OPTIONS, type ResolvedRule, type Rule } from './rule.js'
 import { LimiterStore, OUTAGE_POLICIES, type Call, type OutagePolicy } from './store.js'
 import type { Limiter, LimiterFactory, LimiterKey, LimiterOptions } from './types.js'
 import { WARN, type RefundOptions, type TakeOptions, type WaitOptions } from './types.js'
@@ -39,11 +39,18 @@ function requireKey(key: unknown): string {
   throw badArgument('key', 'a non-empty string or a whole number', key)
 }
 
+/** What a decision charged, and when it was known, on the monotonic clock. */
+interface Charge {
+  readonly operation: Operation
+  readonly at: number
+}
+
 class NamedLimiter {
   private readonly keyPrefix: string
   private readonly plainTake: Operation
-  /** What each decision charged, unless it was a plain take. */
-  private readonly charges = new WeakMap<Decision, Operation>()
+  private readonly hasWindow: boolean
+  /** Not of a plain take from buckets, whose refund needs to know nothing. */
+  private readonly charges = new WeakMap<Decision, Charge>()
 
   constructor(
     private readonly client: Client,
@@ -56,6 +63,7 @@ class NamedLimiter {
     // Encoded, so that no colon in a name can reach the keys of another limiter.
     this.keyPrefix = client.keys.of('limit', encodeURIComponent(name))
     this.plainTake = new Operation('take', rules, 1)
+    this.hasWindow = rules.some(isWindow)
   }
 
   // Not async: that would add three turns of the microtask queue to every decision.
@@ -64,7 +72,7 @@ class NamedLimiter {
       const operation =
         cost === 1 ? this.plainTake : this.operationOf('take', optionsOf('take', cost, TAKE_OPTIONS))
       const deciding = this.store.submit(this.callOf(key, operation)) as Promise<Decision>
-      return cost === 1 ? deciding : this.remember(operation, deciding)
+      return cost === 1 && !this.hasWindow ? deciding : this.remember(operation, deciding)
     } catch (error) {
       return Promise.reject(error as Error)
     }
@@ -86,21 +94,13 @@ class NamedLimiter {
 
   readonly refund: Limiter['refund'] = async (key, cost = 1) => {
     const options = optionsOf<RefundOptions>('refund', cost, REFUND_OPTIONS)
-    const { rule, decision } = options
-    const charge = decision && this.charges.get(decision)
-    const { cost: amount = charge?.cost ?? 1 } = options
-    const rules = charge && rule === undefined ? charge.rules : this.rulesFor(rule)
-    // Any amount will do, since it is often a difference, and no more comes back than was used.
-    const call = this.callOf(
-      key,
-      new Operation(decision ? 'revoke' : 'refund', rules, requireInteger('cost', amount, 0)),
-    )
-    if (amount === 0 || decision?.allowed === false) return
+    const { decision } = options
+    const call = this.callOf(key, this.refundOf(options))
+    if (call.operation.cost === 0 || decision?.allowed === false) return
     this.waiters.pacer.follow(call.key, call.operation)
     if (!decision?.degraded) await this.store.submit(call)
     const isLocal = decision ? decision.degraded : call.outage !== undefined
     if (isLocal) this.store.local.apply(call.key, call.operation)
-    else if (decision) this.store.local.block(call.key, 0)
   }
 
   readonly reset: Limiter['reset'] = async (key) => {
@@ -111,14 +111,30 @@ class NamedLimiter {
     if (call.outage) throw call.outage
   }
 
-  private async remember(charge: Operation, deciding: Promise<Decision>): Promise<Decision> {
+  private async remember(operation: Operation, deciding: Promise<Decision>): Promise<Decision> {
     const decision = await deciding
-    this.charges.set(decision, charge)
+    this.charges.set(decision, { operation, at: this.client.clock.monotonic() })
     return decision
   }
 
   private operationOf(action: Action, { cost = 1, rule }: TakeOptions): Operation {
     return new Operation(action, this.rulesFor(rule), requireInteger('cost', cost))
+  }
+
+  private refundOf({ decision, cost, rule }: RefundOptions): Operation {
+    const charge = decision && this.charges.get(decision)
+    // Any amount will do, since it is often a difference, and no more comes back than was used.
+    const amount = requireInteger('cost', cost === undefined ? (charge?.operation.cost ?? 1) : cost, 0)
+    if (!charge || rule !== undefined)
+      return new Operation(decision ? 'revoke' : 'refund', this.rulesFor(rule), amount)
+
+    const ageMs = this.client.clock.monotonic() - charge.at
+    // A window that has let the charge go would give back a later one.
+    const rules = charge.operation.rules.filter(
+      (each, index) => !isWindow(each) || ageMs < decision.rules[index]!.resetAfterMs,
+    )
+    // Redis's clock may be up to 1% slower.
+    return new Operation('revoke', rules, amount, undefined, Math.floor(ageMs * 0.99))
   }
 
   private rulesFor(rule: TakeOptions['rule']): readonly ResolvedRule[] {

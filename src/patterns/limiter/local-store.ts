@@ -4,7 +4,7 @@ import type { Clock } from '../../base/clock.js'
 import type { Readings } from './decision.js'
 import { Bucket, Window, type Meter } from './meter.js'
 import type { Operation } from './operation.js'
-import type { ResolvedRule } from './rule.js'
+import { isWindow, type ResolvedRule } from './rule.js'
 import { CLAIM_TICKET, NO_TICKET } from './script.js'
 
 /** Over all of an instance's limiters. The key that was used least recently is forgotten. */
@@ -107,9 +107,7 @@ class KeyState {
     const [nearest] = known.toSorted((one, other) => ratioOf(one) - ratioOf(other))
     const source = nearest && nearest.freedAt(nearest.used) > this.now ? nearest : undefined
     const at = source?.at ?? this.now
-    const meter = rule.algorithm.endsWith('window')
-      ? new Window(rule, at, this.exactEntries)
-      : new Bucket(rule, at)
+    const meter = isWindow(rule) ? new Window(rule, at, this.exactEntries) : new Bucket(rule, at)
     if (source) meter.charge(Math.min(source.used, rule.capacity), this.boundariesOf(rule))
     this.meters.push(meter)
     return meter
@@ -139,15 +137,15 @@ class KeyState {
     })
   }
 
-  private giveBack(meters: Meter[], { action, waiter, cost }: Operation): Readings {
+  private giveBack(meters: Meter[], { action, waiter, cost, ageMs }: Operation): Readings {
     if (waiter) this.dropClaim(waiter.id)
     if (action === 'revoke') this.blockedUntil = -Infinity
     if (waiter === undefined || waiter.ticket === this.serial) {
       this.serial += waiter ? -1 : 1
       this.isChanged = true
-      for (const meter of meters) meter.discharge(cost)
+      for (const meter of meters) meter.discharge(cost, ageMs > 0 ? this.now - ageMs * 1000 : Infinity)
     }
-    return [0]
+    return [Math.ceil(Math.max(0, this.blockedUntil - this.now) / 1000)]
   }
 
   private dropClaim(id: number): void {

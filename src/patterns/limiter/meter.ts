@@ -23,8 +23,8 @@ export abstract class Meter {
   abstract freedAt(amount: number): number
   /** `boundaries` are the starts of a calendar's periods. */
   abstract charge(cost: number, boundaries: readonly number[]): void
-  /** Takes back the newest charges. */
-  abstract discharge(amount: number): void
+  /** Takes back the newest charges, but in a sliding window none that was made after `latest`. */
+  abstract discharge(amount: number, latest: number): void
 }
 
 /** How long a bucket that has `credit` takes to buy back so many tokens. */
@@ -43,7 +43,7 @@ export class Bucket extends Meter {
     const credit = this.credit + (time - this.at) * this.limit
     const tokens = Math.floor(credit / this.per)
     this.at = time
-    this.credit = credit - tokens * this.per
+    this.credit = Math.max(0, Math.min(credit - tokens * this.per, this.per - 1))
     this.discharge(tokens)
   }
 
@@ -105,12 +105,15 @@ export class Window extends Meter {
     log.push({ time, cost: cost + (joinsLast ? last.cost : 0) })
   }
 
-  discharge(amount: number): void {
+  discharge(amount: number, latest: number): void {
+    const isSliding = this.rule.algorithm === 'sliding-window'
+    const newer = isSliding ? this.log.splice(this.log.findLastIndex(({ time }) => time <= latest) + 1) : []
     while (amount > 0 && this.log.length > 0) {
       const { time, cost } = this.log.pop()!
       if (cost > amount) this.log.push({ time, cost: cost - amount })
       this.used -= Math.min(cost, amount)
       amount -= cost
     }
+    this.log.push(...newer)
   }
 }

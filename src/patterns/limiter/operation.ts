@@ -30,6 +30,8 @@ export class Operation {
     readonly rules: readonly ResolvedRule[],
     readonly cost: number,
     readonly waiter?: WaitTerms,
+    /** For a `revoke`: its charge is at least this old. */
+    readonly ageMs = 0,
   ) {
     this.counted = rules.filter(isCounted)
     this.isQuestion = action === 'take' || action === 'peek' || action === 'wait'
@@ -56,7 +58,7 @@ export class Operation {
     // Redis spends more on decoding a number than on the bucket's arithmetic.
     if (action === 'take' && first?.tag === 0 && first.blockMs === 0 && !second)
       return [cost, first.perMs, first.limit, first.capacity]
-    const terms = waiter ? [waiter.id, waiter.waitedMs, waiter.maxWaitMs, waiter.ticket] : 0
+    const terms = waiter ? [waiter.id, waiter.waitedMs, waiter.maxWaitMs, waiter.ticket] : this.ageMs
     const rules = counted.flatMap(({ tag, perMs, limit, capacity, blockMs, calendar }) => [
       ...[tag, perMs, limit, capacity, blockMs],
       calendar?.boundariesAround(time) ?? 0,

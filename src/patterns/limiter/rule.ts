@@ -93,6 +93,9 @@ const isAmount = (value: unknown): value is number =>
 /** Whether the rule needs a count. Any other refuses everything, or nothing. */
 export const isCounted = ({ limit }: { limit: number }) => limit > 0 && limit < Infinity
 
+/** A window counts each charge for a time of its own, where a bucket has one level for all. */
+export const isWindow = ({ algorithm }: ResolvedRule) => algorithm.endsWith('window')
+
 /** Whether no amount of waiting would let the cost through. */
 export const neverAdmits = ({ algorithm, limit, capacity }: ResolvedRule, cost: number) =>
   cost > (algorithm === 'leaky-bucket' ? limit : capacity)

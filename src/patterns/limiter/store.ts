@@ -94,7 +94,11 @@ export class LimiterStore {
 
   private decide(call: Call, readings: Readings): Answer {
     const { operation } = call
-    if (!operation.isQuestion) return undefined
+    if (!operation.isQuestion) {
+      // What the process took for a block may have been lifted, or have been only a spent allowance.
+      if (readings[0] !== undefined) this.local.block(call.key, readings[0])
+      return undefined
+    }
     const decision = decisionOf(operation, readings, call.outage !== undefined)
     // An outage must not lift a block that this process has seen. A key with something left has none.
     if (operation.blockMs > 0 && !decision.degraded) {

@@ -140,7 +140,13 @@ contract(
           const operation =
             action === 'cancel'
               ? waits.pop()
-              : new Operation(action, action === 'reset' ? [] : resolveRules('api', plans[plan]), cost, terms)
+              : new Operation(
+                  action,
+                  action === 'reset' ? [] : resolveRules('api', plans[plan]),
+                  cost,
+                  terms,
+                  action === 'revoke' ? waiter.waitedMs : 0,
+                )
           if (operation === undefined) continue
           const readings = await inRedis(time, operation)
           expect(inProcess(time, operation)).toEqual(readings)

@@ -92,3 +92,44 @@ contract('in an outage a quota ends at the same midnight', VIRTUAL, async (world
   expect(new Date(world.serverClock.now())).toEqual(new Date('2031-05-06T00:00+09:00'))
   expect(await passes(limiter, 'k', 9)).toBe(2)
 })
+
+for (const where of ['in Redis', 'in an outage']) {
+  async function open(world, rules) {
+    const app = await connectQuietly(world)
+    if (where === 'in an outage') app.faults.cut()
+    return app.limiter('api', rules)
+  }
+
+  contract(
+    `${where}, a refund of a window that has ended gives nothing to the next`,
+    VIRTUAL,
+    async (world) => {
+      const limiter = await open(world, [
+        { limit: 2, per: '1m', algorithm: 'fixed-window' },
+        { limit: 9, per: '1h', algorithm: 'fixed-window' },
+      ])
+      const decision = await limiter.take('k')
+      await world.sleep('61s')
+      await limiter.take('k', 2)
+      await limiter.refund('k', { decision })
+      expect((await limiter.peek('k')).rules.map(({ remaining }) => remaining)).toEqual([0, 7])
+    },
+  )
+
+  contract(`${where}, a sliding window refunds a decision's own charge`, VIRTUAL, async (world) => {
+    const limiter = await open(world, { limit: 2, per: '10s', algorithm: 'sliding-window' })
+    const decision = await limiter.take('k')
+    await world.sleep('9s')
+    await limiter.take('k')
+    await limiter.refund('k', { decision })
+    expect(await limiter.peek('k', 2)).toMatchObject({ remaining: 1, retryAfterMs: 10_000 })
+  })
+
+  contract(`${where}, a bucket whose refill is rounded stays usable`, VIRTUAL, async (world) => {
+    const limiter = await open(world, { limit: 2 ** 40, per: '1d' })
+    await limiter.take('k', 2 ** 40)
+    world.skip(43_209_130)
+    await limiter.take('k')
+    expect(await limiter.take('k')).toMatchObject({ allowed: true })
+  })
+}

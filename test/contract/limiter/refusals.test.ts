@@ -90,6 +90,21 @@ contract('an outage lifts no block that the process has only peeked at', VIRTUAL
   expect(await limiter.take('k')).toMatchObject({ degraded: true, retryAfterMs: 3_600_000 })
 })
 
+contract(
+  'after a refund an outage keeps a block, and makes none of an allowance that was spent',
+  VIRTUAL,
+  async (world) => {
+    const app = await connectQuietly(world)
+    const limiter = app.limiter('login', { limit: 1, per: '1h', blockFor: '1h' })
+    await Promise.all([passes(limiter, 'blocked', 2), limiter.take('spent')])
+    await limiter.peek('spent')
+    await Promise.all([limiter.refund('blocked'), limiter.refund('spent')])
+    app.faults.cut()
+    expect(await limiter.take('blocked')).toMatchObject({ degraded: true, retryAfterMs: 3_600_000 })
+    expect(await limiter.take('spent')).toMatchObject({ degraded: true, allowed: true })
+  },
+)
+
 contract('an outage makes no block of a cost that was only too large', VIRTUAL, async (world) => {
   const app = await connectQuietly(world)
   const limiter = app.limiter('api', [

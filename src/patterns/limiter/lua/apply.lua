@@ -1,13 +1,14 @@
 -- Carries out one operation for each key.
 -- KEYS: limiter keys, which may repeat.
 -- ARGV: the operations; the last stands for all that follow it. Each is a JSON array: the action, the cost, a waiter's
---   terms or 0, and for each rule its tag, period, limit, capacity, block, and calendar boundaries or 0. Times are ms.
+--   terms or the age of a revoked charge or 0, and for each rule its tag, period, limit, capacity, block, and calendar
+--   boundaries or 0. Times are ms.
 --   A take under one token bucket with no block has a short form: the cost, period, limit and capacity.
 -- Replies, for each operation (see `eachOf` in replies.ts):
 --   * for a take that the first loop settles, its bucket's debt, which is negative for a refusal;
 --   * for any other take, peek or wait, a list that has for each rule: what remains, and the ms until the cost fits,
 --     until more remains, and until all is back. A wait adds its ticket;
---   * { 0 } for any other action;
+--   * for any other action, { the ms for which the key stays blocked };
 --   * { -1 } if the key holds something else;
 --   * { -2, time } if that lies outside a calendar's boundaries. Nothing was done.
 
@@ -75,12 +76,16 @@ if first > #keys then return replies end
 local meters = require('./meter.lua')()
 local states = require('./state.lua')(meters, now)
 local decide = require('./decide.lua')(meters, states, now)
-local DONE, FOREIGN, OFF_CALENDAR = { 0 }, { -1 }, { -2, math.floor(now / 1000) }
+local NOT_BLOCKED, FOREIGN, OFF_CALENDAR = { 0 }, { -1 }, { -2, math.floor(now / 1000) }
 
 local function parse(f)
   if #f == 4 then f = { 'take', f[1], 0, 0, f[2], f[3], f[4], 0, 0 } end
   local op = { action = f[1], cost = f[2], rules = {} }
-  if f[3] ~= 0 then op.id, op.waited, op.max_wait, op.ticket = f[3][1], f[3][2] * 1000, f[3][3] * 1000, f[3][4] end
+  if type(f[3]) == 'table' then
+    op.id, op.waited, op.max_wait, op.ticket = f[3][1], f[3][2] * 1000, f[3][3] * 1000, f[3][4]
+  elseif f[3] > 0 then
+    op.age = f[3] * 1000
+  end
   for at = 4, #f, 6 do
     local boundaries = f[at + 5] ~= 0 and f[at + 5] or nil
     if boundaries and (now < boundaries[1] * 1000 or now >= boundaries[#boundaries] * 1000) then
@@ -107,13 +112,13 @@ local function apply(op, key, value)
   if op.action == 'reset' then
     opened[key] = states.new()
     opened[key].is_changed = true
-    return DONE
+    return NOT_BLOCKED
   end
   if opened[key] == nil then opened[key] = open(key, value) end
   if not opened[key] then return FOREIGN end
   -- A log that does not add up shows only when it is walked.
   local is_sound, readings = pcall(decide, opened[key], op)
-  if is_sound then return readings[1] and readings or DONE end
+  if is_sound then return readings end
   opened[key] = false
   return FOREIGN
 end

@@ -33,7 +33,7 @@ return function(meters, states, now)
       if state.serial ~= op.ticket then return end
       state.serial, state.is_changed = state.serial - 1, true
     end
-    for _, meter in ipairs(found) do meters.discharge(meter, op.cost) end
+    for _, meter in ipairs(found) do meters.discharge(meter, op.cost, op.age and now - op.age or math.huge) end
   end
 
   local function charge(state, found, op, time)
@@ -62,7 +62,7 @@ return function(meters, states, now)
     for _, meter in ipairs(found) do meters.advance(meter, earliest) end
     if action == 'refund' or action == 'revoke' or action == 'cancel' then
       give_back(state, found, op)
-      return {}
+      return { ceil(max(0, state.blocked_until - now) / 1000) }
     end
 
     local aside, slot, block, ready_at = set_aside(state.claim, op), state.blocked_until, 0, {}

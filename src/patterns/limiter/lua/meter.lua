@@ -87,22 +87,25 @@ return function()
     meter.log = log .. pack(ENTRY, time, cost)
   end
 
-  -- Takes back the newest charges.
-  function meters.discharge(meter, amount)
-    if amount >= meter.used then
-      meter.used, meter.credit, meter.log = 0, 0, ''
+  -- Takes back the newest charges, but in a sliding window none that was made after `latest`.
+  function meters.discharge(meter, amount, latest)
+    if meter.tag % 3 ~= WINDOW then
+      meter.used = math.max(0, meter.used - amount)
+      if meter.used == 0 then meter.credit = 0 end
       return
     end
-    meter.used = meter.used - amount
-    local log = meter.log
-    for position = #log - ENTRY_BYTES + 1, 1, -ENTRY_BYTES do
-      local charged_at, cost = unpack_from(ENTRY, log, position)
-      amount = amount - cost
-      if amount < 0 then
-        meter.log = log:sub(1, position - 1) .. pack(ENTRY, charged_at, -amount)
-        return
-      end
+    local log, last = meter.log, #meter.log
+    while last > 0 and meter.tag < FIRST_FIXED_TAG and unpack_from(ENTRY, log, last - ENTRY_BYTES + 1) > latest do
+      last = last - ENTRY_BYTES
     end
+    local kept = log:sub(last + 1)
+    while last > 0 and amount > 0 do
+      last = last - ENTRY_BYTES
+      local charged_at, cost = unpack_from(ENTRY, log, last + 1)
+      if cost > amount then kept = pack(ENTRY, charged_at, cost - amount) .. kept end
+      meter.used, amount = meter.used - math.min(cost, amount), amount - cost
+    end
+    meter.log = log:sub(1, last) .. kept
   end
 
   return meters
