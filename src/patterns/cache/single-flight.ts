@@ -38,10 +38,13 @@ export interface Roles {
   adopt(outcome: Outcome): Promise<Outcome> | Outcome
 }
 
+/** `'rejected'`: the flight ended with no outcome. `undefined`: the follower has to look again. */
+type FollowResult = Outcome | 'rejected' | undefined
+
 interface Follower {
   readonly ticket: number
   readonly target: Target
-  readonly resume: (outcome: Outcome | undefined) => void
+  readonly resume: (result: FollowResult) => void
 }
 
 function serves({ loadedAfter, confirmedAfter = 0, stored }: Outcome, { ticket, target }: Follower): boolean {
@@ -77,9 +80,11 @@ export class SingleFlight {
       const patienceMs = current ? Math.max(arrivedAt, current.since) + policy.waitMs - now : 0
       if (current && patienceMs > 0) {
         roles.onFollow()
-        const outcome = await this.follow(current, ticket, target, patienceMs)
-        if (outcome) return await roles.adopt(outcome)
-        continue
+        const result = await this.follow(current, ticket, target, patienceMs)
+        if (result === undefined) continue
+        if (result !== 'rejected') return await roles.adopt(result)
+        // Most likely all will be rejected too. Following each other, they would find that out one by one.
+        return await roles.lead({ holder: '', since: this.clock.monotonic(), followers: undefined })
       }
 
       const flight = { holder: current?.holder ?? '', since: now, followers: current?.followers }
@@ -95,7 +100,7 @@ export class SingleFlight {
 
   private follow(flight: Flight, ticket: number, target: Target, patienceMs: number) {
     const followers = (flight.followers ??= new Set())
-    return wait<Outcome | undefined>(this.clock, patienceMs, [target.policy.signal, this.ended], (resume) => {
+    return wait<FollowResult>(this.clock, patienceMs, [target.policy.signal, this.ended], (resume) => {
       const follower = { ticket, target, resume }
       followers.add(follower)
       return () => followers.delete(follower)
@@ -110,7 +115,7 @@ export class SingleFlight {
 
     for (const follower of current?.followers ?? NONE) {
       if (outcome && serves(outcome, follower)) follower.resume(outcome)
-      else if (current === flight) follower.resume(undefined)
+      else if (current === flight) follower.resume(outcome ? undefined : 'rejected')
     }
   }
 }
