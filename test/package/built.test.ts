@@ -131,6 +131,14 @@ describe.each(FORMATS)('by $format', ({ extension, load }) => {
     expect(output).toBe('done')
   })
 
+  test('a load that its caller has given up keeps no process alive', async () => {
+    const output = await run(`
+      const options = { ttl: '1h', signal: AbortSignal.timeout(10) }
+      setTimeout(() => {}, 50)
+      await connect('memory://').cacheAside('a', () => new Promise(() => {}), options).catch(({ name }) => console.log(name))`)
+    expect(output).toBe('TimeoutError')
+  })
+
   test('a pending call keeps the process alive', async () => {
     const output = await run(`
       const { lock } = connect('memory://')

@@ -196,13 +196,13 @@ export class Filler {
     return loaded
   }
 
-  /** Gives the stamps of the reader's tags before the load, or undefined if it must not be stored. */
+  /** Gives the stamps of the reader's tags before the load, or releases the lease if it must not be stored. */
   private async pin(target: Target, grant: FillLease): Promise<Pinned> {
-    const { store } = this.deps
+    const { client, store } = this.deps
     try {
       const pinned = await store.pin(target)
       // Nothing will be stored, so no other process should wait for this load.
-      if (pinned === undefined) void store.release(grant)
+      if (pinned === undefined) client.lifecycle.inBackground(store.release(grant))
       return pinned
     } catch (error) {
       await this.release(target, grant)
@@ -222,6 +222,7 @@ export class Filler {
     mustReplace = false,
   ): Promise<Outcome> {
     const { client, store, writer } = this.deps
+    const isReleased = pinned === undefined
     try {
       const { ttlMs, lateTags } = loaded
       if (pinned && ttlMs && lateTags && (lateTags.length > 0 || target.policy.ttlOf)) {
@@ -241,7 +242,7 @@ export class Filler {
       // The caller has its value, and only the saving is lost. A wrong setting must still come to light.
       if (hasCode(error, 'MISCONFIGURED')) client.events.warn('HOLDFAST_FILL_FAILED', error.message)
     } finally {
-      if (loaded.stored === undefined) await this.release(target, grant)
+      if (!isReleased && loaded.stored === undefined) await this.release(target, grant)
     }
     return loaded
   }

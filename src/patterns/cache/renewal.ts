@@ -27,6 +27,8 @@ export class Renewal implements Activity {
       subject: 'a fill lease',
       ttlMs: FILL_LEASE_MS,
       sentAt,
+      // A loader that nothing else keeps running will never end.
+      keepAlive: false,
       renew: () => this.renew(),
     })
   }

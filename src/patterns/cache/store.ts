@@ -46,7 +46,7 @@ export const READ = defineScript(readLua, tuple(integer, list(text)), {
 export const CLAIM = defineScript(claimLua, list(claimReply))
 export const PIN = defineScript(pinLua, list(pinReply))
 export const FILL = defineScript(fillLua, list(fillReply))
-export const RENEW = defineScript(renewLua, flag, { isUrgent: true })
+export const RENEW = defineScript(renewLua, list(flag), { isUrgent: true })
 
 /** A tag is pinned before the load, so it must last for the load as well as for the entry. */
 const LOAD_ALLOWANCE_MS = 60_000
@@ -124,6 +124,7 @@ export class Store {
   private readonly claims: Batcher<Claim, Claimed>
   private readonly pins: Batcher<string, ReturnType<typeof pinReply>>
   private readonly fills: Batcher<Fill, Filled>
+  private readonly renewals: Batcher<Call, boolean>
   /** Entries were met whose age had to be asked for. Until this moment every read asks, to stay one round trip. */
   private timedUntil = 0
 
@@ -141,6 +142,7 @@ export class Store {
     this.heads = client.batcher(readTo(HEAD_BYTES), shared)
     this.claims = client.batcher((claims) => this.sendClaims(claims))
     this.fills = client.batcher((fills) => this.sendFills(fills))
+    this.renewals = client.batcher((calls) => this.run(RENEW, calls, () => [client.inbox.channelPrefix]))
     // As text, so that the loads of one turn share a pin.
     const parseCalls = (calls: string[]) => calls.map((call) => JSON.parse(call) as Call)
     this.pins = client.batcher((calls) => this.run(PIN, parseCalls(calls), () => [client.nextId()]), shared)
@@ -349,14 +351,13 @@ export class Store {
     { claimant: { entryKey, stateKey, id }, stamp }: FillLease,
     leaseMs = FILL_LEASE_MS,
   ): Promise<boolean> {
-    const call: Call = [entryKey, stateKey, stamp, id, leaseMs, this.client.inbox.channelPrefix]
-    return this.run(RENEW, [call], () => [])
+    return this.renewals.add(entryKey, [entryKey, stateKey, stamp, id, leaseMs])
   }
 
   /** A lease that cannot be released runs out. */
   async release(lease: FillLease): Promise<void> {
     lease.renewal.delete(lease)
-    await this.client.lifecycle.track(this.renew(lease, 0)).catch(() => {})
+    await this.renew(lease, 0).catch(() => {})
   }
 
   private needsTime({ policy }: Target): boolean {

@@ -1,8 +1,8 @@
-import type { Timer } from '../../base/clock.js'
+import type { Timer, TimerOptions } from '../../base/clock.js'
 import { HoldfastError } from '../../base/errors.js'
 import { retry, type Sources } from '../../client/retry.js'
 
-export interface LeaseTerms {
+export interface LeaseTerms extends TimerOptions {
   /** For the message of `LOCK_LOST`: `the lock "order:7"`. */
   subject: string
   ttlMs: number
@@ -90,14 +90,14 @@ export class Lease {
     const { clock } = this.sources
     const { ttlMs, renewEveryMs = Infinity } = this.terms
     const dueAt = Math.min(renewedAt + Math.min(ttlMs / RENEWALS_PER_TTL, renewEveryMs), this.deadline)
-    this.renewalTimer = clock.setTimer(dueAt - clock.monotonic(), () => void this.renew())
+    this.renewalTimer = clock.setTimer(dueAt - clock.monotonic(), () => void this.renew(), this.terms)
   }
 
   private async renew(): Promise<void> {
     if (this.loss) return
     const { clock } = this.sources
     // Most holds end before their first renewal, so only now is a second timer worth its cost.
-    this.deadlineTimer = clock.setTimer(this.remainingMs, () => this.expire())
+    this.deadlineTimer = clock.setTimer(this.remainingMs, () => this.expire(), this.terms)
 
     let sentAt = 0
     let ttlMs = 0

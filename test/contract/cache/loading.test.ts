@@ -272,6 +272,28 @@ contract(
   },
 )
 
+contract('the releases of one tick travel in batches', BOTH, async (world) => {
+  const app = await world.connect()
+  const keys = times(64, (index) => `k${index}`)
+  await app.cache.many(keys, () => new Map(), { ...TTL, nullTtl: 0 })
+  expect(app.commands(calls(RENEW))).toHaveLength(2)
+  expect(await world.keys()).toEqual([])
+})
+
+contract('the waiters of one key all learn of a close in one batch of claims', BOTH, async (world) => {
+  const [holder, app] = [await world.connect(), await world.connect()]
+  const slow = fakeRow().slowLoad()
+  const loading = holder.cacheAside('k', slow.load, TTL)
+  await slow.started
+  const reads = Promise.allSettled(times(20, () => app.cacheAside('k', mustNotLoad, TTL)))
+  await missed(world, app, 20)
+  await app.close()
+  expect((await reads).map(({ reason }) => reason.code)).toEqual(times(20, () => 'CLOSED'))
+  expect(app.commands(calls(CLAIM)).length).toBeLessThanOrEqual(3)
+  slow.finish()
+  await loading
+})
+
 contract('a large entry is read once for all callers of one tick', BOTH, async (world) => {
   const app = await world.connect()
   await app.cacheAside('k', () => ['x'.repeat(1_000_000)], TTL)
