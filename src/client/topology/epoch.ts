@@ -52,7 +52,8 @@ export interface EpochOptions {
 
 export const READ_EPOCH = defineScript(epochLua, tuple(text, integer))
 
-const LONGEST_CLUSTER_START_MS = 30_000
+/** How long after its start a server may first be within reach. */
+const LONGEST_OPENING_MS = 30_000
 const ID_DIGITS = 12
 const REDIRECTION = /^(MOVED|ASK|TRYAGAIN) /
 
@@ -192,11 +193,9 @@ export class EpochTracker {
     if (found === undefined) {
       if (isSameServer) return begin('emptied')
       if (sawOther) return begin('restart', replacedAt)
-      // A cluster refuses writes for a while after a node starts, so until now nobody could say that it has restarted.
-      const openedAt = this.options.trackers
-        ? Math.min(now, replacedAt + LONGEST_CLUSTER_START_MS)
-        : replacedAt
-      return begin('first', openedAt)
+      // Until now, perhaps nobody could say that it has restarted: a proxy or a readiness probe opens its address only
+      // later, and a cluster refuses writes at first.
+      return begin('first', Math.min(now, replacedAt + LONGEST_OPENING_MS))
     }
     if (!isOwn && !wasPromotedFrom(found, view)) {
       return wasReplica(facts) ? begin('failover') : begin('restart', replacedAt)

@@ -135,7 +135,8 @@ export class LockStore {
 
   forceRelease(name: string, token: number): Promise<boolean> {
     const args = [this.inbox.channelPrefix, token]
-    return this.client.write(scripts.FORCE_RELEASE, this.lockAndQueue(name), args, (wasHeld) => wasHeld)
+    const keys = this.keysOf([{ key: this.client.keys.lock(name) }], true)
+    return this.client.write(scripts.FORCE_RELEASE, keys, args, (wasHeld) => wasHeld)
   }
 
   async inspect(name: string): Promise<LockState> {

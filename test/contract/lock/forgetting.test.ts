@@ -102,6 +102,37 @@ contract(
   },
 )
 
+contract(
+  'a holder keeps its lock on a Redis that comes within reach long after its start',
+  TIMED,
+  async (world) => {
+    const holder = await connect(world)
+    const hold = await holder.acquire('job')
+    holder.faults.cut()
+    await world.restart({ keepData: false })
+    await world.sleep('8s')
+    const rival = await connect(world)
+    const failure = failureOf(rival.acquire('job', { wait: '5s' }))
+    await world.sleep(300)
+    holder.faults.heal()
+    expect(await failure).toMatchObject({ code: 'UNAVAILABLE' })
+    expect(await hold.release()).toBe(true)
+  },
+)
+
+contract('a holder that was forced out while it was away cannot take its lock back', TIMED, async (world) => {
+  const [holder, operator] = [await connect(world), await connect(world)]
+  const hold = await holder.acquire('job')
+  await world.save()
+  holder.faults.cut()
+  await world.restart({ keepData: 'saved' })
+  await world.sleep('1s')
+  expect(await operator.forceRelease('job', { token: hold.token })).toBe(true)
+  holder.faults.heal()
+  await world.until(() => hold.signal.aborted, { within: '2s' })
+  expect(await operator.inspect('job')).toMatchObject({ status: 'free' })
+})
+
 contract('a longer ttl is waited out by a caller that has the same', TIMED, async (world) => {
   const [holder, rival] = [await connect(world), await connect(world)]
   const hold = await holder.acquire('job', { ttl: '2m' })
