@@ -175,7 +175,7 @@ export function createDefine(client: Client, runner: LoadRunner, calls: KeyedCal
           definition.refreshLoader(argument),
         ),
       update: async (argument: unknown, write: never, updateOptions?: UpdateOptions) =>
-        calls.update(definition.keyOf(argument), write, updateOptions, name),
+        await calls.update(definition.keyOf(argument), write, updateOptions, name),
       invalidate: async (argument?: unknown, invalidateOptions?: InvalidateOptions) =>
         calls.invalidate(definition.keyOf(argument), invalidateOptions, name),
       async clear(...given: unknown[]) {

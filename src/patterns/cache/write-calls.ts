@@ -74,7 +74,8 @@ export function createWriteCalls(
           await touch(redisKeysOf(touched))
         },
       })
-    return reported({ operation: 'update', name, ...names }, () =>
+    // Bun's async stack, by which a lock is re-entered, breaks off at a `return` with no `await`.
+    return await reported({ operation: 'update', name, ...names }, () =>
       writer.update(redisKeysOf(names), run, { delayMs, writesWhenUnavailable }),
     )
   }

@@ -56,8 +56,8 @@ export class NestedCall {
     const awaiting = this.findAwaiting(await awaitingFunctions())
     if (awaiting) return await this.reenter(awaiting)
 
-    const { clock, events } = this.deps
-    const { name, waiting } = this
+    const { clock } = this.deps
+    const { waiting } = this
     const { signal } = waiting
     const rivalry = new AbortController()
     const abort = () => rivalry.abort(signal?.reason)
@@ -65,13 +65,17 @@ export class NestedCall {
     onAbort(signal, abort)
     const rival = queueAsRival({ ...waiting, signal: rivalry.signal })
     let isSettled = false
+    let isRefused = false
     let onSettled = () => {}
     const settle = () => {
       isSettled = true
       offAbort(signal, abort)
       onSettled()
     }
-    rival.then(settle, settle)
+    rival.then((outcome) => {
+      isRefused = !(outcome instanceof Share)
+      settle()
+    }, settle)
 
     const since = clock.monotonic()
     for (let waitedMs = 0; !isSettled && this.isInHoldersContext;) {
@@ -80,7 +84,8 @@ export class NestedCall {
       const pauseMs = Math.min(Math.max(FIRST_LOOK_MS, waitedMs), longestMs)
       await wait<void>(clock, pauseMs, [], (resume) => void (onSettled = resume))
       const holder = this.findAwaiting(await awaitingFunctions())
-      if (isSettled) break
+      // The holder may have begun to await the call since the look before.
+      if (isSettled && !isRefused) break
       if (holder) {
         rivalry.abort()
         // The grant of a shared lock may be past the point at which an abort stops it.
@@ -88,16 +93,21 @@ export class NestedCall {
         return await this.reenter(holder)
       }
       waitedMs = clock.monotonic() - since
-      if (waitedMs >= WARN_AFTER_MS && this.isInHoldersContext) {
-        const problem = `A call for the lock "${name}" came from the context of work that holds it, and waits as a rival`
-        events.warn('HOLDFAST_NOT_REENTERED', `${problem}. ${USE_RUN}`)
-      }
+      if (!isSettled && waitedMs >= WARN_AFTER_MS && this.isInHoldersContext) this.warn()
     }
 
     const outcome = await rival
-    if (outcome instanceof Share || !this.isInHoldersContext) return outcome
+    return outcome instanceof Share || !this.isInHoldersContext ? outcome : this.deadlock()
+  }
+
+  private warn(): void {
+    const problem = `A call for the lock "${this.name}" came from the context of work that holds it, and waits as a rival`
+    this.deps.events.warn('HOLDFAST_NOT_REENTERED', `${problem}. ${USE_RUN}`)
+  }
+
+  private deadlock(): Refusal {
     const reason = `it is held by the work from whose context this call came. ${USE_RUN}`
-    return { code: 'DEADLOCK', name, reason }
+    return { code: 'DEADLOCK', name: this.name, reason }
   }
 
   private get isInHoldersContext(): boolean {
@@ -137,7 +147,21 @@ export class NestedCall {
       return { code: 'DEADLOCK', name, reason }
     }
     if (held.mode !== 'exclusive' && kindOf(held.mode) !== kindOf(terms.mode)) throw upgradeRefused(name)
-    const share = await holder.share.reenter(this.deps.clock, waiting)
-    return share ?? { code: 'LOCK_TIMEOUT', name, reason: 'another task of the same owner is inside it' }
+
+    // The `run` of outer work was used in a re-entry, which has the turn and may be waiting for this call unseen.
+    const isBehindOwnContext = () =>
+      this.holders.some(({ frame, share }) => frame.isRunning && share.isBelow(holder.share))
+    const { clock } = this.deps
+    const warning = isBehindOwnContext()
+      ? clock.setTimer(WARN_AFTER_MS, () => isBehindOwnContext() && this.warn())
+      : undefined
+    try {
+      const share = await holder.share.reenter(clock, waiting)
+      if (share) return share
+    } finally {
+      warning?.cancel()
+    }
+    if (isBehindOwnContext()) return this.deadlock()
+    return { code: 'LOCK_TIMEOUT', name, reason: 'another task of the same owner is inside it' }
   }
 }

@@ -243,3 +243,33 @@ contract('run does nothing once its lock was released', TIMED, async (world) => 
   const run = await (await singleLock(world).connect()).withLock('order', (context) => context.run)
   expect(await failureOf(run(() => expect.unreachable()))).toMatchObject({ code: 'LOCK_LOST' })
 })
+
+lockContract(
+  'a call that is awaited only near the end of its wait re-enters',
+  TIMED,
+  async (world, subject) => {
+    const { withLock } = await subject.connect()
+    await withLock('job', async (context) => {
+      const later = withLock('job', token, { wait: 900 })
+      await world.sleep(600)
+      expect(await later).toBe(context.token)
+    })
+  },
+)
+
+lockContract(
+  "outer work's run behind a re-entry's queue is warned of, and refused",
+  TIMED,
+  async (world, subject) => {
+    const app = await subject.connect()
+    const warnings = warningsOf(app)
+    const enqueue = jobQueue()
+    const innermost = () => app.withLock('job', token, { wait: '3s' })
+    const nested = app.withLock('job', ({ run }) => app.withLock('job', () => enqueue(() => run(innermost))))
+    expect(await failureOf(nested)).toMatchObject({
+      code: 'DEADLOCK',
+      message: expect.stringContaining('`run`'),
+    })
+    expect(warnings.map(({ code }) => code)).toEqual(['HOLDFAST_NOT_REENTERED'])
+  },
+)

@@ -1,7 +1,7 @@
 // Prints who was let into a held lock, on whichever runtime runs it.
 import { connect } from 'holdfast'
 
-const { cacheAside, lock, on, close } = connect('memory://')
+const { cache, cacheAside, lock, once, on, close } = connect('memory://')
 on('warning', () => {})
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms))
 const call = () => lock.withLock('job', ({ token }) => token, { wait: '200ms' })
@@ -16,6 +16,9 @@ const WAYS = {
   returnedFromAsync: async () => call(),
   chained: () => sleep(1).then(call),
   throughRun: ({ run }) => detached(() => run(call)),
+  inOtherLock: () => lock.withPermit('pool', 2, call),
+  inUpdate: () => cache.define('row', (id) => id, { ttl: '1m' }).update(1, call),
+  inOnce: () => once('charge', call, { keep: '1m' }),
   detached: () => detached(call),
   // Refused at once, which only the message tells from a wait that ran out.
   inLoader: async () => {
