@@ -38,7 +38,7 @@ export interface WaitOptions extends TakeOptions {
 export interface RefundOptions extends TakeOptions {
   /**
    * The decision that made the charge. Its cost and rule are then the defaults. The refund goes where the charge went,
-   * also across an outage, and lifts a block that began meanwhile.
+   * also across an outage, and lifts a block that began meanwhile. A window gives back that charge, if it still counts.
    */
   decision?: Decision | undefined
 }
