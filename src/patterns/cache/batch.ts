@@ -1,6 +1,6 @@
 import { badArgument } from '../../base/arguments.js'
 import type { Target } from './entry.js'
-import type { Loader, LoadOptions, LoadRunner } from './loaders.js'
+import type { Load, Loader, LoadOptions, LoadRunner } from './loaders.js'
 
 /** Each miss holds a lease of its own, which is renewed while the loader runs. */
 const MOST_KEYS_AT_ONCE = 5000
@@ -18,10 +18,16 @@ export function requireRows<Key>(loader: string, by: string, rows: unknown): Rea
 
 type Rows = ReadonlyMap<string, unknown>
 
+interface Wanted<Item> {
+  readonly target: Target
+  readonly item: Item
+}
+
 interface Round<Item> {
-  readonly wanted: Map<string, { target: Target; item: Item }>
+  readonly wanted: Map<string, Wanted<Item>>
   readonly options: LoadOptions[]
-  readonly rows: Promise<Rows>
+  /** Nothing if each key has to be loaded alone. */
+  readonly rows: Promise<Rows | undefined>
   readonly start: () => void
 }
 
@@ -51,7 +57,8 @@ export class Batch<Item> {
         round.wanted.set(key, { target, item })
         round.options.push(options)
         this.decide(loader)
-        return (await round.rows).get(key)
+        const rows = (await round.rows) ?? (await this.run([{ target, item }], options))
+        return rows.get(key)
       },
       skipKey: () => this.decide(loader),
     }
@@ -71,18 +78,34 @@ export class Batch<Item> {
     let start!: () => void
     const rows = new Promise<void>((resolve) => (start = resolve)).then(() => {
       this.round = undefined
-      const all = [...wanted.values()]
-      const work = async () => this.checked(await this.loadRows(all.map(({ item }) => item)))
-      return this.runner.run(
-        all.map(({ target }) => target),
-        work,
-        {
-          isInOutage: options.some(({ isInOutage }) => isInOutage),
-          onStart: (load) => options.forEach(({ onStart }) => onStart(load)),
-        },
-      )
+      return this.runTogether([...wanted.values()], options)
     })
     return { wanted, options, rows, start }
+  }
+
+  /** One row may be built from another of the same round, and can wait for that only in a load of its own. */
+  private async runTogether(all: Wanted<Item>[], options: LoadOptions[]): Promise<Rows | undefined> {
+    let started: Load | undefined
+    const mustSplit = () => all.length > 1 && started?.hasReadOwnKey
+    try {
+      const rows = await this.run(all, {
+        isInOutage: options.some(({ isInOutage }) => isInOutage),
+        onStart(load) {
+          started = load
+          for (const { onStart } of options) onStart(load)
+        },
+      })
+      return mustSplit() ? undefined : rows
+    } catch (error) {
+      if (mustSplit()) return undefined
+      throw error
+    }
+  }
+
+  private run(all: Wanted<Item>[], options: LoadOptions): Promise<Rows> {
+    const targets = all.map(({ target }) => target)
+    const work = async () => this.checked(await this.loadRows(all.map(({ item }) => item)))
+    return this.runner.run(targets, work, options)
   }
 
   /** A Map by something else would otherwise cache a null for every row. */

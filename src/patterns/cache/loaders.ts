@@ -9,14 +9,14 @@ import { freshMsFor, NONE, type Dependency, type Entry, type Target } from './en
 const MOST_DEPENDENCIES = 1000
 /** Each entry of a batch lists all that their one loader read, so the cost is the product of the two. */
 const MOST_DEPENDENCIES_OF_BATCH = 100_000
-/** Rows of a batch that are built from each other in a circle would nest for ever. */
-const MOST_NESTED_LOADS_OF_KEY = 16
 
 /** One run of a loader, and what it has read through the cache so far. */
 export class Load {
   /** Some value that it read is not in Redis, so nothing would end an entry that was built from it. */
   isUnstorable = false
   hasTooManyDependencies = false
+  /** It was refused one of the keys that it loads. */
+  hasReadOwnKey = false
   private byKey: Map<string, Dependency> | undefined
   private counted = 0
 
@@ -31,10 +31,6 @@ export class Load {
       Math.floor(MOST_DEPENDENCIES_OF_BATCH / targets.length),
     ),
   ) {}
-
-  get hasSeveralKeys(): boolean {
-    return this.targets.length > 1
-  }
 
   isOf(entryKey: string): boolean {
     return (this.entryKeys ??= new Set(this.targets.map((target) => target.entryKey))).has(entryKey)
@@ -75,25 +71,17 @@ export class Load {
 }
 
 /**
- * Gives whether the read must not wait for the key's running load, since that may be waiting for it: a load of several
- * keys may need one of them for another. Throws if a loader of the key waits for this read for the key's own sake.
- *
- * Its context alone does not show that, since a context leaks. Where the async stack breaks off, the read waits as any
- * other and then loads, and is refused when it comes round again.
+ * Throws if a loader of the key waits for this read. Its context alone does not show that, since a context leaks. Where
+ * the async stack breaks off, the read waits as any other and then loads, and is refused when it comes round again.
  */
-export async function checkOwnKey({ key, entryKey }: Target, enclosing: readonly Load[]): Promise<boolean> {
-  const own = enclosing.filter((load) => load.isOf(entryKey))
-  if (own[0] === undefined) return false
-  const between = enclosing.slice(0, enclosing.indexOf(own[0]) + 1)
-  if (between.some((load) => load.hasSeveralKeys) && own.length < MOST_NESTED_LOADS_OF_KEY) return true
-
-  const loads: readonly object[] = own
+export async function refuseOwnKey({ key, entryKey }: Target, enclosing: readonly Load[]): Promise<void> {
+  const loads: readonly object[] = enclosing.filter((load) => load.isOf(entryKey))
   const [frame, earlier] = callChain().filter(({ subject }) => loads.includes(subject))
-  if (frame === undefined) return false
+  if (frame === undefined) return
   const awaiting = await awaitingFunctions()
-  if (earlier || (frame.isRunning && awaiting.has(frame.markerName)))
-    throw new HoldfastError('DEADLOCK', `The loader of ${JSON.stringify(key)} asked for that same key`)
-  return false
+  if (!earlier && !(frame.isRunning && awaiting.has(frame.markerName))) return
+  ;(frame.subject as Load).hasReadOwnKey = true
+  throw new HoldfastError('DEADLOCK', `The loader of ${JSON.stringify(key)} asked for that same key`)
 }
 
 export interface LoadOptions {

@@ -2,9 +2,9 @@ import { LRUCache } from 'lru-cache'
 import { hasCode } from '../../base/errors.js'
 import { wait } from '../../base/wait.js'
 import type { Guard } from '../bloom/guard.js'
-import { carriesTags, refreshAheadMs, refreshInMs, type Entry, type Target } from './entry.js'
+import { carriesTags, refreshAheadMs, refreshInMs, type Entry } from './entry.js'
 import { copyFor, Filler, type CacheDeps, type Read } from './filler.js'
-import { checkOwnKey } from './loaders.js'
+import { refuseOwnKey } from './loaders.js'
 import type { Outcome } from './single-flight.js'
 import type { CachedRead } from './store.js'
 
@@ -58,7 +58,7 @@ export class Reader {
 
   /** Loads now, and replaces the entry. Unlike a read, it rejects if Redis is unavailable. */
   async refresh(read: Read): Promise<unknown> {
-    if (read.enclosing.length > 0) await checkOwnKey(read.target, read.enclosing)
+    if (read.enclosing.length > 0) await refuseOwnKey(read.target, read.enclosing)
     const reloaded = await this.filler
       .reload(read, 'any')
       .finally(() => this.deps.local.changed(read.target.entryKey))
@@ -94,20 +94,19 @@ export class Reader {
     const activity = {}
     client.lifecycle.begin(activity)
     try {
-      const mustOvertake = read.enclosing.length > 0 && (await checkOwnKey(target, read.enclosing))
+      if (read.enclosing.length > 0) await refuseOwnKey(target, read.enclosing)
       const verdict = guard ? await guard.check() : 'pass'
       if (verdict === 'refuse') {
         client.events.emit('cache:guarded', { key, name })
         return undefined
       }
       const rejected = found?.entry.stamp ?? ''
-      const awaited = mustOvertake ? { ...target, policy: { ...policy, waitMs: 0 } } : target
       const mayServeStale = policy.staleAfterMs !== undefined && found && found.freshForMs > -policy.staleMs
       const { failure, stored, value } = await (verdict === 'audit'
         ? this.filler.load(read, false)
         : mayServeStale
-          ? this.shareOrServeStale(read, rejected, awaited)
-          : this.share(read, rejected, awaited))
+          ? this.shareOrServeStale(read, rejected)
+          : this.share(read, rejected))
       if (failure) return await this.degrade(read, failure.error)
       if (stored && carriesTags(stored.entry, target.tags)) read.source = stored.entry
       if (verdict === 'pass') return value
@@ -119,8 +118,8 @@ export class Reader {
     }
   }
 
-  /** `awaited` differs from the read's target only in what ends its wait for another's load. */
-  private share(read: Read, rejected: string, awaited: Target): Promise<Outcome> {
+  /** `awaited` differs from the read's target only in the signal that ends its wait for another's load. */
+  private share(read: Read, rejected: string, awaited = read.target): Promise<Outcome> {
     return this.deps.flights.share(awaited, read.ticket, {
       lead: (flight) => this.filler.fetch(read, flight, rejected),
       onFollow: () => read.loader.skipKey?.(),
@@ -131,9 +130,9 @@ export class Reader {
   private async shareOrServeStale(
     read: Read,
     rejected: string,
-    target: Target,
   ): Promise<Pick<Outcome, 'failure' | 'stored' | 'value'>> {
     const { clock, lifecycle } = this.deps.client
+    const { target } = read
     const leaving = new AbortController()
     const awaited = { ...target, policy: { ...target.policy, signal: leaving.signal } }
     const loading = lifecycle.track(this.share(read, rejected, awaited))

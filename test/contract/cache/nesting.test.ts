@@ -201,7 +201,7 @@ contract('a loader that awaits its own key is refused at once', { virtual: true 
 function categoriesOf({ cache }, parents) {
   const rowOf = async (id) => [id, { id, parent: id in parents ? await category(parents[id]) : null }]
   const loadMany = async (ids) => new Map(await Promise.all(ids.map(rowOf)))
-  const category = cache.define('category', mustNotLoad, { ...TTL, wait: Infinity, loadMany })
+  const category = cache.define('category', mustNotLoad, { ...TTL, loadMany })
   return category
 }
 
@@ -210,8 +210,6 @@ contract('rows of one batch may be built from each other, and are stored', BOTH,
   const category = categoriesOf(app, { 2: 1, 3: 2, 4: 2 })
   const rows = await category.many([1, 2, 3, 4, 99])
   expect(rows[3]).toEqual({ id: 4, parent: { id: 2, parent: { id: 1, parent: null } } })
-  // The first call stored the rows that others are built from.
-  await category.many([1, 2, 3, 4, 99])
   const misses = app.stats()['cache:miss'].count
   expect(await category.many([1, 2, 3, 4, 99])).toEqual(rows)
   expect(app.stats()['cache:miss'].count).toBe(misses)
@@ -220,10 +218,20 @@ contract('rows of one batch may be built from each other, and are stored', BOTH,
   expect(await app.cacheAside('category:4', () => 'ended', TTL)).toBe('ended')
 })
 
-contract('rows of one batch that are built from each other in a circle are refused', BOTH, async (world) => {
-  const category = categoriesOf(await world.connect(), { 1: 2, 2: 1 })
-  await expect(category.many([1, 2])).rejects.toMatchObject({ code: 'DEADLOCK' })
-})
+contract(
+  'rows that are built from themselves are refused, and the rest of their batch is not',
+  { virtual: true },
+  async (world) => {
+    const category = categoriesOf(await world.connect(), { 1: 2, 2: 1, 3: 3 })
+    const outcomes = await Promise.allSettled([1, 2, 3, 99].map((id) => category(id)))
+    expect(outcomes.map(({ reason, value }) => reason?.code ?? value.id)).toEqual([
+      'DEADLOCK',
+      'DEADLOCK',
+      'DEADLOCK',
+      99,
+    ])
+  },
+)
 
 contract(
   'a loader that asks for itself behind a callback is refused too',
