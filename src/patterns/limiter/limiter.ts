@@ -11,7 +11,15 @@ import { parseDuration } from '../../base/duration.js'
 import type { Client } from '../../client/client.js'
 import type { Decision } from './decision.js'
 import { Operation, type Action } from './operation.js'
-import { CENTURY_MS, isWindow, resolveRules, RULE_OPTIONS, type ResolvedRule, type Rule } from './rule.js'
+import {
+  CENTURY_MS,
+  isCounted,
+  isWindow,
+  resolveRules,
+  RULE_OPTIONS,
+  type ResolvedRule,
+  type Rule,
+} from './rule.js'
 import { LimiterStore, OUTAGE_POLICIES, type Call, type OutagePolicy } from './store.js'
 import type { Limiter, LimiterFactory, LimiterKey, LimiterOptions } from './types.js'
 import { WARN, type RefundOptions, type TakeOptions, type WaitOptions } from './types.js'
@@ -96,7 +104,7 @@ class NamedLimiter {
     const options = optionsOf<RefundOptions>('refund', cost, REFUND_OPTIONS)
     const { decision } = options
     const call = this.callOf(key, this.refundOf(options))
-    if (call.operation.cost === 0 || decision?.allowed === false) return
+    if (call.operation.cost === 0 || decision?.allowed === false || decision?.limit === Infinity) return
     this.waiters.pacer.follow(call.key, call.operation)
     if (!decision?.degraded) await this.store.submit(call)
     const isLocal = decision ? decision.degraded : call.outage !== undefined
@@ -131,7 +139,7 @@ class NamedLimiter {
     const ageMs = this.client.clock.monotonic() - charge.at
     // A window that has let the charge go would give back a later one.
     const rules = charge.operation.rules.filter(
-      (each, index) => !isWindow(each) || ageMs < decision.rules[index]!.resetAfterMs,
+      (each, index) => isCounted(each) && (!isWindow(each) || ageMs < decision.rules[index]!.resetAfterMs),
     )
     // Redis's clock may be up to 1% slower.
     return new Operation('revoke', rules, amount, undefined, Math.floor(ageMs * 0.99))

@@ -16,7 +16,7 @@ export interface WaitTerms {
 
 /** What to do to a key. All the plain takes of one limiter share one operation. */
 export class Operation {
-  /** The rules that a store is asked about. With none, nothing is sent. */
+  /** The rules that a store is asked about. */
   readonly counted: readonly ResolvedRule[]
   readonly isQuestion: boolean
   /** It can never pass, so a store is asked only what remains. */

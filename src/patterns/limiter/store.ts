@@ -47,8 +47,9 @@ export class LimiterStore {
 
   /** Only a take, a peek and a wait get a decision. */
   submit(call: Call): Promise<Answer> {
-    const { counted, action } = call.operation
-    if (counted.length === 0 && action !== 'reset') return Promise.resolve(this.decide(call, []))
+    const { rules, counted } = call.operation
+    // One with no rules at all is about the key itself, or its block.
+    if (counted.length === 0 && rules.length > 0) return Promise.resolve(this.decide(call, []))
     return this.batcher.add(call.key, call) as Promise<Answer>
   }
 
@@ -82,6 +83,7 @@ export class LimiterStore {
   private decideAlone(call: Call, outage: HoldfastError): Answer {
     const { limiter, key, operation } = call
     call.outage = outage
+    if (operation.action === 'revoke') this.local.block(key, 0)
     if (!operation.isQuestion) return undefined
     if (limiter.whenUnavailable === 'local') return this.decide(call, this.local.apply(key, operation))
     if (limiter.whenUnavailable === 'deny' && operation.effective.action === 'wait') return undefined

@@ -12,6 +12,18 @@ for (const where of ['in Redis', 'in an outage']) {
     return app.limiter('login', rules)
   }
 
+  contract(
+    `${where}, an attempt that succeeds after its window has ended lifts the block`,
+    VIRTUAL,
+    async (world) => {
+      const limiter = await open(world, { limit: 1, per: '1s', algorithm: 'fixed-window', blockFor: '1h' })
+      const [decision] = await takeMany(limiter, 'k', 2)
+      await world.sleep('2s')
+      await limiter.refund('k', { decision })
+      expect(await limiter.take('k')).toMatchObject({ allowed: true })
+    },
+  )
+
   contract(`${where}, the first refusal blocks a key, and later ones add nothing`, VIRTUAL, async (world) => {
     const limiter = await open(world, LOCK_OUT)
     await limiter.take('k', 2)
@@ -75,9 +87,11 @@ contract('an outage lifts no block that the process has seen', VIRTUAL, async (w
   await limiter.take('lifted')
   const [decision] = await takeMany(limiter, 'refunded', 3)
   await limiter.refund('refunded', { decision })
+  const [late] = await takeMany(limiter, 'refunded late', 3)
   app.faults.cut()
+  await limiter.refund('refunded late', { decision: late })
   expect(await limiter.take('blocked')).toMatchObject({ degraded: true, retryAfterMs: 3_600_000 })
-  for (const key of ['lifted', 'refunded'])
+  for (const key of ['lifted', 'refunded', 'refunded late'])
     expect(await limiter.take(key)).toMatchObject({ degraded: true, allowed: true })
 })
 
