@@ -135,7 +135,7 @@ export class LockStore {
 
   forceRelease(name: string, token: number): Promise<boolean> {
     const args = [this.inbox.channelPrefix, token]
-    const keys = this.keysOf([{ key: this.client.keys.lock(name) }], true)
+    const keys = this.keysOf([{ key: this.client.keys.lock(name) }], ['forced'])
     return this.client.write(scripts.FORCE_RELEASE, keys, args, (wasHeld) => wasHeld)
   }
 
@@ -170,7 +170,7 @@ export class LockStore {
       }
       return args
     }
-    const replies = await client.write(script, this.keysOf(batch, true, index), argsFor, hasGrant)
+    const replies = await client.write(script, this.keysOf(batch, ['fence'], index), argsFor, hasGrant)
     const last = replies[batch.length]
     if (last?.[0] === 'due')
       for (const lock of last[1]) this.releases.add(lock, { key: lock, text: '' }).catch(() => {})
@@ -217,7 +217,12 @@ export class LockStore {
       }
       return args
     }
-    const replies = await client.write(scripts.RENEW, this.keysOf(batch, true, index), argsFor, hasTrue)
+    const replies = await client.write(
+      scripts.RENEW,
+      this.keysOf(batch, ['fence', 'forced'], index),
+      argsFor,
+      hasTrue,
+    )
     batch.forEach(({ request }, position) => {
       if (replies[position]) request.epochId = sentIn.id
     })
@@ -228,23 +233,24 @@ export class LockStore {
     const index = pinIndexOf(this.client, batch[0]!.key)
     const args = [this.inbox.channelPrefix, index ? '1' : '0']
     for (const { text } of batch) args.push(text)
-    return this.client.write(scripts.RELEASE, this.keysOf(batch, false, index), args)
+    return this.client.write(scripts.RELEASE, this.keysOf(batch, [], index), args)
   }
 
   private releaseAgain(request: LockRequest): void {
     this.release(request).catch((error: unknown) => this.releaseLater(request, error, false))
   }
 
-  private keysOf(batch: readonly { key: string }[], needsFence: boolean, index?: string): string[] {
+  /** Each lock with its queue, then all their keys of each further namespace, then the index. */
+  private keysOf(batch: readonly { key: string }[], namespaces: readonly string[], index?: string): string[] {
     const layout = this.client.keys
     const keys: string[] = []
     for (const { key } of batch) keys.push(key, layout.beside(key, 'waiters'))
-    if (needsFence) for (const { key } of batch) keys.push(layout.beside(key, 'fence'))
+    for (const namespace of namespaces) for (const { key } of batch) keys.push(layout.beside(key, namespace))
     if (index !== undefined) keys.push(index)
     return keys
   }
 
   private lockAndQueue(name: string): string[] {
-    return this.keysOf([{ key: this.client.keys.lock(name) }], false)
+    return this.keysOf([{ key: this.client.keys.lock(name) }], [])
   }
 }

@@ -120,18 +120,30 @@ contract(
   },
 )
 
-contract('a holder that was forced out while it was away cannot take its lock back', TIMED, async (world) => {
-  const [holder, operator] = [await connect(world), await connect(world)]
-  const hold = await holder.acquire('job')
-  await world.save()
-  holder.faults.cut()
-  await world.restart({ keepData: 'saved' })
-  await world.sleep('1s')
-  expect(await operator.forceRelease('job', { token: hold.token })).toBe(true)
-  holder.faults.heal()
-  await world.until(() => hold.signal.aborted, { within: '2s' })
-  expect(await operator.inspect('job')).toMatchObject({ status: 'free' })
-})
+for (const [holding, withHold] of Object.entries({
+  holder: (app, work) => app.withLock('job', work),
+  reader: (app, work) => app.withReadLock('job', work),
+  "permit's holder": (app, work) => app.withPermit('job', 2, work),
+})) {
+  contract(
+    `a ${holding} that was forced out while it was away cannot take its lock back`,
+    TIMED,
+    async (world) => {
+      const [holder, operator] = [await connect(world), await connect(world)]
+      async function work({ token, signal }) {
+        await world.save()
+        holder.faults.cut()
+        await world.restart({ keepData: 'saved' })
+        await world.sleep('1s')
+        expect(await operator.forceRelease('job', { token })).toBe(true)
+        holder.faults.heal()
+        await world.until(() => signal.aborted, { within: '2s' })
+        expect(await operator.inspect('job')).toMatchObject({ status: 'free' })
+      }
+      expect(await failureOf(withHold(holder, work))).toMatchObject({ code: 'LOCK_LOST' })
+    },
+  )
+}
 
 contract('a longer ttl is waited out by a caller that has the same', TIMED, async (world) => {
   const [holder, rival] = [await connect(world), await connect(world)]

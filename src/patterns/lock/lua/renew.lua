@@ -1,5 +1,6 @@
 -- Extends a batch of holds, and stores their tokens. A holder that the server may have forgotten takes its lock back.
--- KEYS: the lock and queue of each request; then the fence of each; last, where Redis evicts, the index of pins.
+-- KEYS: the lock and queue of each request; then the fence of each; then the forced tokens of each; last, where Redis
+--   evicts, the index of pins.
 -- ARGV: whether there is an index; then for each request its text, its ttl, its token, the time until which it may
 --   reclaim the lock, and the number of RedLock's attempt (0 for none).
 -- Replies: for each, whether it holds the lock.
@@ -10,7 +11,7 @@ local read_clock = require('./now.lua')
 
 local now, micros = read_clock()
 local count = math.floor((#ARGV - 1) / 5)
-local index = ARGV[1] == '1' and KEYS[3 * count + 1]
+local index = ARGV[1] == '1' and KEYS[4 * count + 1]
 
 -- A snapshot brings back holds that have ended. Of two holds that exclude each other, the lower token has ended.
 local function reclaim(holds, request, token, expiry)
@@ -35,13 +36,13 @@ local function reclaim(holds, request, token, expiry)
   return hold
 end
 
-local function renew(lock, fence, queue_key, request, ttl, token, reclaim_until, attempt)
+local function renew(lock, fence, forced, queue_key, request, ttl, token, reclaim_until, attempt)
   -- A full Redis runs a script whose first write is a delete. No field has the empty name.
   redis.pcall('HDEL', lock, '')
   local holds = open_holds(lock, now)
   local last_token = tonumber(redis.call('GET', fence)) or 0
   local hold = holds.get(request)
-  if not hold and now < reclaim_until then
+  if not hold and now < reclaim_until and redis.call('SISMEMBER', forced, string.format('%d', token)) == 0 then
     -- On one node of a RedLock, a higher token may be that of an attempt that failed.
     local has_had_successor = last_token > token and attempt == 0 and string.find(request, '^%S+ exclusive')
     hold = not has_had_successor and reclaim(holds, request, token, now + ttl)
@@ -61,7 +62,7 @@ end
 local replies = {}
 for i = 1, count do
   local at = 5 * i - 3
-  replies[i] = renew(KEYS[2 * i - 1], KEYS[2 * count + i], KEYS[2 * i], ARGV[at],
+  replies[i] = renew(KEYS[2 * i - 1], KEYS[2 * count + i], KEYS[3 * count + i], KEYS[2 * i], ARGV[at],
     tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), tonumber(ARGV[at + 3]), tonumber(ARGV[at + 4]))
 end
 return replies
