@@ -1,5 +1,5 @@
 -- Ends the holds that have a token, and offers the lock to whoever is next.
--- KEYS: the lock, its queue, and the set of its tokens that were forced out in the last minute.
+-- KEYS: the lock, its queue, and a hash of its tokens that were forced out in the last minute.
 -- ARGV: the prefix of the inboxes, and the token.
 -- Replies: whether there was such a hold.
 
@@ -15,7 +15,7 @@ for _, hold in ipairs(holds.all()) do
 end
 -- A holder that has yet to learn of a restart would take its lock back.
 if was_held == 1 then
-  redis.call('SADD', KEYS[3], ARGV[2])
+  redis.call('HSET', KEYS[3], ARGV[2], '')
   redis.call('PEXPIRE', KEYS[3], '60000')
 end
 open_queue(KEYS[2], now, holds, ARGV[1]).advance()

@@ -42,7 +42,7 @@ local function renew(lock, fence, forced, queue_key, request, ttl, token, reclai
   local holds = open_holds(lock, now)
   local last_token = tonumber(redis.call('GET', fence)) or 0
   local hold = holds.get(request)
-  if not hold and now < reclaim_until and redis.call('SISMEMBER', forced, string.format('%d', token)) == 0 then
+  if not hold and now < reclaim_until and not redis.call('HGET', forced, string.format('%d', token)) then
     -- On one node of a RedLock, a higher token may be that of an attempt that failed.
     local has_had_successor = last_token > token and attempt == 0 and string.find(request, '^%S+ exclusive')
     hold = not has_had_successor and reclaim(holds, request, token, now + ttl)
