@@ -1,4 +1,5 @@
 import { expect } from 'vitest'
+import { CHECK_INTERVAL_MS } from '../../../src/client/connection/link.js'
 import { READ_EPOCH } from '../../../src/client/topology/epoch.js'
 import { ACQUIRE } from '../../../src/patterns/lock/scripts.js'
 import { calls, contract } from '../../support/contract.js'
@@ -53,8 +54,10 @@ for (const [how, keepData] of Object.entries(CRASHES)) {
       await world.restart({ keepData })
       const rival = await connect(world)
       await world.until(async () => (await rival.inspect('job').catch(() => ({}))).status === 'held')
-      expect(await failureOf(rival.tryAcquire('job'))).toMatchObject({ code: 'UNAVAILABLE' })
+      // A rival that connected first takes the server for a new one, until a call finds its check of the epoch due.
+      await world.sleep(CHECK_INTERVAL_MS + 50)
       expect((await rival.inspect('job')).holders).toMatchObject([{ token: hold.token }])
+      expect(await failureOf(rival.tryAcquire('job'))).toMatchObject({ code: 'UNAVAILABLE' })
       expect(await hold.release()).toBe(true)
     },
   )
