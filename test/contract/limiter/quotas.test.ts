@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
-import { connectQuietly, passes, setServerTime } from './takes.js'
+import { connectQuietly, OPENERS, passes, setServerTime } from './takes.js'
 
 const VIRTUAL = { virtual: true }
 const HOUR = 3_600_000
@@ -93,13 +93,7 @@ contract('in an outage a quota ends at the same midnight', VIRTUAL, async (world
   expect(await passes(limiter, 'k', 9)).toBe(2)
 })
 
-for (const where of ['in Redis', 'in an outage']) {
-  async function open(world, rules) {
-    const app = await connectQuietly(world)
-    if (where === 'in an outage') app.faults.cut()
-    return app.limiter('api', rules)
-  }
-
+for (const [where, open] of Object.entries(OPENERS)) {
   contract(
     `${where}, a refund of a window that has ended gives nothing to the next`,
     VIRTUAL,

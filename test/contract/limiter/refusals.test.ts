@@ -1,17 +1,11 @@
 import { expect } from 'vitest'
 import { contract } from '../../support/contract.js'
-import { connectQuietly, passes, takeMany } from './takes.js'
+import { connectQuietly, OPENERS, passes, takeMany } from './takes.js'
 
 const VIRTUAL = { virtual: true }
 const LOCK_OUT = { limit: 2, per: '1s', blockFor: '1h' }
 
-for (const where of ['in Redis', 'in an outage']) {
-  async function open(world, rules) {
-    const app = await connectQuietly(world)
-    if (where === 'in an outage') app.faults.cut()
-    return app.limiter('login', rules)
-  }
-
+for (const [where, open] of Object.entries(OPENERS)) {
   contract(
     `${where}, an attempt that succeeds after its window has ended lifts the block`,
     VIRTUAL,

@@ -17,3 +17,13 @@ export async function connectQuietly(world) {
   app.on('outage', () => {})
   return app
 }
+
+/** Each opens a limiter, by where that decides. */
+export const OPENERS = {
+  'in Redis': async (world, rules) => (await connectQuietly(world)).limiter('api', rules),
+  async 'in an outage'(world, rules) {
+    const app = await connectQuietly(world)
+    app.faults.cut()
+    return app.limiter('api', rules)
+  },
+}
